@@ -1,0 +1,23 @@
+import tempfile
+from pathlib import Path
+
+import click
+
+from benchmarks import turns
+
+BENCHMARKS = {"turns": turns.run}
+
+
+@click.command()
+@click.argument("names", nargs=-1, type=click.Choice(list(BENCHMARKS)))
+def main(names: list[str]) -> None:
+    """Run the named benchmarks, or all of them."""
+    for name in names or BENCHMARKS:
+        click.secho(name, bold=True)
+        # Beside the checkout: the system's temporary folder may be in memory, where fsync is free.
+        with tempfile.TemporaryDirectory(prefix=".bench-", dir=".") as folder:
+            for label, figure in BENCHMARKS[name](Path(folder, "bench.db")):
+                click.echo(f"  {label:34}{figure}")
+
+
+main(prog_name="scripts/bench")

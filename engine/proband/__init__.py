@@ -1,0 +1,57 @@
+"""Proband: surveys and behavioural experiments in the browser.
+
+The names in `__all__` and `proband.testing` are all that is public.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from proband.study.public import *  # noqa: F403
+
+__all__ = [  # noqa: F405
+    "Assign",
+    "Block",
+    "Captured",
+    "Choice",
+    "Choices",
+    "Consent",
+    "Date",
+    "Do",
+    "Email",
+    "End",
+    "ForEach",
+    "If",
+    "Integer",
+    "Likert",
+    "LongText",
+    "Loop",
+    "Money",
+    "Number",
+    "Page",
+    "Player",
+    "Ranking",
+    "Repeat",
+    "Scripted",
+    "Session",
+    "Shuffle",
+    "Slider",
+    "Study",
+    "StudyError",
+    "Table",
+    "Text",
+    "Upload",
+    "View",
+    "YesNo",
+    "register_type",
+]
+
+if not TYPE_CHECKING:
+    # Imported on first use, so that the command line starts quickly.
+    def __getattr__(name: str) -> Any:
+        if name not in __all__:
+            raise AttributeError(f"module 'proband' has no attribute '{name}'")
+        return getattr(import_module("proband.study.public"), name)
+
+    def __dir__() -> list[str]:
+        return __all__

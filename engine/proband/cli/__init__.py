@@ -1,0 +1,43 @@
+"""The `proband` command. Each command imports what it needs when it runs, to keep --help quick."""
+
+import sys
+from typing import Any
+
+import click
+
+from proband.cli import authoring, data, serving
+from proband.study.errors import ProbandError
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except ProbandError as error:
+            click.secho(str(error), err=True, fg="red")
+            sys.exit(1)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="proband")
+def main() -> None:
+    """Surveys and behavioural experiments in the browser.
+
+    A STUDY is a folder with a study.py, or the name of a bundled study.
+    """
+
+
+for command in (
+    serving.demo,
+    authoring.new,
+    serving.dev,
+    authoring.check,
+    authoring.test,
+    serving.serve,
+    data.session,
+    data.export,
+):
+    main.add_command(command)

@@ -1,0 +1,159 @@
+"""Commands for sessions and their data."""
+
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import IO
+
+import click
+
+from proband.cli import options
+from proband.study.errors import ProbandError
+
+
+@click.group()
+def session() -> None:
+    """Open, list and close sessions. This works while the server runs."""
+
+
+@session.command("new")
+@click.argument("study")
+@click.argument("name", required=False)
+@options.settings
+@click.option("--seed", type=int, help="For every random draw.  [default: random]")
+@click.option("--size", type=click.IntRange(1), help="Admit no more than this many.")
+@click.option("--test", is_flag=True, help="Mark its data as test data.")
+@options.db
+def new_session(
+    study: str,
+    name: str | None,
+    assignments: list[str],
+    seed: int | None,
+    size: int | None,
+    test: bool,
+    db: str,
+) -> None:
+    """Open a session of STUDY, called NAME or else after the study."""
+    from proband.runtime.sessions import open_session
+    from proband.store.database import open_database
+    from proband.study.loading import load
+    from proband.study.settings import parse_assignments
+
+    plan = load(study)
+    settings = parse_assignments(assignments, plan.study.settings)
+    with closing(open_database(db)) as database, database.write() as tx:
+        number, stem = 1, f"{plan.name}-test" if test else plan.name
+        while name is None:
+            candidate = stem if number == 1 else f"{stem}-{number}"
+            name, number = None if tx.state.session(candidate) else candidate, number + 1
+        open_session(
+            tx, plan, name, time.time(), settings=settings, seed=seed, size=size, test=test
+        )
+    click.echo(f'Opened the session "{name}". Its link is /join/{name} on the server.')
+
+
+@session.command("list")
+@options.db
+def list_sessions(db: str) -> None:
+    """Show each session and how far its participants are."""
+    from rich.console import Console
+    from rich.table import Table
+
+    from proband.store.database import open_database
+
+    table = Table("Session", "Study", "Entry", "Participants", box=None, pad_edge=False)
+    with closing(open_database(db, create=False)) as database, database.read() as tx:
+        for found in tx.state.sessions():
+            counts = [f"{n} {status}" for status, n in tx.state.statuses(found.name).items()]
+            if parked := tx.state.parked(found.name):
+                counts.append(f"{len(parked)} of the active stopped by an error")
+            entry = "open" if found.admits else "closed" if found.closed else "full"
+            entry += ", test" if found.test else ""
+            table.add_row(found.name, found.study, entry, ", ".join(counts) or "none")
+    # Off a terminal, a name must not be cut short.
+    Console(width=None if sys.stdout.isatty() else 500, markup=False).print(table)
+
+
+@session.command("close")
+@click.argument("name")
+@options.db
+def close_session(name: str, db: str) -> None:
+    """Admit nobody new. Those who have started can finish."""
+    from proband.runtime import sessions
+    from proband.store.database import open_database
+
+    with closing(open_database(db, create=False)) as database, database.write() as tx:
+        sessions.close_session(tx, name, time.time())
+    click.echo(f'Closed the session "{name}".')
+
+
+@click.command()
+@click.argument("name", metavar="SESSION")
+@click.option(
+    "--shape",
+    default="wide",
+    show_default=True,
+    help="wide, long, answers, payments, log, records:NAME, or uploads for a zip of files.",
+)
+@click.option(
+    "--format",
+    "format_name",
+    type=click.Choice(["csv", "jsonl"]),
+    help="[default: by the file's ending, or csv]",
+)
+@click.option("--personal", is_flag=True, help="Include the fields marked personal.")
+@click.option(
+    "-o", "--output", type=click.Path(dir_okay=False, path_type=Path), help="[default: the screen]"
+)
+@options.db
+def export(
+    name: str, shape: str, format_name: str | None, personal: bool, output: Path | None, db: str
+) -> None:
+    """Write a session's data. This works while the server runs."""
+    from proband.export import formats, lists, shapes
+    from proband.export.source import Snapshot
+    from proband.store.database import open_database
+
+    ending = output.suffix.lower().lstrip(".") if output else ""
+    if output and str(output.resolve()).removesuffix("-wal") == str(Path(db).resolve()):
+        raise ProbandError(f"{output} is the database itself.\nChoose another file.")
+    if shape == "uploads" and output is None:
+        raise ProbandError("The uploads come as a zip.\nName it with -o uploads.zip.")
+    if not format_name and ending in ("xlsx", "xls", "dta", "sav"):
+        raise ProbandError(f"There is no format {ending}.\nUse .csv or .jsonl.")
+    with closing(open_database(db, create=False)) as database, database.read() as tx:
+        snapshot = Snapshot(tx, name, personal)
+        with _whole_or_nothing(output) as file:
+            if shape == "uploads":
+                formats.write_zip(lists.files(snapshot), file)
+            else:
+                write = formats.FORMATS.get(format_name or ending, formats.write_csv)
+                write(shapes.sheet(snapshot, shape), file)
+    if output:
+        click.echo(f"Wrote {output}.", err=True)
+
+
+@contextmanager
+def _whole_or_nothing(path: Path | None) -> Iterator[IO[bytes]]:
+    """A file that gets its name only once it is complete."""
+    if path is None:
+        yield sys.stdout.buffer
+        return
+    # A device or a pipe cannot be replaced.
+    part = path if path.exists() and not path.is_file() else Path(f"{path}.{os.getpid()}.part")
+    try:
+        with part.open("wb") as file:
+            yield file
+        if part != path:
+            part.replace(path)
+    except OSError as error:
+        raise ProbandError(
+            f"{path} was not written: {error.strerror}.\n"
+            "Check that the folder exists and has room, and that no program has the file open."
+        ) from None
+    finally:
+        if part != path:
+            part.unlink(missing_ok=True)

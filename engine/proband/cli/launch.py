@@ -1,0 +1,100 @@
+"""Starting a server: load the studies, open their sessions, print the links, serve."""
+
+import logging
+import socket
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import click
+
+from proband.runtime import sessions
+from proband.runtime.engine import Engine
+from proband.store import codec
+from proband.store.database import open_database
+from proband.store.transaction import Transaction
+from proband.study.errors import ProbandError
+from proband.study.loading import load
+from proband.study.plan import Plan
+from proband.study.settings import need_setting, parse_assignments
+from proband.web import server
+
+
+@dataclass(frozen=True)
+class Launch:
+    studies: Sequence[str]
+    db: str
+    assignments: Sequence[str] = ()
+    suffix: str = ""
+    """Makes these test sessions, which no real server will touch."""
+    workers: int = 1
+    force: bool = False
+
+    def run(self, listener: socket.socket) -> None:
+        logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+        plans = self._load()
+        self._prepare(plans, server.address(listener))
+        app = partial(server.worker_app, self.db, plans, bool(self.suffix))
+        server.run(app, listener, self.workers)
+
+    def _load(self) -> list[Plan]:
+        plans: dict[str, Plan] = {}
+        for plan in (load(study, self.suffix) for study in self.studies):
+            if plans.setdefault(plan.name, plan).folder != plan.folder:
+                raise ProbandError(f'Two studies are called "{plan.name}".\nRename one folder.')
+        everyones = {key: None for plan in plans.values() for key in plan.study.settings}
+        for assignment in self.assignments:
+            need_setting(assignment.partition("=")[0], everyones)
+        return list(plans.values())
+
+    def _prepare(self, plans: list[Plan], url: str) -> None:
+        # Migrations and the takeover run once, here, and no connection survives into a worker.
+        with closing(open_database(self.db)) as db:
+            with db.write() as tx:
+                for plan in plans:
+                    self._open_own_session(tx, plan)
+            Engine(db, plans).take_over(self.force)
+            with db.read() as tx:
+                titles = {plan.name: plan.study.title for plan in plans}
+                ours = [session for session in tx.state.sessions() if session.study in titles]
+        links = {f"{url}/join/{session.name}": session for session in ours}
+        for link, session in links.items():
+            note = "" if session.admits else " (closed)"
+            click.echo(f"{link:{max(map(len, links))}}  {titles[session.study]}{note}")
+        kind = "Test data" if self.suffix else "Data"
+        click.echo(f"{kind} are saved in {self.db}. Press Ctrl-C to stop.")
+
+    def _open_own_session(self, tx: Transaction, plan: Plan) -> None:
+        defaults, now = plan.study.settings, time.time()
+        own = [text for text in self.assignments if text.partition("=")[0] in defaults]
+        given = parse_assignments(own, defaults)
+        session = tx.state.session(plan.name)
+        if session is None:
+            sessions.open_session(tx, plan, plan.name, now, settings=given, test=bool(self.suffix))
+        elif session.study != plan.name:
+            raise ProbandError(
+                f'The session "{plan.name}" runs the study "{session.study}".\n'
+                "Rename this study's folder, or use another --db."
+            )
+        elif self.suffix:
+            sessions.configure(tx, plan, plan.name, now, given)
+        else:
+            _compare_settings(plan, codec.from_text(session.settings), given)
+
+
+def _compare_settings(plan: Plan, kept: Mapping[str, Any], given: Mapping[str, Any]) -> None:
+    """A session keeps its settings for good, or its participants could not be compared."""
+    for key, wanted in {**plan.study.settings, **given}.items():
+        current = kept.get(key, plan.study.settings[key])
+        if codec.to_text(current) == codec.to_text(wanted):
+            continue
+        message = (
+            f'The session "{plan.name}" keeps {key}={current}, with which it was opened.\n'
+            f"For {key}={wanted}, open another: proband session new {plan.name} --set {key}=..."
+        )
+        if key in given:
+            raise ProbandError(message)
+        click.secho(message, fg="yellow", err=True)

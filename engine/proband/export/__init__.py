@@ -1,0 +1,1 @@
+"""Tables from the log and the stored codebooks. No study code runs here."""

@@ -1,0 +1,155 @@
+"""The shapes `wide` and `long`: participants' values, side by side or pass by pass."""
+
+import itertools
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from decimal import Decimal
+from typing import Any
+
+from proband.export.cells import known_parts, spread
+from proband.export.layout import Column, Layout
+from proband.export.source import Person, Sheet, Snapshot, moment, tidy, value_of
+from proband.store.events import Source
+from proband.store.facts import Fact, values_by_pass
+from proband.study.codebook import Variable
+from proband.study.keys import key_text
+from proband.study.position import Scope, loops_of
+
+Row = dict[Column, Any]
+
+_MOST_EMPTY_PASSES = 1_000
+"""A loop over more items than this gets columns only for those that someone saw."""
+_ABOUT = ("language", "version", "started", "ended", "step", "code", "payment")
+
+
+class _Shape:
+    def __init__(self, snapshot: Snapshot, first: list[str]) -> None:
+        self.snapshot = snapshot
+        self.layout = Layout(snapshot, first)
+        self.variables = [v for v in snapshot.codebook.variables if v.name not in snapshot.withheld]
+        self._pays = snapshot.codebook.currency is not None
+        self.layout.expect(
+            Column("participant", (n,)) for n in _ABOUT[: None if self._pays else -1]
+        )
+        self.layout.expect([Column("session", ("test",))])
+
+    def start(self, person: Person) -> Row:
+        p = person.player
+        about: list[Any] = [
+            p.language,
+            p.version,
+            moment(p.started),
+            moment(p.ended),
+            p.position.step,
+            p.code,
+        ]
+        if self._pays:
+            about.append(self.snapshot.codebook.rates.payment(p.payoff))
+        row: Row = {Column(name): value for name, value in person.fixed().items()}
+        row |= {Column("participant", (name,)): v for name, v in zip(_ABOUT, about, strict=False)}
+        row |= {Column("params", (name,)): value for name, value in p.params.items()}
+        return row | {Column("session", ("test",)): self.snapshot.session.test}
+
+    def units(self, person: Person) -> Iterator[tuple[str | None, list[Fact]]]:
+        """Each unit's facts, with the word that its columns start with."""
+        yield None, [fact for fact in person.facts if not fact.name.endswith("__key")]
+        yield "session", self.snapshot.shared
+
+    def cells(
+        self, prefix: str | None, fact: Fact, person: Person, passes: tuple[str, ...] = ()
+    ) -> Iterator[tuple[Column, Any]]:
+        if prefix:
+            yield Column(f"{prefix}__{fact.name}", (), passes), value_of(fact)
+            return
+        for part, value in spread(
+            self.snapshot.variable(fact), value_of(fact), person.player.number
+        ):
+            yield Column(fact.name, part, passes), value
+
+
+def wide(snapshot: Snapshot) -> Sheet:
+    shape = _Shape(snapshot, [])
+    seen: defaultdict[tuple[str, ...], dict[tuple[str, ...], None]] = defaultdict(dict)
+    for variable in shape.variables:
+        shape.layout.expect(_columns(variable, _known_passes(snapshot, variable)))
+    for person in snapshot.people():
+        row = shape.start(person)
+        suffixes = {(): (), **{s: tuple(map(str, person.keys(s))) for s in person.passes()}}
+        for scope, keys in suffixes.items():
+            seen[loops_of(scope)][keys] = None
+        for prefix, facts in shape.units(person):
+            for fact in facts:
+                # An answer has a column per pass, even if code had set that variable before.
+                for scope in {fact.home, fact.home if fact.source == Source.CODE else fact.scope}:
+                    keys = suffixes.get(scope) or tuple(map(str, person.keys(scope)))
+                    if prefix or not _repeats_suffix(fact, keys):
+                        row.update(shape.cells(prefix, fact, person, keys))
+        for paid in (paid for paid in person.points if paid.scope):
+            column = Column("payoff", (), tuple(map(str, person.keys(paid.scope))))
+            row[column] = tidy(row.get(column, 0) + paid.points)
+        shape.layout.add(row)
+    for variable in shape.variables:
+        shape.layout.expect(_columns(variable, list(seen[tuple(variable.loops)])))
+    present = {column.variable for column in shape.layout.columns}
+    for variable in shape.variables:
+        if variable.asked and variable.name not in present:
+            shape.layout.expect([Column(variable.name, (), ("1",) * len(variable.loops))])
+    return shape.layout.sheet()
+
+
+def long(snapshot: Snapshot) -> Sheet:
+    shape = _Shape(snapshot, snapshot.loops)
+    shape.layout.expect([Column("payoff", ("total",))])
+    for variable in shape.variables:
+        shape.layout.expect(Column(variable.name, part) for part in known_parts(variable))
+    for person in snapshot.people():
+        passes = person.passes()
+        outer = {scope[:-1] for scope in passes}
+        start = shape.start(person) | {Column("payoff", ("total",)): tidy(person.player.payoff)}
+        rows = {scope: dict(start) for scope in passes if scope not in outer} or {(): start}
+        by_loops = defaultdict[tuple[str, ...], list[Scope]](list)
+        for scope in rows:
+            by_loops[loops_of(scope)].append(scope)
+        for prefix, facts in shape.units(person):
+            by_name = defaultdict[str, list[Fact]](list)
+            for fact in facts:
+                by_name[fact.name].append(fact)
+            for series, scopes in itertools.product(by_name.values(), by_loops.values()):
+                for scope, found in zip(scopes, values_by_pass(scopes, series), strict=True):
+                    if found:
+                        rows[scope].update(shape.cells(prefix, found, person))
+        paid = defaultdict[Scope, Decimal](Decimal)
+        for payment in person.points:
+            paid[payment.scope] += payment.points
+        for scope, row in rows.items():
+            for loop, key in person.counters(scope).items():
+                if row.get(Column(loop)) is None:
+                    row[Column(loop)] = key
+            row[Column("payoff")] = tidy(paid[scope])
+            for depth in range(1, len(scope)):
+                if scope[:depth] in paid:
+                    row[Column("payoff", (scope[depth - 1][0],))] = tidy(paid[scope[:depth]])
+            shape.layout.add(row)
+    present = {column.variable for column in shape.layout.columns}
+    shape.layout.expect(Column(v.name) for v in shape.variables if v.name not in present)
+    return shape.layout.sheet()
+
+
+def _known_passes(snapshot: Snapshot, variable: Variable) -> list[tuple[str, ...]]:
+    known = [snapshot.codebook.passes.get(loop) or [] for loop in variable.loops]
+    return (
+        list(itertools.product(*known)) if math.prod(map(len, known)) <= _MOST_EMPTY_PASSES else []
+    )
+
+
+def _columns(variable: Variable, passes: list[tuple[str, ...]]) -> Iterator[Column]:
+    is_counter = variable.kind in ("counter", "item")
+    parts = [part for part in known_parts(variable) if part or not is_counter]
+    return (Column(variable.name, part, keys) for part in parts for keys in passes)
+
+
+def _repeats_suffix(fact: Fact, keys: tuple[str, ...]) -> bool:
+    """Whether this is a loop's own variable, and says no more than its column's name would."""
+    is_counter = fact.scope and fact.name == fact.scope[-1][0]
+    return bool(is_counter and key_text(value_of(fact)) == keys[-1])

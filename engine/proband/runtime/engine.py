@@ -1,0 +1,214 @@
+"""The runtime's one entrance. Each method is a transaction, and returns after its commit."""
+
+import logging
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TypeVar
+
+from proband.runtime import clocks, entry, recovery, sessions
+from proband.runtime.entry import Arrival
+from proband.runtime.pages import Sent, Visit
+from proband.runtime.parking import Resume, park
+from proband.runtime.screens import Screen, screen
+from proband.runtime.sessions import NotFound
+from proband.runtime.turn import Turn
+from proband.store.database import Database
+from proband.store.events import Cause
+from proband.store.state import SessionState
+from proband.store.transaction import Transaction
+from proband.study.errors import ProbandError, StudyError
+from proband.study.language import Language
+from proband.study.plan import Plan
+from proband.study.voice import StoredFile
+
+T = TypeVar("T")
+log = logging.getLogger("proband")
+
+
+def log_error(error: StudyError) -> None:
+    log.error("\n".join([str(error), *getattr(error, "__notes__", ())]), exc_info=error.__cause__)
+
+
+@dataclass(frozen=True)
+class Door:
+    """What someone finds at a session's public link."""
+
+    plan: Plan
+    session: SessionState
+    language: Language
+    open: bool
+
+
+@dataclass(frozen=True)
+class Refusal:
+    visit: int
+    errors: Mapping[str, str]
+
+
+class Engine:
+    def __init__(
+        self,
+        db: Database,
+        plans: Iterable[Plan],
+        clock: Callable[[], float] = time.time,
+        on_error: Callable[[StudyError], None] = log_error,
+    ) -> None:
+        self.db = db
+        self.plans = {plan.name: plan for plan in plans}
+        self.clock = clock
+        self.on_error = on_error
+        self.expiries: dict[tuple[str, int], float] = {}
+        """Until when those count as present who were seen since the last tick."""
+
+    # The researcher's side
+
+    def take_over(self, force: bool = False) -> None:
+        """Bring the studies' sessions to the loaded versions, and retry whoever is parked."""
+        with self.db.write() as tx:
+            ours = [session for session in tx.state.sessions() if session.study in self.plans]
+            problems = [
+                f'  In session "{session.name}", {problem}.'
+                for session in ours
+                if not (force or session.test)
+                for problem in sessions.unsafe_edits(tx, self.plans[session.study], session)
+            ]
+            if problems:
+                raise ProbandError(
+                    "The study has been edited in a way that would harm its data:\n"
+                    + "\n".join(problems)
+                    + "\nUndo the edit, give a changed field a new name, or start with --force."
+                )
+            now = self.clock()
+            for plan in self.plans.values():
+                clocks.return_lost_time(tx, plan, now, tolerance=0)
+                tx.presence.beat(plan.name, now)
+                # Nobody could show that they were there while the server was down.
+                tx.presence.extend_all(plan.name, now + (plan.study.idle or 0))
+            for session in ours:
+                if session.admits or tx.state.occupied(session.name):
+                    sessions.adopt(self.turn(tx, session.name, Cause.SERVER))
+            parked = [(s.name, number) for s in ours for number in tx.state.parked(s.name)]
+        for name, number in parked:
+            with self.writing(name, Cause.SERVER) as turn:
+                recovery.retry(turn, number)
+
+    # The participant's side
+
+    def door(self, name: str, arrival: Arrival) -> Door:
+        with self.db.read() as tx:
+            turn = self.turn(tx, name)
+            is_open = turn.session.admits or entry.known_token(turn, arrival) is not None
+            return Door(turn.plan, turn.session, arrival.language(turn.plan), is_open)
+
+    def join(self, name: str, arrival: Arrival) -> str:
+        """Gives the participant's token."""
+        with self.writing(name) as turn:
+            return entry.known_token(turn, arrival) or entry.admit(turn, arrival)
+
+    def show(self, token: str, refused: Refusal | None = None, present: bool = True) -> Screen:
+        """Where the player is. Unless `present`, someone else is looking on their behalf."""
+        while True:
+            failure = None
+            with self.looking(token, present) as (turn, number):
+                player = turn.player(number)
+                try:
+                    returned = present and player.gone and player.active
+                    stale = returned or recovery.is_stranded(turn, player)
+                    if not (stale or clocks.is_behind(turn, player)):
+                        errors = refused.errors if refused and refused.visit == player.visit else {}
+                        return screen(turn, number, errors)
+                except StudyError as error:
+                    failure = error
+            with self._acting(token, present) as (turn, number):
+                if failure and Visit.of(turn, number, player.visit):
+                    park(turn, number, player.position, Resume.SHOW, failure)
+
+    def ping(self, token: str) -> None:
+        """Note that the player has their page open."""
+        with self.looking(token):
+            pass
+
+    def submit(self, token: str, sent: Sent) -> Screen:
+        errors = self._on_page(token, sent, Visit.submit)
+        return self.show(token, Refusal(sent.visit, errors or {}))
+
+    def save_draft(self, token: str, sent: Sent) -> Screen:
+        self._on_page(token, sent, Visit.save)
+        return self.show(token)
+
+    def go_back(self, token: str, sent: Sent) -> Screen:
+        self._on_page(token, sent, Visit.go_back)
+        return self.show(token)
+
+    def upload(self, token: str, id: str) -> tuple[StoredFile, bytes]:
+        """One of the player's own files."""
+        with self.looking(token) as (turn, number):
+            key = turn.session.name, number, id
+            if file := turn.tx.uploads.describe(*key):
+                return file, turn.tx.uploads.content(*key)
+        raise NotFound("There is no such file.")
+
+    def plan_of(self, token: str) -> Plan:
+        with self.looking(token) as (turn, _):
+            return turn.plan
+
+    # Transactions
+
+    def turn(self, tx: Transaction, name: str, cause: Cause = Cause.PARTICIPANT) -> Turn:
+        session = sessions.need_session(tx, name)
+        if session.study not in self.plans:
+            raise NotFound(f'The session "{name}" runs "{session.study}", which is not served.')
+        return Turn(tx, self.plans[session.study], session, self.clock(), cause)
+
+    @contextmanager
+    def writing(self, name: str, cause: Cause = Cause.PARTICIPANT) -> Iterator[Turn]:
+        with self.db.write() as tx:
+            turn = self.turn(tx, name, cause)
+            sessions.adopt(turn)
+            yield turn
+        self._report(turn)
+
+    @contextmanager
+    def looking(self, token: str, present: bool = True) -> Iterator[tuple[Turn, int]]:
+        """A read-only turn for the holder of a token."""
+        with self.db.read() as tx:
+            turn, number = self._turn_of(tx, token, present)
+            yield turn, number
+        self._report(turn)
+
+    @contextmanager
+    def _acting(self, token: str, present: bool = True) -> Iterator[tuple[Turn, int]]:
+        with self.db.write() as tx:
+            turn, number = self._turn_of(tx, token, present)
+            sessions.adopt(turn)
+            if present:
+                clocks.mark_present(turn, number)
+            recovery.park_if_stranded(turn, number)
+            # A deadline that has passed comes first, whether or not a tick has seen it yet.
+            clocks.catch_up(turn, number)
+            yield turn, number
+        self._report(turn)
+
+    def _on_page(self, token: str, sent: Sent, act: Callable[[Visit, Sent], T]) -> T | None:
+        with self._acting(token) as (turn, number):
+            visit = Visit.of(turn, number, sent.visit)
+            try:
+                return act(visit, sent) if visit else None
+            except StudyError as error:
+                park(turn, number, turn.player(number).position, Resume.SHOW, error)
+                return None
+
+    def _turn_of(self, tx: Transaction, token: str, present: bool) -> tuple[Turn, int]:
+        holder = tx.tokens.holder(token) if token.isascii() and token.isalnum() else None
+        if holder is None:
+            raise NotFound("There is no such participant.")
+        turn = self.turn(tx, holder[0])
+        if present and turn.plan.study.idle is not None:
+            self.expiries[holder] = turn.now + turn.plan.study.idle
+        return turn, holder[1]
+
+    def _report(self, turn: Turn) -> None:
+        for error in turn.errors:
+            self.on_error(error)

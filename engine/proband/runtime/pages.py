@@ -1,0 +1,227 @@
+"""What can happen to a player who is on a page: a draft, a submit, Back, the end of its time."""
+
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from proband.runtime.lookup import Lookup
+from proband.runtime.parking import Resume, park
+from proband.runtime.scene import Scene, carried_depth
+from proband.runtime.turn import Turn
+from proband.runtime.walker import Walker
+from proband.store import codec
+from proband.store.events import Kind, Source
+from proband.store.state import PlayerState
+from proband.study.errors import StudyError
+from proband.study.fields.base import Attachment
+from proband.study.form import Checked, Form
+from proband.study.position import Position
+from proband.study.salvage import salvage
+from proband.study.steps.base import Node
+from proband.study.view import PAGE, Typed
+from proband.study.voice import UNSET, Voice
+
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f\ud800-\udfff]")
+
+
+@dataclass(frozen=True)
+class Sent:
+    """A page's form as it arrives."""
+
+    visit: int
+    typed: Typed = field(default_factory=dict)
+    files: Mapping[str, Attachment] = field(default_factory=dict)
+    shown: Collection[str] | None = None
+    """The fields that the sender had in front of them, if they say."""
+
+
+class Visit:
+    """One player's stay on one page."""
+
+    def __init__(self, turn: Turn, player: PlayerState) -> None:
+        self.turn = turn
+        self.player = player
+        self.at = player.position
+        self.node = turn.plan.nodes[self.at.step]
+        self.page = turn.plan.pages[self.at.step]
+
+    @classmethod
+    def of(cls, turn: Turn, number: int, visit: int | None = None) -> "Visit | None":
+        """None if the player is not on a page, or no longer on this `visit` of it."""
+        player = turn.player(number)
+        on_page = player.active and not player.parked and player.position.step in turn.plan.pages
+        return cls(turn, player) if on_page and visit in (None, player.visit) else None
+
+    def voice(self) -> Voice:
+        return Scene(self.turn, self.player.number, self.at).voice()
+
+    def draft(self) -> Typed:
+        return self.turn.tx.drafts.get(self.player)
+
+    def save(self, sent: Sent) -> None:
+        self.turn.tx.drafts.put(self.player, self._receive(sent))
+
+    def submit(self, sent: Sent) -> Mapping[str, str]:
+        """Accept the answers and move on, or else give the reasons by field."""
+        if not self.page.takes_submit:
+            self.save(sent)
+            return {}
+        typed, tx = self._receive(sent), self.turn.tx
+        try:
+            form = self.page.form(typed, self.voice())
+            checked = form.check()
+            errors = _with_unseen(form, checked.errors, sent.shown)
+        except StudyError as error:
+            self._hold(typed, error)
+            return {}
+        self._count_wrong(checked)
+        # With Back, what was sent is needed to fill in the page again.
+        if errors or self.turn.plan.allows_back:
+            tx.drafts.put(self.player, typed)
+        if not errors:
+            timed = self.page.timed and self._stop_clocks(self.node)
+            self._store(checked, Source.SUBMITTED, timed_out=False)
+            can_return = self.turn.plan.allows_back and not timed and self.page.until is None
+            self._walker(self.player.visit if can_return else None).leave(self.node, self.at.scope)
+        return errors
+
+    def can_go_back(self) -> bool:
+        if self.player.back is None or self.page.back is False:
+            return False
+        with self.page.blamed():
+            allowed = self.voice().value(self.page.back)
+        return bool(allowed) and self._earlier().step in self.turn.plan.pages
+
+    def go_back(self, sent: Sent) -> None:
+        self.save(sent)
+        if self.player.back is not None and self.can_go_back():
+            earlier, unit = self.turn.tx.log.event(self.player.back), self.player.key
+            self.turn.emit(Kind.WENT_BACK, unit, self.at, {"to": earlier.seq})
+            self.turn.emit(Kind.ARRIVED, unit, self._earlier(), earlier.payload)
+
+    def run_out(self, block: Node | None = None, timed_out: bool = True) -> None:
+        """Leave without a submit, because the page is over or the `block` around it is."""
+        voice = self.voice()
+        checked = salvage(self.page.form(self.draft(), voice), self.page.defaults(voice))
+        if self.player.rewound:
+            # What they sent before going back still stands, but for this page's changes.
+            sent_before = self._hidden(f"{self.page.name}__seconds") is not None
+            self.turn.emit(Kind.RESTORED, self.player.key, self.at)
+            self.player = self.turn.player(self.player.number)
+            if sent_before:
+                checked = Checked(self._changed(checked.answers), notes=checked.notes)
+        last = block or self.node
+        self._stop_clocks(last)
+        self._store(checked, Source.DRAFT, timed_out)
+        if timed_out and self.node.branches:
+            self._walker(None).enter(self.node.branches[0][0], self.at.scope)
+        else:
+            self._walker(None).leave(last, self.at.scope[: len(last.loops)])
+
+    def _walker(self, back: int | None) -> Walker:
+        return Walker(self.turn, self.player.number, back)
+
+    def _earlier(self) -> Position:
+        event = self.turn.tx.log.event(self.player.back or 0)
+        return Position(event.step, event.scope)
+
+    def _receive(self, sent: Sent) -> Typed:
+        """What belongs to this page's fields, with each file stored and named by its id."""
+        fields = {field.name: field for field in self.page.fields}
+        typed = {n: list(v) for n, v in sent.typed.items() if n.partition("__")[0] in fields}
+        for name, file in sent.files.items():
+            taker = fields.get(name.partition("__")[0])
+            if taker and taker.upload_bytes():
+                base = _UNPRINTABLE.sub("", re.split(r"[/\\]", file.name)[-1])[-200:] or "file"
+                owner, slot = (self.player.session, self.player.number), f"{self.at}|{name!a}"
+                typed[name] = [self.turn.tx.uploads.put(*owner, slot, base, file.data)]
+        return typed
+
+    def _hold(self, typed: Typed, error: StudyError) -> None:
+        """Log input that could not be judged, so that it is not lost."""
+        turn, number = self.turn, self.player.number
+        personal = any(field.personal for field in self.page.fields)
+        held = turn.emit(Kind.HELD, self.player.key, self.at, {"typed": typed}, number, personal)
+        turn.tx.drafts.put(self.player, typed)
+        park(turn, number, self.at, Resume.SUBMIT, error, held)
+
+    def _count_wrong(self, checked: Checked) -> None:
+        for name, answer in checked.wrong.items():
+            fact = self._fact(f"{name}__tried")
+            tried = codec.from_text(fact) if fact else []
+            # The same answer again is a repeated request, or a fix to another field.
+            if tried[-1:] != [answer]:
+                values = {f"{name}__tried": [*tried, answer], f"{name}__wrong": len(tried) + 1}
+                self.turn.set(self.player.key, self.at, values, Source.TRIES)
+
+    def _store(self, checked: Checked, source: Source, timed_out: bool) -> None:
+        turn, unit, name = self.turn, self.player.key, self.page.name
+        seconds = turn.now - self.player.since
+        if self.player.rewound:
+            seconds += float(self._hidden(f"{name}__seconds") or 0)
+            turn.emit(Kind.WITHDRAWN, unit, self.at, {"all": False})
+        turn.set(unit, self.at, checked.answers, source, self._depths(checked.answers))
+        turn.set(unit, self.at, checked.defaults, Source.DEFAULT, self._depths(checked.defaults))
+        notes: dict[str, Any] = {
+            f"{name}__seconds": round(seconds, 3),
+            f"{name}__timed_out": timed_out,
+        }
+        for key, value in checked.notes.items():
+            if self._fact(key) != codec.to_text(value):
+                notes[key] = value
+        for taker in self.page.fields:
+            if taker.name in checked.answers:
+                if taker.correct is not UNSET and not self._fact(wrong := f"{taker.name}__wrong"):
+                    turn.set(unit, self.at, {wrong: 0}, Source.TRIES)
+                for id in taker.file_ids(checked.answers[taker.name]):
+                    turn.tx.uploads.keep(self.player.session, self.player.number, id)
+        turn.set(unit, self.at, notes, Source.FLOW)
+        turn.emit(Kind.LEFT, unit, self.at, {"timed_out": timed_out})
+        if not turn.plan.allows_back:
+            turn.tx.drafts.clear(self.player)
+
+    def _stop_clocks(self, node: Node) -> bool:
+        """Stop those of `node` and of the steps within it. Says whether there were any."""
+        inside = {inner.id for inner in node.walk()}
+        deadlines = self.turn.tx.state.deadlines(self.player.session, self.player.key)
+        running = {deadline.position for deadline in deadlines if deadline.position.step in inside}
+        for position in sorted(running):
+            self.turn.emit(Kind.CLOCK_STOPPED, self.player.key, position)
+        return bool(running)
+
+    def _depths(self, values: Mapping[str, Any]) -> dict[str, int]:
+        if not self.at.scope:
+            return {}
+        lookup = Lookup(self.turn, self.player.key, self.at)
+        depths = {n: carried_depth(lookup.find(self.player.key, n), self.at) for n in values}
+        return {name: depth for name, depth in depths.items() if depth is not None}
+
+    def _changed(self, answers: Mapping[str, Any]) -> dict[str, Any]:
+        return {n: value for n, value in answers.items() if self._fact(n) != codec.to_text(value)}
+
+    def _fact(self, name: str, hidden: bool = False) -> str | None:
+        """A value of this very pass, in stored form."""
+        player = self.player
+        facts = self.turn.tx.facts.newest(player.session, player.key, name, self.at.scope, hidden)
+        return next((fact.text for fact in facts), None)
+
+    def _hidden(self, name: str) -> str | None:
+        return self._fact(name, hidden=True)
+
+
+def _with_unseen(
+    form: Form, errors: dict[str, str], shown: Collection[str] | None
+) -> dict[str, str]:
+    """Stop at a question that has only now appeared, as it does without JavaScript."""
+    if shown is None:
+        return errors
+    unseen = {
+        name
+        for name, reading in form.shown().items()
+        if name not in shown and len(reading.blank) == len(reading.question.inputs)
+    }
+    if not unseen:
+        return errors
+    seen = {key: text for key, text in errors.items() if key.partition("__")[0] not in unseen}
+    return seen | {PAGE: form.voice.language.message("more_questions")}

@@ -1,0 +1,40 @@
+"""Stops a player whose study code failed, with all that is needed to go on later."""
+
+import traceback
+from enum import StrEnum
+
+from proband.runtime.turn import Turn
+from proband.store.events import Kind
+from proband.study.errors import StudyError
+from proband.study.position import Position
+from proband.study.units import player_key
+
+
+class Resume(StrEnum):
+    """What to try again."""
+
+    ENTER = "enter"
+    LEAVE = "leave"
+    SHOW = "show"
+    SUBMIT = "submit"
+
+
+def park(
+    turn: Turn,
+    number: int,
+    at: Position,
+    resume: Resume,
+    error: StudyError,
+    held: int | None = None,
+) -> None:
+    """`held` is the event with the input that is still to be judged."""
+    payload = {
+        "resume": resume,
+        "held": held,
+        "error": str(error),
+        "traceback": "".join(traceback.format_exception(error.__cause__ or error)),
+    }
+    # An error's text may quote any answer.
+    turn.emit(Kind.PARKED, player_key(number), at, payload, number, bool(turn.plan.personal))
+    error.add_note(f'Participant {number} of session "{turn.session.name}" waits at {at}.')
+    turn.errors.append(error)

@@ -1,0 +1,235 @@
+"""The data behind Player and Session, for study code that runs at one position."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from decimal import Decimal
+from random import Random
+from typing import Any
+
+from proband.runtime.lookup import Lookup
+from proband.runtime.turn import Turn
+from proband.store import codec
+from proband.store.events import Kind, Source
+from proband.store.facts import Fact
+from proband.study import limits
+from proband.study.errors import MissingValue, Misuse, Unanswered, did_you_mean, quoted
+from proband.study.names import variable_problem
+from proband.study.numbers import to_decimal
+from proband.study.position import Position, encloses, is_later_pass
+from proband.study.units import SESSION, Player, Profile, player_key
+from proband.study.voice import UNSET, StoredFile, Voice
+
+_MISSING = object()
+_IMMUTABLE = (str, int, float, bool, Decimal, type(None))
+
+
+@dataclass
+class _Slot:
+    """A variable that the running function has touched."""
+
+    value: Any
+    fact: Fact | None
+    assigned: bool = False
+    loaded: str | None = None
+    """For a value that can change in place, its stored form when it was read."""
+
+
+class Scene:
+    def __init__(self, turn: Turn, number: int, at: Position, writable: bool = False) -> None:
+        self.unsent: Mapping[str, Callable[[], Any]] = {}
+        self._turn = turn
+        self._number = number
+        self._own = player_key(number)
+        self._at = at
+        self._writable = writable
+        self._lookup = Lookup(turn, self._own, at)
+        self._slots: dict[tuple[str, str], _Slot] = {}
+        self._randoms: dict[str, Random] = {}
+
+    @property
+    def player(self) -> Player:
+        return Player(self, self._number)
+
+    def voice(self) -> Voice:
+        plan = self._turn.plan
+        return Voice(
+            self.player, self, plan.texts, plan.language(self.profile(self._number).language)
+        )
+
+    def finish(self) -> None:
+        """Log what the function assigned or changed in place."""
+        changed: dict[str, dict[str, _Slot]] = {}
+        for (unit, name), slot in self._slots.items():
+            if slot.assigned or slot.loaded is not None:
+                text = codec.to_text(slot.value)
+                if len(text) > limits.VALUE_BYTES:
+                    limit = limits.VALUE_BYTES // limits.MB
+                    raise Misuse(f'stores more than {limit} MB in "{name}".\nStore less.')
+                if slot.assigned or text != slot.loaded:
+                    self._need_writable(f'changes "{name}"')
+                    changed.setdefault(unit, {})[name] = slot
+        for unit, slots in changed.items():
+            values = {name: slot.value for name, slot in slots.items()}
+            depths = {
+                name: depth
+                for name, slot in slots.items()
+                if (depth := carried_depth(slot.fact, self._at)) is not None
+            }
+            self._turn.set(unit, self._at, values, Source.CODE, depths)
+        self._slots.clear()
+
+    # Variables
+
+    def read(self, unit: str, name: str) -> Any:
+        value = self._value(unit, name)
+        if isinstance(value, Unanswered):
+            raise value
+        if value is _MISSING:
+            raise self._missing(unit, name)
+        return value
+
+    def get(self, unit: str, name: str, default: Any) -> Any:
+        value = self._value(unit, name)
+        return default if value is _MISSING or isinstance(value, Unanswered) else value
+
+    def write(self, unit: str, name: str, value: Any) -> None:
+        self._need_writable(f'sets "{name}"')
+        if problem := variable_problem(name):
+            raise Misuse(f"sets a variable, but {problem}")
+        if unit[0] == "p" and name in self._turn.plan.codebook.passes:
+            raise Misuse(f'sets "{name}", which belongs to a loop.\nChoose another name.')
+        codec.encode(value)  # Fail at the author's line, not when the function has returned.
+        slot = self._slots.get((unit, name))
+        fact = slot.fact if slot else self._lookup.find(unit, name)
+        self._slots[unit, name] = _Slot(value, fact, assigned=True)
+
+    def previous(self, unit: str, name: str, default: Any) -> Any:
+        fact = self._lookup.previous(unit, name)
+        return codec.from_text(fact.text) if fact else default
+
+    def history(self, unit: str, name: str, counters: Mapping[str, Any]) -> list[Any]:
+        slot = self._slots.get((unit, name))
+        if slot and slot.assigned:  # This pass's value must be in it.
+            depth = carried_depth(slot.fact, self._at)
+            depths = {} if depth is None else {name: depth}
+            self._turn.set(unit, self._at, {name: slot.value}, Source.CODE, depths)
+            slot.assigned, slot.loaded = False, codec.to_text(slot.value)
+        facts = self._lookup.history(unit, name, counters)
+        return [codec.from_text(fact.text) if fact else None for fact in facts]
+
+    # Records
+
+    def record(self, unit: str, name: str, row: Mapping[str, Any]) -> None:
+        self._need_writable(f'records "{name}"')
+        if problem := variable_problem(name):
+            raise Misuse(f"makes a record, but {problem}")
+        payload = {"name": name, "row": codec.encode(dict(row))}
+        owner = int(unit[1:]) if unit[0] == "p" else self._number
+        self._turn.emit(Kind.RECORDED, unit, self._at, payload, owner)
+
+    def records(self, unit: str, name: str, counters: Mapping[str, Any]) -> list[Any]:
+        loops = self._turn.plan.codebook.passes
+        for loop in counters.keys() - loops.keys():
+            cure = did_you_mean(loop, loops, "To narrow by a column, use a list comprehension.")
+            raise Misuse(f'narrows records to "{loop}", which is not a loop.{cure}')
+        return [
+            codec.from_text(record.text)
+            for record in self._turn.tx.facts.records(self._turn.session.name, unit, name)
+            if unit == SESSION or not is_later_pass(record.scope, self._at.scope)
+            if self._lookup.matches(unit, record.scope, counters)
+        ]
+
+    # The engine's own things
+
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        return self._turn.settings
+
+    @property
+    def now(self) -> float:
+        return self._turn.now
+
+    def profile(self, number: int) -> Profile:
+        return self._turn.player(number)
+
+    def numbers(self) -> list[int]:
+        return self._turn.tx.state.numbers(self._turn.session.name)
+
+    def pay(self, number: int, points: object, reason: str) -> None:
+        self._need_writable("pays")
+        payload = {"points": str(to_decimal(points)), "reason": str(reason)}
+        self._turn.emit(Kind.PAID, player_key(number), self._at, payload)
+
+    def payment(self, number: int) -> Decimal:
+        return self._turn.plan.study.rates.payment(self.profile(number).payoff)
+
+    def set_language(self, number: int, code: str) -> None:
+        self._need_writable("sets the language")
+        if code not in self._turn.plan.languages:
+            raise Misuse(
+                f'sets the language "{code}", but the study has '
+                f"{quoted(self._turn.plan.languages)}.\nAdd it to Study(language=[...])."
+            )
+        self._turn.emit(Kind.SPOKE, player_key(number), self._at, {"language": code})
+
+    def random(self, unit: str) -> Random:
+        if unit not in self._randoms:
+            self._randoms[unit] = self._turn.draw(unit, self._at, "code")
+        return self._randoms[unit]
+
+    # What a page needs
+
+    def restart_random(self) -> None:
+        self._randoms.clear()
+
+    def draw(self, purpose: str) -> Random:
+        return self._turn.draw(self._own, self._at, purpose)
+
+    def file(self, id: str) -> StoredFile | None:
+        return self._turn.tx.uploads.describe(self._turn.session.name, self._number, id)
+
+    def _value(self, unit: str, name: str) -> Any:
+        """The value, or else _MISSING or the Unanswered that says why there is none."""
+        absent: object = _MISSING
+        if not isinstance(name, str):
+            raise Misuse(f"reads the variable {name!r}.\nA variable's name is text in quotes.")
+        if unit == self._own and name in self.unsent:
+            try:
+                if (value := self.unsent[name]()) is not UNSET:
+                    return value
+            except Unanswered as unanswered:
+                absent = unanswered
+        if (unit, name) not in self._slots:
+            fact = self._lookup.find(unit, name)
+            if fact is None:
+                return absent
+            value = codec.from_text(fact.text)
+            loaded = None if isinstance(value, _IMMUTABLE) else codec.to_text(value)
+            self._slots[unit, name] = _Slot(value, fact, loaded=loaded)
+        return self._slots[unit, name].value
+
+    def _missing(self, unit: str, name: str) -> MissingValue:
+        turn, scope = self._turn, self._at.scope
+        owner = "session" if unit == SESSION else "player"
+        known = {*turn.tx.facts.names(turn.session.name, unit)}
+        known |= turn.plan.declared.keys() if owner == "player" else set()
+        when = f"in {scope[-1][0]} {scope[-1][1]}" if scope else "here"
+        if name in known:
+            cure = f'\nIf it may be missing, use {owner}.get("{name}")'
+            cure += f'; for the last pass, {owner}.previous("{name}").' if scope else "."
+        else:
+            cure = did_you_mean(name, (n for n in known if "__" not in n), "Set it earlier.")
+        return MissingValue(f'reads {owner}["{name}"], which has no value {when}.{cure}')
+
+    def _need_writable(self, deed: str) -> None:
+        if not self._writable:
+            raise Misuse(
+                f"{deed} in a function that may only read.\nMove that line into a Do(...) step."
+            )
+
+
+def carried_depth(fact: Fact | None, at: Position) -> int | None:
+    """How many loops deep a variable belongs, if it was set before the loop that `at` is in."""
+    if fact and fact.home != at.scope and encloses(fact.home, at.scope):
+        return len(fact.home)
+    return None

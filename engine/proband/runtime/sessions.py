@@ -1,0 +1,121 @@
+"""Opening and closing sessions, and bringing them to a new version of their study."""
+
+import re
+import secrets
+from collections.abc import Mapping
+from typing import Any
+
+from proband.runtime.turn import Turn
+from proband.store import codec
+from proband.store.events import Cause, Event, Kind
+from proband.store.state import SessionState
+from proband.store.transaction import Transaction
+from proband.study import edits
+from proband.study.codebook import Codebook, merged
+from proband.study.errors import Misuse, ProbandError, blame, did_you_mean
+from proband.study.plan import Plan
+from proband.study.settings import need_setting
+from proband.study.units import SESSION
+
+_NAME = re.compile(r"[\w-]{1,80}")
+_SEEDS = 2**53  # Larger numbers do not survive JavaScript or a spreadsheet.
+
+
+class NotFound(ProbandError):
+    """There is no such session or participant."""
+
+
+def need_session(tx: Transaction, name: str) -> SessionState:
+    session = tx.state.session(name) if _NAME.fullmatch(name) else None
+    if session is None:
+        names = [other.name for other in tx.state.sessions()]
+        cure = did_you_mean(name, names, f"The sessions are: {', '.join(names) or 'none yet'}.")
+        raise NotFound(f'There is no session "{name}".{cure}')
+    return session
+
+
+def open_session(
+    tx: Transaction,
+    plan: Plan,
+    name: str,
+    now: float,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    seed: int | None = None,
+    size: int | None = None,
+    test: bool = False,
+) -> SessionState:
+    if not _NAME.fullmatch(name):
+        raise ProbandError(f'"{name}" cannot name a session.\nUse letters, digits, - and _.')
+    if tx.state.session(name):
+        raise ProbandError(f'There is a session "{name}" already.\nChoose another name.')
+    if seed is not None and not 0 <= seed < _SEEDS:
+        raise ProbandError(f"A seed is a whole number from 0 to {_SEEDS - 1}.")
+    payload = {
+        "study": plan.name,
+        "seed": secrets.randbelow(_SEEDS) if seed is None else seed,
+        "settings": stored_settings(plan, settings or {}),
+        "size": size,
+        "test": test,
+    }
+    _log(tx, name, now, Kind.OPENED, plan.version, payload)
+    adopt(Turn(tx, plan, need_session(tx, name), now, Cause.ADMIN))
+    return need_session(tx, name)
+
+
+def close_session(tx: Transaction, name: str, now: float) -> None:
+    """Admit nobody new. Those who have started go on."""
+    session = need_session(tx, name)
+    if not session.closed:
+        _log(tx, name, now, Kind.CLOSED, session.versions[-1], {})
+
+
+def configure(tx: Transaction, plan: Plan, name: str, now: float, given: Mapping[str, Any]) -> None:
+    """Replace a session's settings with the study's defaults and those `given`."""
+    settings = stored_settings(plan, given)
+    if codec.dumps(settings) != need_session(tx, name).settings:
+        _log(tx, name, now, Kind.CONFIGURED, plan.version, {"settings": settings})
+
+
+def stored_settings(plan: Plan, given: Mapping[str, Any]) -> Any:
+    defaults = plan.study.settings
+    for key in given:
+        need_setting(key, defaults)
+    try:
+        return codec.encode({**defaults, **given})
+    except Misuse as error:
+        raise blame(error, "Study(settings=...)", plan.study.where) from None
+
+
+def adopt(turn: Turn) -> None:
+    """Record the study's version, if the session last ran another."""
+    plan = turn.plan
+    if turn.session.versions[-1:] != (plan.version,):
+        turn.tx.versions.record(plan, turn.now)
+        turn.emit(Kind.ADOPTED, SESSION, payload={"folder": str(plan.folder)})
+
+
+def codebook_of(tx: Transaction, session: SessionState) -> Codebook:
+    """All that the session's versions have asked and set."""
+    return merged([tx.versions.codebook(version) for version in session.versions])
+
+
+def unsafe_edits(tx: Transaction, plan: Plan, session: SessionState) -> list[str]:
+    """Why this version of the study should not take over the session."""
+    if session.versions[-1] == plan.version:
+        return []
+    old, occupied = codebook_of(tx, session), tx.state.occupied(session.name)
+    problems = list(edits.stranded(old, plan.codebook, occupied))
+    # A session that is closed and empty gets no more answers to mix with its own.
+    if session.admits or occupied:
+        recoded = edits.recoded(old, plan.codebook)
+        problems += [why for name, why in recoded if tx.facts.is_answered(session.name, name)]
+    return problems
+
+
+def _log(
+    tx: Transaction, name: str, now: float, kind: Kind, version: str, payload: dict[str, Any]
+) -> None:
+    tx.log.append(
+        Event(name, now, SESSION, kind, "", (), version, Cause.ADMIN, None, False, payload)
+    )

@@ -1,0 +1,65 @@
+"""Does what is due although nobody asks for it. A server calls `tick` several times a second."""
+
+from proband.runtime import clocks, recovery
+from proband.runtime.engine import Engine
+from proband.store.events import Cause
+
+_BATCH = 50
+
+
+class Ticker:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._studies = list(engine.plans)
+        self._last_beat = engine.clock()
+
+    def beat(self) -> None:
+        """Leave a sign of life, so that an outage can be measured. A Sandbox has no outages."""
+        engine, now = self._engine, self._engine.clock()
+        if now - self._last_beat < clocks.PULSE_SECONDS:
+            return
+        was_out = now - self._last_beat > clocks.OUTAGE_SECONDS
+        with engine.db.read() as tx:
+            timed = [name for name in self._studies if tx.state.next_deadlines([name], 1)]
+        if timed or was_out:
+            with engine.db.write() as tx:
+                now = engine.clock()
+                for plan in engine.plans.values():
+                    clocks.return_lost_time(tx, plan, now, clocks.OUTAGE_SECONDS)
+                    tx.presence.beat(plan.name, now)
+                    if was_out:
+                        tx.presence.extend_all(plan.name, now + (plan.study.idle or 0))
+        self.save_presence()
+        self._last_beat = now
+
+    def tick(self) -> bool:
+        """Fire a batch of what is due. Says whether there was anything."""
+        engine, now = self._engine, self._engine.clock()
+        with engine.db.read() as tx:
+            deadlines = tx.state.next_deadlines(self._studies, _BATCH, now)
+            absent = tx.presence.next_expiries(self._studies, _BATCH, now)
+        if absent:
+            self.save_presence()
+        for name, number, _ in absent:
+            with engine.writing(name, Cause.CLOCK) as turn:
+                if turn.tx.presence.has_expired(name, number, turn.now):
+                    clocks.mark_gone(turn, number)
+        for deadline in deadlines:
+            with engine.writing(deadline.session, Cause.CLOCK) as turn:
+                number = int(deadline.unit[1:])
+                recovery.park_if_stranded(turn, number)
+                clocks.catch_up(turn, number)
+        return bool(deadlines or absent)
+
+    def next_due(self) -> float | None:
+        self.save_presence()
+        with self._engine.db.read() as tx:
+            times = [deadline.due for deadline in tx.state.next_deadlines(self._studies, 1)]
+            times += [expires for _, _, expires in tx.presence.next_expiries(self._studies, 1)]
+        return min(times, default=None)
+
+    def save_presence(self) -> None:
+        expiries, self._engine.expiries = self._engine.expiries, {}
+        if expiries:
+            with self._engine.db.write() as tx:
+                tx.presence.extend(expiries)

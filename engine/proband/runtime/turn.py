@@ -1,0 +1,97 @@
+"""One transaction on one session."""
+
+import copy
+import random
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
+from typing import Any
+
+from proband.store import codec
+from proband.store.events import Cause, Event, Kind, Source
+from proband.store.state import PlayerState, SessionState
+from proband.store.transaction import Transaction
+from proband.study.errors import StudyError
+from proband.study.plan import Plan
+from proband.study.position import Position
+from proband.study.units import Settings
+
+NOWHERE = Position("")
+
+
+class Turn:
+    def __init__(
+        self, tx: Transaction, plan: Plan, session: SessionState, now: float, cause: Cause
+    ) -> None:
+        self.tx = tx
+        self.plan = plan
+        self.session = session
+        self.now = now
+        self.cause = cause
+        self.errors: list[StudyError] = []
+        """What parked someone. They are reported once the transaction has committed."""
+        self._players: dict[int, PlayerState] = {}
+
+    @cached_property
+    def settings(self) -> Settings:
+        # A setting that a later version adds has its default in older sessions.
+        stored = codec.from_text(self.session.settings)
+        added = {k: v for k, v in self.plan.study.settings.items() if k not in stored}
+        return Settings(stored | copy.deepcopy(added))
+
+    def player(self, number: int) -> PlayerState:
+        if number not in self._players:
+            self._players[number] = self.tx.state.player(self.session.name, number)
+        return self._players[number]
+
+    def emit(
+        self,
+        kind: Kind,
+        subject: str,
+        at: Position = NOWHERE,
+        payload: dict[str, Any] | None = None,
+        owner: int | None = None,
+        personal: bool = False,
+    ) -> int:
+        if kind is not Kind.SET:
+            self._players.clear()
+        name, version = self.session.name, self.plan.version
+        return self.tx.log.append(
+            Event(
+                *(name, self.now, subject, kind, at.step, at.scope, version, self.cause),
+                *(owner, personal, payload or {}),
+            )
+        )
+
+    def set(
+        self,
+        unit: str,
+        at: Position,
+        values: Mapping[str, Any],
+        source: Source,
+        depths: Mapping[str, int] | None = None,
+    ) -> None:
+        """Log variables. `depths` has the `carried_depth` of those from before a loop."""
+        owner = int(unit[1:]) if unit[0] == "p" else None
+        # Personal values get an event of their own, so that they alone can be left out or erased.
+        for personal in (False, True):
+            names = [name for name in values if (name in self.plan.personal) == personal]
+            if names:
+                payload = {"source": source, "values": {n: codec.encode(values[n]) for n in names}}
+                if depths and (carried := {n: depths[n] for n in names if n in depths}):
+                    payload["depths"] = carried
+                self.emit(Kind.SET, unit, at, payload, owner, personal)
+
+    def draw(self, unit: str, at: Position, purpose: str) -> random.Random:
+        """The same generator whenever it is asked for. A string seed goes through SHA-512."""
+        return random.Random(f"{self.session.seed}|{unit}|{at}|{purpose}")
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        """Undo what the block wrote if it raises."""
+        try:
+            with self.tx.savepoint():
+                yield
+        except BaseException:
+            self._players.clear()
+            raise

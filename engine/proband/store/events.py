@@ -1,0 +1,80 @@
+"""What the log holds. docs/storage.md describes each kind's payload."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Any
+
+from proband.study.position import Scope
+
+
+class Kind(StrEnum):
+    OPENED = "opened"
+    CONFIGURED = "configured"
+    ADOPTED = "adopted"
+    CLOSED = "closed"
+    JOINED = "joined"
+    IDENTIFIED = "identified"
+    SPOKE = "spoke"
+    ARRIVED = "arrived"
+    LEFT = "left"
+    SET = "set"
+    PAID = "paid"
+    RECORDED = "recorded"
+    ASSIGNED = "assigned"
+    WENT_BACK = "went_back"
+    WITHDRAWN = "withdrawn"
+    RESTORED = "restored"
+    CLOCK_SET = "clock_set"
+    CLOCK_STOPPED = "clock_stopped"
+    TIME_RETURNED = "time_returned"
+    GONE = "gone"
+    RETURNED = "returned"
+    HELD = "held"
+    PARKED = "parked"
+    RESUMED = "resumed"
+    ENDED = "ended"
+
+
+class Cause(StrEnum):
+    PARTICIPANT = "participant"
+    CLOCK = "clock"
+    SERVER = "server"
+    ADMIN = "admin"
+
+
+class Source(StrEnum):
+    """Where a variable's value came from."""
+
+    SUBMITTED = "submitted"
+    DRAFT = "draft"
+    DEFAULT = "default"
+    AGENT = "agent"
+    ADMIN = "admin"
+    CODE = "code"
+    FLOW = "flow"
+    """What follows from the path: counters, items, orders, seconds."""
+    DECISION = "decision"
+    """What steered the flow. It is in the log, and in no table."""
+    ASSIGNED = "assigned"
+    TRIES = "tries"
+
+
+ANSWERS = frozenset({Source.SUBMITTED, Source.DRAFT, Source.DEFAULT, Source.AGENT, Source.ADMIN})
+UNDONE_BY_BACK = (Source.SUBMITTED, Source.DRAFT, Source.AGENT, Source.FLOW, Source.DECISION)
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    session: str
+    time: float
+    subject: str
+    kind: str
+    step: str
+    scope: Scope
+    version: str
+    cause: str
+    owner: int | None
+    """The participant whose data the payload holds, if anyone's."""
+    personal: bool
+    payload: dict[str, Any]
+    seq: int = 0

@@ -1,0 +1,137 @@
+"""Reads what has been answered, set, recorded and paid."""
+
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from typing import Any, NamedTuple
+
+from proband.store.events import ANSWERS
+from proband.store.sql import Sql
+from proband.study.position import Scope, encloses, is_later_pass, loops_of, parse_scope, scope_text
+
+_NO_LIMIT = 2**62
+_FACTS = "SELECT name, seq, step, scope, home, source, value FROM facts"
+_RECORDS = "SELECT unit, name, seq, time, step, scope, owner, row FROM records"
+
+
+class Fact(NamedTuple):
+    """One value of one variable."""
+
+    name: str
+    seq: int
+    step: str
+    scope: Scope
+    """The pass in which it was set."""
+    home: Scope
+    """The pass that it belongs to. For a variable from before a loop, this is shorter."""
+    source: str
+    text: str
+    """The value in stored form."""
+
+
+class Record(NamedTuple):
+    unit: str
+    name: str
+    seq: int
+    time: float
+    step: str
+    scope: Scope
+    owner: int | None
+    text: str
+
+
+class Points(NamedTuple):
+    seq: int
+    scope: Scope
+    points: Decimal
+    reason: str
+
+
+class Facts:
+    def __init__(self, sql: Sql) -> None:
+        self._sql = sql
+
+    def newest(
+        self, session: str, unit: str, name: str, home: Scope | None = None, hidden: bool = False
+    ) -> Iterator[Fact]:
+        """A variable's values, newest first. Most callers need one, so it fetches few at first."""
+        select, parameters = _FACTS, [session, unit, name, hidden]
+        if home is not None:
+            select += " INDEXED BY facts_by_home"
+        select += " WHERE session = ? AND unit = ? AND name = ? AND hidden = ?"
+        if home is not None:
+            select += " AND home = ?"
+            parameters.append(scope_text(home))
+        select += " AND seq < ? ORDER BY seq DESC LIMIT ?"
+        before, limit = _NO_LIMIT, 1
+        while True:
+            rows = self._sql.all(select, *parameters, before, limit)
+            yield from map(_fact, rows)
+            if len(rows) < limit:
+                return
+            before, limit = rows[-1][1], limit * 8
+
+    def of(self, session: str, unit: str) -> list[Fact]:
+        """All of a unit's values, oldest first, even those that Back has hidden."""
+        rows = self._sql.all(f"{_FACTS} WHERE session = ? AND unit = ?", session, unit)
+        return sorted(map(_fact, rows), key=lambda fact: fact.seq)
+
+    def names(self, session: str, unit: str) -> list[str]:
+        select = "SELECT DISTINCT name FROM facts WHERE session = ? AND unit = ?"
+        return [name for (name,) in self._sql.all(select, session, unit)]
+
+    def is_answered(self, session: str, name: str) -> bool:
+        sources = ", ".join("?" * len(ANSWERS))
+        select = f"SELECT 1 FROM facts WHERE session = ? AND name = ? AND source IN ({sources})"
+        return self._sql.one(f"{select} LIMIT 1", session, name, *ANSWERS) is not None
+
+    def records(self, session: str, unit: str, name: str) -> list[Record]:
+        select = f"{_RECORDS} WHERE session = ? AND unit = ? AND name = ? ORDER BY seq"
+        return [*map(_record, self._sql.all(select, session, unit, name))]
+
+    def all_records(self, session: str, name: str) -> Iterator[Record]:
+        select = f"{_RECORDS} WHERE session = ? AND name = ? ORDER BY seq"
+        return map(_record, self._sql.stream(select, session, name))
+
+    def record_names(self, session: str) -> list[str]:
+        select = "SELECT DISTINCT name FROM records WHERE session = ? ORDER BY name"
+        return [name for (name,) in self._sql.all(select, session)]
+
+    def points(self, session: str, unit: str) -> list[Points]:
+        select = "SELECT seq, scope, points, reason FROM points WHERE session = ? AND unit = ?"
+        return [
+            Points(seq, parse_scope(scope), Decimal(points), reason)
+            for seq, scope, points, reason in self._sql.all(f"{select} ORDER BY seq", session, unit)
+        ]
+
+
+def values_by_pass(passes: Sequence[Scope], facts: Sequence[Fact]) -> list[Fact | None]:
+    """One variable's value at the end of each of one loop's passes. The facts are oldest first."""
+    by_home: dict[Scope, list[Fact]] = {}
+    for fact in facts:
+        by_home.setdefault(fact.home, []).append(fact)
+    return [_at_end(by_home, scope) for scope in passes]
+
+
+def _at_end(by_home: dict[Scope, list[Fact]], scope: Scope) -> Fact | None:
+    for depth in range(len(scope), -1, -1):
+        found, entered = None, False
+        for fact in by_home.get(scope[:depth], ()):
+            inside = loops_of(fact.scope)[: len(scope)] == loops_of(scope)
+            # A value that is carried through the loop may be set again after it.
+            if is_later_pass(fact.scope, scope) or (entered and not inside):
+                break
+            found = fact
+            entered = inside and encloses(scope[:-1], fact.scope)
+        if found:
+            return found
+    return None
+
+
+def _fact(row: Any) -> Fact:
+    name, seq, step, scope, home, source, text = row
+    return Fact(name, seq, step, parse_scope(scope), parse_scope(home), source, text)
+
+
+def _record(row: Any) -> Record:
+    unit, name, seq, time, step, scope, owner, text = row
+    return Record(unit, name, seq, time, step, parse_scope(scope), owner, text)

@@ -1,0 +1,245 @@
+"""How each kind of event changes the derived tables. Nothing else writes to them."""
+
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any
+
+from proband.store.codec import dumps
+from proband.store.events import UNDONE_BY_BACK, Event, Kind
+from proband.store.sql import Sql
+from proband.study.position import scope_text
+from proband.study.steps.flow import FINISHED
+
+_Rule = Callable[[Sql, Event, int], None]
+_RULES: dict[str, _Rule] = {}
+_UNIT = "session = ? AND unit = ?"
+_PLACE = f"{_UNIT} AND step = ? AND scope = ?"
+
+
+def project(sql: Sql, event: Event, seq: int) -> None:
+    if rule := _RULES.get(event.kind):
+        rule(sql, event, seq)
+
+
+def _on(kind: Kind) -> Callable[[_Rule], _Rule]:
+    return lambda rule: _RULES.setdefault(kind, rule)
+
+
+def _unit(e: Event) -> tuple[str, str]:
+    return e.session, e.subject
+
+
+def _place(e: Event) -> tuple[str, str, str, str]:
+    return e.session, e.subject, e.step, scope_text(e.scope)
+
+
+def _player(sql: Sql, e: Event, changes: str, *values: Any) -> None:
+    update = f"UPDATE players SET {changes} WHERE session = ? AND number = ?"
+    sql.run(update, *values, e.session, int(e.subject[1:]))
+
+
+def _session(sql: Sql, e: Event, changes: str, *values: Any) -> None:
+    sql.run(f"UPDATE sessions SET {changes} WHERE name = ?", *values, e.session)
+
+
+@_on(Kind.OPENED)
+def _opened(sql: Sql, e: Event, seq: int) -> None:
+    p = e.payload
+    sql.run(
+        "INSERT INTO sessions (name, study, seed, settings, size, test, opened) "
+        "VALUES (?, ?, ?, ?, ?, ?, ?)",
+        *(e.session, p["study"], p["seed"], dumps(p["settings"]), p["size"], p["test"], e.time),
+    )
+
+
+@_on(Kind.CONFIGURED)
+def _configured(sql: Sql, e: Event, seq: int) -> None:
+    _session(sql, e, "settings = ?", dumps(e.payload["settings"]))
+
+
+@_on(Kind.ADOPTED)
+def _adopted(sql: Sql, e: Event, seq: int) -> None:
+    _session(sql, e, "versions = versions || ?, folder = ?", f"{e.version} ", e.payload["folder"])
+
+
+@_on(Kind.CLOSED)
+def _closed(sql: Sql, e: Event, seq: int) -> None:
+    _session(sql, e, "closed = 1")
+
+
+@_on(Kind.JOINED)
+def _joined(sql: Sql, e: Event, seq: int) -> None:
+    p, number = e.payload, int(e.subject[1:])
+    sql.run(
+        "INSERT INTO players (session, number, kind, agent, language, started, version) "
+        "VALUES (?, ?, ?, ?, ?, ?, ?)",
+        *(e.session, number, p["kind"], p["agent"], p["language"], e.time, e.version),
+    )
+    _session(sql, e, "joined = joined + 1")
+
+
+@_on(Kind.IDENTIFIED)
+def _identified(sql: Sql, e: Event, seq: int) -> None:
+    p = e.payload
+    _player(sql, e, "label = ?, params = ?", p.get("label"), dumps(p.get("params", {})))
+
+
+@_on(Kind.SPOKE)
+def _spoke(sql: Sql, e: Event, seq: int) -> None:
+    _player(sql, e, "language = ?", e.payload["language"])
+
+
+@_on(Kind.ARRIVED)
+def _arrived(sql: Sql, e: Event, seq: int) -> None:
+    changes = "step = ?, scope = ?, visit = ?, since = ?, back = ?"
+    _player(sql, e, changes, e.step, scope_text(e.scope), seq, e.time, e.payload.get("back"))
+
+
+@_on(Kind.LEFT)
+def _left(sql: Sql, e: Event, seq: int) -> None:
+    _player(sql, e, "timed_out = ?", e.payload["timed_out"])
+
+
+@_on(Kind.SET)
+def _set(sql: Sql, e: Event, seq: int) -> None:
+    scope, depths, source = (
+        scope_text(e.scope),
+        e.payload.get("depths", {}),
+        e.payload.get("source"),
+    )
+    sql.run_many(
+        "INSERT INTO facts (session, unit, name, seq, step, scope, home, source, value) "
+        "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        [
+            (*_unit(e), name, seq, e.step, scope, home, source, dumps(value))
+            for name, value in e.payload.get("values", {}).items()
+            for home in [scope_text(e.scope[: depths[name]]) if name in depths else scope]
+        ],
+    )
+
+
+@_on(Kind.PAID)
+def _paid(sql: Sql, e: Event, seq: int) -> None:
+    points, reason = e.payload["points"], e.payload["reason"]
+    row = (*_unit(e), seq, scope_text(e.scope), points, reason)
+    sql.run("INSERT INTO points VALUES (?, ?, ?, ?, ?, ?)", *row)
+    select = "SELECT payoff FROM players WHERE session = ? AND number = ?"
+    (total,) = sql.one(select, e.session, int(e.subject[1:]))
+    _player(sql, e, "payoff = ?", str(Decimal(total) + Decimal(points)))
+
+
+@_on(Kind.RECORDED)
+def _recorded(sql: Sql, e: Event, seq: int) -> None:
+    if p := e.payload:
+        row = (*_unit(e), p["name"], seq, e.time, e.step, scope_text(e.scope), e.owner)
+        sql.run("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", *row, dumps(p["row"]))
+
+
+@_on(Kind.ASSIGNED)
+def _assigned(sql: Sql, e: Event, seq: int) -> None:
+    pool, arm, held = e.payload["pool"], e.payload["arm"], int(e.payload["held"])
+    sql.run("INSERT INTO places VALUES (?, ?, ?, ?, ?, ?, ?)", *_place(e), pool, arm, held)
+    sql.run(
+        "INSERT INTO arms VALUES (?, ?, ?, ?) "
+        "ON CONFLICT (session, pool, arm) DO UPDATE SET held = arms.held + excluded.held",
+        *(e.session, pool, arm, held),
+    )
+
+
+def _hold_places(sql: Sql, e: Event, held: int) -> None:
+    changed = sql.all(f"SELECT pool, arm FROM places WHERE {_UNIT} AND held != ?", *_unit(e), held)
+    sql.run_many(
+        "UPDATE arms SET held = held + ? WHERE session = ? AND pool = ? AND arm = ?",
+        [(1 if held else -1, e.session, pool, arm) for pool, arm in changed],
+    )
+    sql.run(f"UPDATE places SET held = ? WHERE {_UNIT}", held, *_unit(e))
+
+
+@_on(Kind.WENT_BACK)
+def _went_back(sql: Sql, e: Event, seq: int) -> None:
+    sources = ", ".join("?" * len(UNDONE_BY_BACK))
+    update = f"UPDATE facts SET hidden = 1 WHERE {_UNIT} AND seq > ? AND source IN ({sources})"
+    sql.run(update, *_unit(e), e.payload["to"], *UNDONE_BY_BACK)
+    _player(sql, e, "rewound = 1")
+
+
+@_on(Kind.WITHDRAWN)
+def _withdrawn(sql: Sql, e: Event, seq: int) -> None:
+    if e.payload["all"]:
+        sql.run(f"DELETE FROM facts WHERE {_UNIT} AND hidden = 1", *_unit(e))
+        _player(sql, e, "rewound = 0")
+    else:
+        sql.run(f"DELETE FROM facts WHERE {_PLACE} AND hidden = 1", *_place(e))
+
+
+@_on(Kind.RESTORED)
+def _restored(sql: Sql, e: Event, seq: int) -> None:
+    # Drop what was set again, so that the order of what is left is that of the path.
+    sql.run(
+        f"DELETE FROM facts WHERE {_UNIT} AND hidden = 1 AND EXISTS (SELECT 1 FROM facts AS newer "
+        "WHERE (newer.session, newer.unit, newer.name, newer.scope) = "
+        "(facts.session, facts.unit, facts.name, facts.scope) AND newer.seq > facts.seq)",
+        *_unit(e),
+    )
+    sql.run(f"UPDATE facts SET hidden = 0 WHERE {_UNIT} AND hidden = 1", *_unit(e))
+    _player(sql, e, "rewound = 0")
+
+
+@_on(Kind.CLOCK_SET)
+def _clock_set(sql: Sql, e: Event, seq: int) -> None:
+    row = (*_place(e), e.payload["fixed"], e.payload["due"], e.time)
+    sql.run("INSERT INTO deadlines VALUES (?, ?, ?, ?, ?, ?, ?, NULL)", *row)
+
+
+@_on(Kind.CLOCK_STOPPED)
+def _clock_stopped(sql: Sql, e: Event, seq: int) -> None:
+    sql.run(f"DELETE FROM deadlines WHERE {_PLACE}", *_place(e))
+
+
+@_on(Kind.TIME_RETURNED)
+def _time_returned(sql: Sql, e: Event, seq: int) -> None:
+    sql.run(
+        "UPDATE deadlines SET due = due + ? - CASE WHEN set_at > ? THEN set_at ELSE ? END "
+        "WHERE session = ? AND fixed = 0 AND stopped IS NULL",
+        *(e.time, e.payload["since"], e.payload["since"], e.session),
+    )
+
+
+@_on(Kind.GONE)
+def _gone(sql: Sql, e: Event, seq: int) -> None:
+    _player(sql, e, "gone = 1")
+    _hold_places(sql, e, 0)
+
+
+@_on(Kind.RETURNED)
+def _returned(sql: Sql, e: Event, seq: int) -> None:
+    _player(sql, e, "gone = 0")
+    _hold_places(sql, e, 1)
+
+
+@_on(Kind.PARKED)
+def _parked(sql: Sql, e: Event, seq: int) -> None:
+    _player(sql, e, "step = ?, scope = ?, parked = ?", e.step, scope_text(e.scope), seq)
+    sql.run(
+        f"UPDATE deadlines SET stopped = ? WHERE {_UNIT} AND stopped IS NULL", e.time, *_unit(e)
+    )
+
+
+@_on(Kind.RESUMED)
+def _resumed(sql: Sql, e: Event, seq: int) -> None:
+    _player(sql, e, "parked = NULL, since = since + ?", e.payload["seconds"])
+    sql.run(
+        "UPDATE deadlines SET due = due + (1 - fixed) * (? - stopped), set_at = ?, stopped = NULL "
+        f"WHERE {_UNIT} AND stopped IS NOT NULL",
+        *(e.time, e.time, *_unit(e)),
+    )
+
+
+@_on(Kind.ENDED)
+def _ended(sql: Sql, e: Event, seq: int) -> None:
+    status, code = e.payload["status"], e.payload["code"]
+    changes = "status = ?, code = ?, step = ?, scope = ?, visit = ?, ended = ?, back = NULL"
+    _player(sql, e, changes, status, code, e.step, scope_text(e.scope), seq, e.time)
+    sql.run(f"DELETE FROM deadlines WHERE {_UNIT}", *_unit(e))
+    if status != FINISHED:
+        _hold_places(sql, e, 0)

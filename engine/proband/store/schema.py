@@ -1,0 +1,118 @@
+"""The database's format: its version, and the migrations that lead up to it."""
+
+from sqlite_utils import Database, Migrations
+
+APPLICATION_ID = 0x50524F42  # "PROB"
+
+migrations = Migrations("proband")
+
+DERIVED = ("sessions", "players", "facts", "records", "points", "places", "arms", "deadlines")
+"""The tables that can be rebuilt from the log."""
+
+_FORMAT_1 = """
+CREATE TABLE events (
+    seq INTEGER PRIMARY KEY, session TEXT NOT NULL, time REAL NOT NULL, subject TEXT NOT NULL,
+    kind TEXT NOT NULL, step TEXT NOT NULL, scope TEXT NOT NULL, version TEXT NOT NULL,
+    cause TEXT NOT NULL, owner INTEGER, personal INTEGER NOT NULL, payload TEXT
+);
+CREATE INDEX events_by_subject ON events (session, subject);
+CREATE TABLE versions (
+    id TEXT PRIMARY KEY, time REAL NOT NULL, engine TEXT NOT NULL, codebook TEXT NOT NULL,
+    files TEXT NOT NULL
+);
+CREATE TABLE sources (digest TEXT PRIMARY KEY, content BLOB NOT NULL);
+CREATE TABLE uploads (
+    session TEXT NOT NULL, owner INTEGER NOT NULL, id TEXT NOT NULL, slot TEXT NOT NULL,
+    name TEXT NOT NULL, size INTEGER NOT NULL, kept INTEGER NOT NULL, content BLOB NOT NULL,
+    PRIMARY KEY (session, owner, id)
+);
+CREATE TABLE tokens (
+    token TEXT PRIMARY KEY, session TEXT NOT NULL, number INTEGER NOT NULL, start_key TEXT,
+    UNIQUE (session, number), UNIQUE (session, start_key)
+) WITHOUT ROWID;
+
+CREATE TABLE sessions (
+    name TEXT PRIMARY KEY, study TEXT NOT NULL, seed INTEGER NOT NULL, settings TEXT NOT NULL,
+    size INTEGER, test INTEGER NOT NULL, opened REAL NOT NULL, closed INTEGER NOT NULL DEFAULT 0,
+    joined INTEGER NOT NULL DEFAULT 0, versions TEXT NOT NULL DEFAULT '', folder TEXT
+) WITHOUT ROWID;
+CREATE TABLE players (
+    session TEXT NOT NULL, number INTEGER NOT NULL, kind TEXT NOT NULL, agent TEXT,
+    language TEXT NOT NULL, started REAL NOT NULL, version TEXT NOT NULL, label TEXT,
+    params TEXT NOT NULL DEFAULT '{}', status TEXT NOT NULL DEFAULT 'active',
+    step TEXT NOT NULL DEFAULT '', scope TEXT NOT NULL DEFAULT '',
+    visit INTEGER NOT NULL DEFAULT 0, since REAL NOT NULL DEFAULT 0, back INTEGER,
+    rewound INTEGER NOT NULL DEFAULT 0, timed_out INTEGER NOT NULL DEFAULT 0,
+    gone INTEGER NOT NULL DEFAULT 0, parked INTEGER, payoff TEXT NOT NULL DEFAULT '0',
+    ended REAL, code TEXT,
+    PRIMARY KEY (session, number)
+) WITHOUT ROWID;
+CREATE UNIQUE INDEX players_by_label ON players (session, label) WHERE label IS NOT NULL;
+CREATE INDEX players_parked ON players (session) WHERE parked IS NOT NULL;
+CREATE TABLE facts (
+    session TEXT NOT NULL, unit TEXT NOT NULL, name TEXT NOT NULL, seq INTEGER NOT NULL,
+    step TEXT NOT NULL, scope TEXT NOT NULL, home TEXT NOT NULL, source TEXT NOT NULL,
+    hidden INTEGER NOT NULL DEFAULT 0, value TEXT NOT NULL,
+    PRIMARY KEY (session, unit, name, seq)
+) WITHOUT ROWID;
+CREATE INDEX facts_by_home ON facts (session, unit, name, home, seq);
+CREATE TABLE records (
+    session TEXT NOT NULL, unit TEXT NOT NULL, name TEXT NOT NULL, seq INTEGER NOT NULL,
+    time REAL NOT NULL, step TEXT NOT NULL, scope TEXT NOT NULL, owner INTEGER, row TEXT NOT NULL,
+    PRIMARY KEY (session, unit, name, seq)
+) WITHOUT ROWID;
+CREATE TABLE points (
+    session TEXT NOT NULL, unit TEXT NOT NULL, seq INTEGER NOT NULL, scope TEXT NOT NULL,
+    points TEXT NOT NULL, reason TEXT NOT NULL,
+    PRIMARY KEY (session, unit, seq)
+) WITHOUT ROWID;
+CREATE TABLE places (
+    session TEXT NOT NULL, unit TEXT NOT NULL, step TEXT NOT NULL, scope TEXT NOT NULL,
+    pool TEXT NOT NULL, arm TEXT NOT NULL, held INTEGER NOT NULL,
+    PRIMARY KEY (session, unit, step, scope)
+) WITHOUT ROWID;
+CREATE TABLE arms (
+    session TEXT NOT NULL, pool TEXT NOT NULL, arm TEXT NOT NULL, held INTEGER NOT NULL,
+    PRIMARY KEY (session, pool, arm)
+) WITHOUT ROWID;
+CREATE TABLE deadlines (
+    session TEXT NOT NULL, unit TEXT NOT NULL, step TEXT NOT NULL, scope TEXT NOT NULL,
+    fixed INTEGER NOT NULL, due REAL NOT NULL, set_at REAL NOT NULL, stopped REAL,
+    PRIMARY KEY (session, unit, step, scope, fixed)
+) WITHOUT ROWID;
+CREATE INDEX deadlines_by_due ON deadlines (due) WHERE stopped IS NULL;
+
+CREATE TABLE drafts (
+    session TEXT NOT NULL, number INTEGER NOT NULL, position TEXT NOT NULL, typed TEXT NOT NULL,
+    PRIMARY KEY (session, number, position)
+) WITHOUT ROWID;
+CREATE TABLE presence (
+    session TEXT NOT NULL, number INTEGER NOT NULL, expires REAL NOT NULL,
+    PRIMARY KEY (session, number)
+) WITHOUT ROWID;
+CREATE INDEX presence_by_expiry ON presence (expires);
+CREATE TABLE pulses (study TEXT PRIMARY KEY, time REAL NOT NULL) WITHOUT ROWID
+"""
+
+
+@migrations(name="format_1")
+def _format_1(db: Database) -> None:
+    for statement in _FORMAT_1.split(";"):
+        db.execute(statement)
+    for table in ("events", "versions", "sources"):
+        for verb in ("UPDATE", "DELETE"):
+            db.execute(
+                f"CREATE TRIGGER {table}_no_{verb.lower()} BEFORE {verb} ON {table} "
+                f"BEGIN SELECT RAISE(ABORT, '{table} is append-only'); END"
+            )
+    # Without this, INSERT OR REPLACE on another program's connection could overwrite an event.
+    db.execute(
+        "CREATE TRIGGER events_no_replace BEFORE INSERT ON events "
+        "WHEN EXISTS (SELECT 1 FROM events WHERE seq = NEW.seq) "
+        "BEGIN SELECT RAISE(ABORT, 'events is append-only'); END"
+    )
+    db.execute("PRAGMA user_version = 1")
+
+
+FORMAT = 1
+"""The version that the last migration leaves in `PRAGMA user_version`."""

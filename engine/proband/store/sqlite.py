@@ -1,0 +1,193 @@
+"""The store on one SQLite file."""
+
+import sqlite3
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from pathlib import Path
+from typing import Any
+
+import filelock
+import sqlite_utils
+
+from proband.store import schema
+from proband.store.sql import Unavailable
+from proband.store.transaction import Transaction
+from proband.study.errors import ProbandError
+
+_LOCK_SECONDS = 20
+_IDLE_READERS = 8
+
+
+class _Sql:
+    """A transaction that refuses all further statements once one has failed.
+
+    SQLite may roll back by itself when the disk is full. A later statement would then commit
+    on its own, if study code had swallowed the error.
+    """
+
+    def __init__(self, connection: sqlite3.Connection) -> None:
+        self._connection = connection
+        self._failure: Unavailable | None = None
+
+    def _execute(self, statement: str, parameters: Any, many: bool = False) -> sqlite3.Cursor:
+        if self._failure:
+            raise self._failure
+        try:
+            if many:
+                return self._connection.executemany(statement, parameters)
+            return self._connection.execute(statement, parameters)
+        except sqlite3.DatabaseError as error:
+            if isinstance(error, sqlite3.IntegrityError | sqlite3.ProgrammingError):
+                raise
+            self._failure = Unavailable(f"The database cannot be used: {error}.")
+            raise self._failure from error
+
+    def run(self, statement: str, *parameters: Any) -> None:
+        self._execute(statement, parameters)
+
+    def run_many(self, statement: str, rows: Iterable[Sequence[Any]]) -> None:
+        self._execute(statement, rows, many=True)
+
+    def insert(self, statement: str, *parameters: Any) -> int:
+        return self._execute(statement, parameters).lastrowid or 0
+
+    def one(self, statement: str, *parameters: Any) -> Any:
+        return self._execute(statement, parameters).fetchone()
+
+    def all(self, statement: str, *parameters: Any) -> list[Any]:
+        return self._execute(statement, parameters).fetchall()
+
+    def stream(self, statement: str, *parameters: Any) -> Iterator[Any]:
+        return self._execute(statement, parameters)
+
+    @contextmanager
+    def savepoint(self) -> Iterator[None]:
+        self.run("SAVEPOINT attempt")
+        try:
+            yield
+        except BaseException:
+            self.run("ROLLBACK TO attempt")
+            raise
+        finally:
+            self.run("RELEASE attempt")
+
+    @contextmanager
+    def transaction(self, begin: str) -> Iterator[Transaction]:
+        self.run(begin)
+        try:
+            yield Transaction(self)
+            self.run("COMMIT")
+        finally:
+            self._failure = Unavailable("This transaction is over.")
+            if self._connection.in_transaction:
+                with suppress(sqlite3.Error):
+                    self._connection.rollback()
+
+
+class SqliteDatabase:
+    """A file, or memory if `path` is None. Threads and greenlets may share one; a fork may not."""
+
+    def __init__(self, path: Path | None, create: bool = True) -> None:
+        self.path = path
+        self._turn = threading.Lock()
+        self._readers: list[sqlite_utils.Database] = []
+        if path and not create and not path.is_file():
+            raise ProbandError(f"There is no database {path}.\nName the right file with --db.")
+        if path and not path.resolve().parent.is_dir():
+            raise ProbandError(f"There is no folder {path.parent} for the database.\nCreate it.")
+        # One lock around every write, and so every checkpoint. Before 3.51.3, SQLite can corrupt
+        # a WAL file when one connection checkpoints while another writes.
+        self._file_lock = (
+            filelock.FileLock(f"{path.resolve()}.lock", thread_local=False) if path else None
+        )
+        try:
+            self._writer = self._connect()
+            self._prepare()
+        except sqlite3.DatabaseError as error:
+            raise ProbandError(f"{path} cannot be opened as a database: {error}.") from None
+
+    @contextmanager
+    def write(self) -> Iterator[Transaction]:
+        with self._exclusive(), _Sql(self._writer.conn).transaction("BEGIN IMMEDIATE") as tx:
+            yield tx
+
+    @contextmanager
+    def read(self) -> Iterator[Transaction]:
+        if self.path is None:
+            with self._turn, _Sql(self._writer.conn).transaction("BEGIN") as tx:
+                yield tx
+            return
+        try:
+            reader = self._readers.pop()
+        except IndexError:
+            reader = self._reader()
+        try:
+            with _Sql(reader.conn).transaction("BEGIN") as tx:
+                yield tx
+        finally:
+            if len(self._readers) < _IDLE_READERS:
+                self._readers.append(reader)
+            else:
+                reader.close()
+
+    def close(self) -> None:
+        # The last connection to close checkpoints.
+        with self._exclusive():
+            while self._readers:
+                self._readers.pop().close()
+            self._writer.close()
+
+    @contextmanager
+    def _exclusive(self) -> Iterator[None]:
+        with self._turn, ExitStack() as stack:
+            try:
+                stack.enter_context(self._lock_file())
+            except OSError as error:
+                raise Unavailable(f"The database cannot be locked: {error}") from error
+            yield
+
+    def _lock_file(self) -> AbstractContextManager[object]:
+        if self._file_lock is None:
+            return nullcontext()
+        # Polling sleeps, which lets a gevent worker serve others meanwhile.
+        return self._file_lock.acquire(timeout=_LOCK_SECONDS, poll_interval=0.001)
+
+    def _connect(self) -> sqlite_utils.Database:
+        connection = sqlite3.connect(
+            self.path or ":memory:",
+            isolation_level=None,
+            check_same_thread=False,
+            cached_statements=256,
+        )
+        return sqlite_utils.Database(connection, execute_plugins=False)
+
+    def _reader(self) -> sqlite_utils.Database:
+        try:
+            reader = self._connect()
+            reader.execute("PRAGMA query_only = ON")
+        except sqlite3.DatabaseError as error:
+            raise Unavailable(f"The database cannot be read: {error}.") from error
+        return reader
+
+    def _prepare(self) -> None:
+        db = self._writer
+        # Look first: another program's file must stay exactly as it is.
+        application, version, tables = db.execute(
+            "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master) "
+            "FROM pragma_application_id, pragma_user_version"
+        ).fetchone()
+        if application != schema.APPLICATION_ID and (application or tables):
+            raise ProbandError(f"{self.path} is not a Proband database.\nName another with --db.")
+        if version > schema.FORMAT:
+            raise ProbandError(
+                f"{self.path} has format {version}, and this Proband reads up to {schema.FORMAT}.\n"
+                "Upgrade Proband."
+            )
+        db.execute("PRAGMA synchronous = FULL")
+        db.execute("PRAGMA fullfsync = ON")  # On macOS, a plain fsync stops at the disk's cache.
+        if version < schema.FORMAT:
+            with self._exclusive():
+                db.execute(f"PRAGMA application_id = {schema.APPLICATION_ID}")
+                db.enable_wal()
+                schema.migrations.apply(db)

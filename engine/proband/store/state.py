@@ -1,0 +1,188 @@
+"""Reads where sessions and players stand."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+from proband.store.codec import loads
+from proband.store.sql import Sql
+from proband.study.position import Position, parse_scope, scope_text
+from proband.study.steps.flow import ACTIVE
+from proband.study.units import player_key
+
+
+@dataclass(frozen=True, slots=True)
+class SessionState:
+    name: str
+    study: str
+    seed: int
+    settings: str
+    """In stored form: only the study's own code knows the types in it."""
+    size: int | None
+    test: bool
+    opened: float
+    closed: bool
+    joined: int
+    versions: tuple[str, ...]
+    """The study's versions that it has run, oldest first."""
+    folder: str
+
+    @property
+    def admits(self) -> bool:
+        return not self.closed and (self.size is None or self.joined < self.size)
+
+
+@dataclass(frozen=True, slots=True)
+class PlayerState:
+    session: str
+    number: int
+    kind: str
+    agent: str | None
+    language: str
+    started: float
+    version: str
+    label: str | None
+    params: dict[str, str]
+    status: str
+    position: Position
+    visit: int
+    """The event by which they came to where they are. A form names it."""
+    since: float
+    back: int | None
+    """The visit that Back leads to."""
+    rewound: bool
+    """Whether Back may have left values hidden."""
+    timed_out: bool
+    gone: bool
+    parked: int | None
+    """The event that parked them."""
+    payoff: Decimal
+    ended: float | None
+    code: str | None
+
+    @property
+    def key(self) -> str:
+        return player_key(self.number)
+
+    @property
+    def active(self) -> bool:
+        return self.status == ACTIVE
+
+
+@dataclass(frozen=True, slots=True)
+class Deadline:
+    session: str
+    unit: str
+    position: Position
+    fixed: bool
+    """Whether it is a time of day, which no outage moves."""
+    due: float
+    set_at: float
+
+
+_DEADLINES = "SELECT session, unit, step, scope, fixed, due, set_at FROM deadlines"
+
+
+class State:
+    def __init__(self, sql: Sql) -> None:
+        self._sql = sql
+
+    def session(self, name: str) -> SessionState | None:
+        row = self._sql.one("SELECT * FROM sessions WHERE name = ?", name)
+        return _session(row) if row else None
+
+    def sessions(self) -> list[SessionState]:
+        return [*map(_session, self._sql.all("SELECT * FROM sessions ORDER BY opened, name"))]
+
+    def player(self, session: str, number: int) -> PlayerState:
+        select = "SELECT * FROM players WHERE session = ? AND number = ?"
+        return _player(self._sql.one(select, session, number))
+
+    def players(self, session: str) -> Iterator[PlayerState]:
+        select = "SELECT * FROM players WHERE session = ? ORDER BY number"
+        return map(_player, self._sql.stream(select, session))
+
+    def numbers(self, session: str) -> list[int]:
+        select = "SELECT number FROM players WHERE session = ? ORDER BY number"
+        return [number for (number,) in self._sql.all(select, session)]
+
+    def labelled(self, session: str, label: str) -> int | None:
+        select = "SELECT number FROM players WHERE session = ? AND label = ?"
+        row = self._sql.one(select, session, label)
+        return row[0] if row else None
+
+    def parked(self, session: str) -> list[int]:
+        select = "SELECT number FROM players WHERE session = ? AND parked IS NOT NULL"
+        return sorted(number for (number,) in self._sql.all(select, session))
+
+    def statuses(self, session: str) -> dict[str, int]:
+        select = "SELECT status, count(*) FROM players WHERE session = ? GROUP BY status"
+        return dict(self._sql.all(select, session))
+
+    def occupied(self, session: str) -> set[str]:
+        """The steps at which someone is who has neither ended nor gone."""
+        select = "SELECT DISTINCT step FROM players WHERE session = ? AND status = ? AND gone = 0"
+        return {step for (step,) in self._sql.all(select, session, ACTIVE)}
+
+    def arms(self, session: str, pool: str) -> dict[str, int]:
+        select = "SELECT arm, held FROM arms WHERE session = ? AND pool = ?"
+        return dict(self._sql.all(select, session, pool))
+
+    def arm(self, session: str, unit: str, at: Position) -> str | None:
+        select = "SELECT arm FROM places WHERE session = ? AND unit = ? AND step = ? AND scope = ?"
+        row = self._sql.one(select, session, unit, at.step, scope_text(at.scope))
+        return row[0] if row else None
+
+    def deadlines(self, session: str, unit: str) -> list[Deadline]:
+        """A unit's running clocks, the earliest first."""
+        # Sorted here: with ORDER BY, SQLite would go through everyone's deadlines by the index.
+        select = f"{_DEADLINES} WHERE session = ? AND unit = ? AND +stopped IS NULL"
+        return sorted(map(_deadline, self._sql.all(select, session, unit)), key=lambda d: d.due)
+
+    def next_deadlines(
+        self, studies: Sequence[str], limit: int, until: float = float("inf")
+    ) -> list[Deadline]:
+        select = (
+            f"{_DEADLINES} WHERE stopped IS NULL AND due <= ? AND {served(studies)} "
+            "ORDER BY due LIMIT ?"
+        )
+        return [*map(_deadline, self._sql.all(select, until, *studies, limit))]
+
+    def oldest_clocks(self, study: str) -> dict[str, float]:
+        """When the oldest running clock was set, for each of a study's sessions that has one."""
+        select = (
+            "SELECT session, min(set_at) FROM deadlines "
+            f"WHERE stopped IS NULL AND fixed = 0 AND {served([study])} GROUP BY session"
+        )
+        return dict(self._sql.all(select, study))
+
+
+def served(studies: Sequence[str]) -> str:
+    """A condition that a row's session runs one of these studies, which are its parameters."""
+    marks = ", ".join("?" * len(studies))
+    return f"(SELECT study FROM sessions WHERE name = session) IN ({marks})"
+
+
+def _session(row: Any) -> SessionState:
+    name, study, seed, settings, size, test, opened, closed, joined, versions, folder = row
+    return SessionState(
+        *(name, study, seed, settings, size, bool(test), opened, bool(closed), joined),
+        *(tuple(versions.split()), folder),
+    )
+
+
+def _player(row: Any) -> PlayerState:
+    params, status, step, scope, visit, since, back, rewound, timed_out, gone = row[8:18]
+    parked, payoff, ended, code = row[18:]
+    fields = (
+        *row[:8],
+        *(loads(params), status, Position(step, parse_scope(scope)), visit, since, back),
+        *(bool(rewound), bool(timed_out), bool(gone), parked, Decimal(payoff), ended, code),
+    )
+    return PlayerState(*fields)
+
+
+def _deadline(row: Any) -> Deadline:
+    session, unit, step, scope, fixed, due, set_at = row
+    return Deadline(session, unit, Position(step, parse_scope(scope)), bool(fixed), due, set_at)

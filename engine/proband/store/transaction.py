@@ -1,0 +1,29 @@
+"""Everything that can be done in one transaction."""
+
+from contextlib import AbstractContextManager
+
+from proband.store.facts import Facts
+from proband.store.log import Log
+from proband.store.scratch import Drafts, Presence
+from proband.store.sql import Sql
+from proband.store.state import State
+from proband.store.tokens import Tokens
+from proband.store.uploads import Uploads
+from proband.store.versions import Versions
+
+
+class Transaction:
+    def __init__(self, sql: Sql) -> None:
+        self._sql = sql
+        self.log = Log(sql)
+        self.state = State(sql)
+        self.facts = Facts(sql)
+        self.versions = Versions(sql)
+        self.uploads = Uploads(sql)
+        self.tokens = Tokens(sql)
+        self.drafts = Drafts(sql)
+        self.presence = Presence(sql)
+
+    def savepoint(self) -> AbstractContextManager[None]:
+        """Undo what the block wrote if it raises."""
+        return self._sql.savepoint()

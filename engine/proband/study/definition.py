@@ -1,0 +1,67 @@
+"""The Study: a title, steps and options. It is a value, and holds no participant's state."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from decimal import Decimal
+from typing import Any
+
+from babel import UnknownLocaleError
+from babel.numbers import is_currency
+
+from proband.study.agents import Scripted
+from proband.study.fields.base import checked_errors
+from proband.study.language import parse_locale
+from proband.study.numbers import Rates, to_decimal
+from proband.study.part import Part
+from proband.study.steps.base import seconds
+from proband.study.steps.flow import Block, End
+from proband.study.voice import Spec
+
+
+class Study(Part):
+    def __init__(
+        self,
+        title: str,
+        *steps: Any,
+        settings: Mapping[str, Any] | None = None,
+        language: str | Sequence[str] = "en",
+        theme: str = "default",
+        errors: Mapping[str, str] | None = None,
+        currency: str | None = None,
+        point_value: str | float | Decimal = 1,
+        show_up_fee: str | float | Decimal = 0,
+        identify: str | None = None,
+        idle: float | None = 300,
+        bot: Scripted | None = None,
+    ) -> None:
+        if not isinstance(title, str):
+            raise self.mistake('Study needs a title first.\nWrite Study("My study", Page(...)).')
+        self.title = title
+        self.body = _Body(*steps, End(), name="study")
+        self.settings = dict(settings or {})
+        self.languages = [language] if isinstance(language, str) else list(language) or ["en"]
+        self.theme = theme
+        self.errors = checked_errors(errors or {}, self)
+        self.identify = (identify,) if identify else ("PROLIFIC_PID", "label")
+        self.bot = bot
+        with self.blamed():
+            self.rates = Rates(currency, to_decimal(point_value), to_decimal(show_up_fee))
+            self.idle = None if idle is None else seconds(idle)
+        if currency is not None and not is_currency(currency):
+            raise self.mistake(f'"{currency}" is not a currency.\nUse a code such as "EUR".')
+        if not (bot is None or isinstance(bot, Scripted)):
+            raise self.mistake("Study needs a script for bot=.\nWrite bot=Scripted(function).")
+        for code in self.languages:
+            try:
+                parse_locale(code)
+            except (ValueError, UnknownLocaleError):
+                raise self.mistake(
+                    f'"{code}" is not a language.\nUse a code such as "de" or "pt_BR".'
+                ) from None
+
+    def texts(self) -> Iterable[Spec]:
+        return (self.title, *self.errors.values())
+
+
+class _Body(Block):
+    def __str__(self) -> str:
+        return "Study"

@@ -1,0 +1,112 @@
+"""Errors for authors: each names a file and a line, a cause and a cure."""
+
+import difflib
+import inspect
+import sysconfig
+import traceback
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+_ENGINE = str(Path(__file__).parent.parent)
+_LIBRARIES = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
+
+
+class ProbandError(Exception):
+    """A problem that its message explains in full, so that no traceback is needed."""
+
+
+class Interruption(ProbandError):
+    """A failure of the machine, which is never the fault of the study code that it interrupts."""
+
+
+@dataclass(frozen=True)
+class Where:
+    """A line of an author's file."""
+
+    file: str
+    line: int | None = None
+
+    def __str__(self) -> str:
+        path = Path(self.file)
+        nested = path.parent.name in ("templates", "locales", "static")
+        short = "/".join(path.parts[-3 if nested else -2 :])
+        return f"{short}:{self.line}" if self.line else short
+
+
+class StudyError(ProbandError):
+    """A mistake in a study."""
+
+    def __init__(self, message: str, where: Where | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.where = where
+
+    def __str__(self) -> str:
+        return f"{self.where}: {self.message}" if self.where else self.message
+
+
+class Misuse(StudyError):
+    """A mistake whose message goes on from the name of the step: `page "week" reads ...`."""
+
+
+class MissingValue(Misuse, KeyError):
+    """Study code read a variable or setting that has no value."""
+
+
+class Unanswered(MissingValue):
+    """A field read another on its own page that has no valid answer yet."""
+
+
+def caller() -> Where:
+    """The line of the author's code that is calling into the engine."""
+    frame = inspect.currentframe()
+    while frame and frame.f_back and _in_engine(frame.f_code.co_filename):
+        frame = frame.f_back
+    return Where(frame.f_code.co_filename, frame.f_lineno) if frame else Where("study.py")
+
+
+def blame(error: Exception, doer: str, fallback: Where) -> StudyError:
+    """Restate what study code raised, at the deepest line that the author wrote."""
+    if isinstance(error, StudyError) and error.where:
+        return error
+    where = fallback
+    for frame, line in traceback.walk_tb(error.__traceback__):
+        if _by_author(frame.f_code.co_filename):
+            where = Where(frame.f_code.co_filename, line)
+    if isinstance(error, Misuse):
+        message = f"{doer} {error.message}"
+    elif isinstance(error, StudyError):
+        message = f"{doer}: {error.message}"
+    else:
+        message = f"{doer} failed with {type(error).__name__}: {error}"
+    blamed = StudyError(message, where)
+    blamed.__cause__ = error
+    return blamed
+
+
+def closest(name: str, known: Iterable[str]) -> list[str]:
+    return difflib.get_close_matches(name, sorted(set(known) - {name}), n=2, cutoff=0.75)
+
+
+def did_you_mean(name: str, known: Iterable[str], otherwise: str = "") -> str:
+    """A new line with the close matches, or else with `otherwise`."""
+    if matches := closest(name, known):
+        return f"\nDid you mean {quoted(matches, ' or ')}?"
+    return f"\n{otherwise}" if otherwise else ""
+
+
+def quoted(names: Iterable[object], separator: str = ", ") -> str:
+    return separator.join(f'"{name}"' for name in names)
+
+
+def _in_engine(file: str) -> bool:
+    return file.startswith(_ENGINE) and not _bundled(file)
+
+
+def _bundled(file: str) -> bool:
+    return Path(file).is_relative_to(Path(_ENGINE, "studies"))
+
+
+def _by_author(file: str) -> bool:
+    return _bundled(file) or not file.startswith((_ENGINE, "<", *_LIBRARIES))

@@ -1,0 +1,255 @@
+"""What every field shares."""
+
+import random
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, TypedDict
+
+from markupsafe import Markup
+
+from proband.study.codebook import Variable
+from proband.study.errors import did_you_mean
+from proband.study.keys import is_simple, key_text, keyed_rows
+from proband.study.language import Language, built_in
+from proband.study.names import variable_problem
+from proband.study.part import Part
+from proband.study.text import clean
+from proband.study.units import Player
+from proband.study.view import Input, Question, Typed
+from proband.study.voice import UNSET, Label, Spec, Voice, is_function, takes_item
+
+_BOTS_SKIP = 0.2
+_MENTIONS_ITEM = re.compile(r"\{[{%][^}]*(?<![.\w])item\b")
+
+
+class Refused(Exception):
+    """An answer that a field does not take, by the key of its message."""
+
+    def __init__(self, key: str, **values: object) -> None:
+        self.key = key
+        self.values = values
+
+
+@dataclass(frozen=True)
+class Attachment:
+    """A file on its way in."""
+
+    name: str
+    data: bytes
+
+
+class Common(TypedDict, total=False):
+    help: Label | None
+    validate: Callable[[Any, Player], str | None] | None
+    validators: Sequence[Callable[[Any, Any], object]]
+    errors: Mapping[str, str] | None
+    show_if: Spec
+    each: Spec
+    correct: Spec
+    personal: bool
+
+
+class Field(Part):
+    kind: ClassVar[str]
+    spread: ClassVar[str] = ""
+    widget: str
+    blank_key: ClassVar[str] = "required"
+    shuffle = False
+
+    def __init__(
+        self,
+        name: str,
+        label: Label = "",
+        required: Spec = True,
+        *,
+        help: Label | None = None,
+        validate: Callable[[Any, Player], str | None] | None = None,
+        validators: Sequence[Callable[[Any, Any], object]] = (),
+        errors: Mapping[str, str] | None = None,
+        show_if: Spec = True,
+        each: Spec = None,
+        correct: Spec = UNSET,
+        personal: bool = False,
+    ) -> None:
+        if problem := variable_problem(name):
+            raise self.mistake(problem)
+        self.name = name
+        if not (isinstance(required, bool) or is_function(required)):
+            raise self.mistake(
+                f"{self} got {required!r} for required=.\n"
+                "Name every argument after the label, as in options=[...] or min=0."
+            )
+        if validate is not None:
+            self.need_function(validate, "validate=", "value", "player")
+        if not isinstance(show_if, bool):
+            self.need_function(show_if, "show_if=", "player")
+        self.label = label
+        self.required = required
+        self.help = help
+        self.validate = validate
+        self.validators = tuple(validators)
+        self.errors = checked_errors(errors or {}, self)
+        self.show_if = show_if
+        self.correct = correct
+        self.personal = personal
+        with self.blamed():
+            self.each = each if each is None or is_function(each) else keyed_rows(each)
+        self._label_per_row = (
+            bool(_MENTIONS_ITEM.search(label))
+            if isinstance(label, str)
+            else is_function(label) and takes_item(label)
+        )
+
+    def __str__(self) -> str:
+        return f'field "{self.name}"'
+
+    # What a kind of field defines.
+
+    def prepare(self, row: Input, typed: Typed, voice: Voice) -> Input:
+        """Add the bounds or options that hold for this player."""
+        return row
+
+    def parse(self, row: Input, typed: Typed, voice: Voice) -> Any:
+        """The value of a row that is not blank. Raises Refused."""
+        raise NotImplementedError
+
+    def sample(self, row: Input, rng: random.Random, voice: Voice) -> Any:
+        """A random answer that the field's own arguments allow."""
+        raise NotImplementedError
+
+    def to_form(self, row: Input, value: Any, language: Language) -> dict[str, list[Any]]:
+        """What a browser would send for `value`. A string is taken as typed."""
+        return {row.name: [str(value)]}
+
+    def is_blank(self, row: Input, typed: Typed) -> bool:
+        return not any(text.strip() for text in typed.get(row.name, ()))
+
+    def blank(self) -> Any:
+        """What is stored when an optional question is left open."""
+        return None
+
+    def is_correct(self, value: Any, correct: Any) -> bool:
+        return bool(value == correct)
+
+    def check_rows(self, question: Question, values: Mapping[Any, Any]) -> None:
+        """Check the rows of `each` together. Raises Refused."""
+
+    def remark(self, row: Input, typed: Typed, value: Any) -> str | None:
+        """Free text that goes with the answer, stored as `name__other`."""
+        return None
+
+    def finish(self, question: Question, voice: Voice) -> Question:
+        return question
+
+    def describe(self, variable: Variable) -> Iterator[Variable]:
+        """Complete the field's codebook entry, and add those of its further columns."""
+        yield variable
+
+    def upload_bytes(self) -> int:
+        return 0
+
+    def file_ids(self, answer: Any) -> list[str]:
+        """The uploads that an answer refers to."""
+        return []
+
+    # What they all do alike.
+
+    @property
+    def submits(self) -> bool:
+        """Whether one click answers it, and so can send a page that has no Next."""
+        return self.widget == "buttons" and self.each is None and not self.spread
+
+    def ask(self, typed: Typed, voice: Voice) -> Question:
+        each = self.each is not None
+        per_row = each and self._label_per_row
+        heading = Markup() if per_row else voice.html(self.label)
+        if each:
+            rows = [
+                Input(f"{self.name}__{key_text(key)}", self._row_label(key, item, voice), key, item)
+                for key, item in keyed_rows(voice.value(self.each)).items()
+            ]
+        else:
+            rows = [Input(self.name, heading)]
+        question = Question(
+            name=self.name,
+            kind=self.kind,
+            widget=self.widget,
+            html=heading,
+            help=voice.html(self.help) if self.help else Markup(),
+            required=bool(voice.value(self.required)),
+            inputs=tuple(self.prepare(row, typed, voice) for row in rows),
+            repeated=each,
+            submits=self.submits,
+        )
+        return self.finish(question, voice)
+
+    def guess(self, question: Question, rng: random.Random, voice: Voice) -> dict[str, Any]:
+        """A bot's answer, with any further inputs that it needs."""
+        if not question.required and rng.random() < _BOTS_SKIP:
+            return {self.name: None}
+        rows = {}
+        for row in question.inputs:
+            correct = self.solution(row, voice)
+            rows[row.key] = self.sample(row, rng, voice) if correct is UNSET else correct
+        return {self.name: rows if question.repeated else rows[None]}
+
+    def solution(self, row: Input, voice: Voice) -> Any:
+        """The row's correct answer, or UNSET."""
+        correct = voice.value(self.correct, row.item)
+        if self.each is not None and isinstance(correct, Mapping):
+            return correct.get(row.key, UNSET)
+        return correct
+
+    def variables(self) -> Iterator[Variable]:
+        variable = Variable(
+            self.name,
+            self.kind,
+            label=clean(self.label) if isinstance(self.label, str) else "",
+            asked=True,
+            personal=self.personal,
+            repeated=self.each is not None,
+            rows=[key_text(key) for key in self.each] if isinstance(self.each, dict) else None,
+            spread=self.spread,
+        )
+        yield from self.describe(variable)
+        if self.correct is not UNSET:
+            for suffix, label in (("wrong", "Wrong tries"), ("tried", "Wrong answers given")):
+                name = f"{self.name}__{suffix}"
+                yield Variable(name, suffix, f"{label} at {self.name}", personal=self.personal)
+
+    def texts(self) -> Iterator[Spec]:
+        yield from (self.label, self.help, *self.errors.values())
+        if isinstance(self.each, dict) and not self._label_per_row:
+            yield from self.each.values()
+
+    def specs(self) -> Iterable[Spec]:
+        return (self.required, self.show_if, self.each, self.correct)
+
+    def validator(self) -> Callable[..., Any] | None:
+        return self.validate
+
+    def _row_label(self, key: Any, item: Any, voice: Voice) -> Markup:
+        if self._label_per_row:
+            return voice.html(self.label, item)
+        if isinstance(item, str) and not is_function(self.each):
+            return voice.html(item)
+        return voice.plain(item if is_simple(item) else key)
+
+
+def checked_errors(errors: Mapping[str, str], part: Part) -> dict[str, str]:
+    """Check the keys of `errors=`."""
+    for key in errors.keys() - built_in("en").keys():
+        cure = did_you_mean(key, built_in("en"), "The keys are listed in docs/languages.md.")
+        raise part.mistake(f'{part} replaces the message "{key}", which does not exist.{cure}')
+    return dict(errors)
+
+
+def with_details(variable: Variable, **details: Spec) -> Variable:
+    """Note those of a field's arguments that are constants."""
+    known = {k: str(v) for k, v in details.items() if v is not None and not is_function(v)}
+    return replace(variable, details=known)
+
+
+def first(row: Input, typed: Typed) -> str:
+    return next(text.strip() for text in typed[row.name] if text.strip())

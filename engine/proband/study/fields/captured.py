@@ -1,0 +1,67 @@
+"""An answer that the page's own script gives."""
+
+import json
+import math
+import random
+from typing import Any, NoReturn, Unpack
+
+from proband.study import limits
+from proband.study.fields.base import Common, Field, Refused, first
+from proband.study.language import Language
+from proband.study.view import Input, Typed
+from proband.study.voice import Label, Spec, Voice
+
+
+class Captured(Field):
+    """JSON from `proband.set(name, value)` in a script. Bots send `example`."""
+
+    kind = "captured"
+    widget = "captured"
+    blank_key = "captured"
+
+    def __init__(
+        self,
+        name: str,
+        label: Label = "",
+        required: Spec = True,
+        *,
+        example: Spec = 0,
+        **common: Unpack[Common],
+    ) -> None:
+        super().__init__(name, label, required, **common)
+        self.example = example
+
+    def parse(self, row: Input, typed: Typed, voice: Voice) -> Any:
+        text = first(row, typed)
+        if len(text) > limits.ANY_TEXT_CHARS:
+            raise Refused("max_length", max=limits.ANY_TEXT_CHARS)
+        try:
+            value = json.loads(text, parse_constant=_refuse)
+        except (ValueError, RecursionError):
+            raise Refused("invalid") from None
+        _check(value, limits.VALUE_DEPTH // 2)
+        return value
+
+    def sample(self, row: Input, rng: random.Random, voice: Voice) -> Any:
+        return json.dumps(voice.value(self.example, row.item))
+
+    def to_form(self, row: Input, value: Any, language: Language) -> dict[str, list[Any]]:
+        return {row.name: [value if isinstance(value, str) else json.dumps(value)]}
+
+
+def _refuse(_: str) -> NoReturn:
+    raise ValueError
+
+
+def _check(value: Any, depth: int) -> None:
+    """Refuse what JSON allows but an export could not hold."""
+    if isinstance(value, dict | list):
+        if not depth:
+            raise Refused("invalid")
+        for part in [*value, *value.values()] if isinstance(value, dict) else value:
+            _check(part, depth - 1)
+    elif isinstance(value, str):
+        if any(c == "\0" or "\ud800" <= c <= "\udfff" for c in value):
+            raise Refused("characters")
+    elif isinstance(value, int | float) and not abs(value) < math.ldexp(1, 1023):
+        raise Refused("invalid")

@@ -1,0 +1,395 @@
+"""Fields whose answer is picked from options."""
+
+import random
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from enum import Enum
+from typing import Any, ClassVar, Unpack
+
+from markupsafe import escape
+
+from proband.study import limits
+from proband.study.codebook import Variable
+from proband.study.errors import Misuse, quoted
+from proband.study.fields.base import Common, Field, Refused, first, with_details
+from proband.study.fields.written import checked_text
+from proband.study.keys import as_list, key_text, refuse_repeats
+from proband.study.language import Language
+from proband.study.view import Input, Option, Question, Typed
+from proband.study.voice import Label, Spec, Voice, is_function
+
+OTHER = "other"
+
+
+def _pairs(options: Any) -> list[tuple[Any, Any]]:
+    """Values with their labels."""
+    if isinstance(options, Mapping):
+        pairs = list(options.items())
+    else:
+        values = as_list(options, "options=")
+        pairs = [(v, v.value if isinstance(v, Enum) else v) for v in values]
+    refuse_repeats([value for value, _ in pairs], "option")
+    if not pairs:
+        raise Misuse("has no options.\nGive it some, or hide it with show_if=.")
+    if not all(key_text(value).strip() for value, _ in pairs):
+        raise Misuse("has a blank option.\nTo allow no answer, use required=False.")
+    return pairs
+
+
+def _token(value: object) -> str:
+    # Browsers rewrite line breaks in what they send.
+    return key_text(value).replace("\r", "%0D").replace("\n", "%0A")
+
+
+class _Picked(Field):
+    """A field with options, of which one is picked unless a subclass says otherwise."""
+
+    def parse(self, row: Input, typed: Typed, voice: Voice) -> Any:
+        chosen = self._chosen(row, typed.get(row.name, ()))
+        if len(chosen) != 1:
+            raise Refused("option")
+        return chosen[0]
+
+    def sample(self, row: Input, rng: random.Random, voice: Voice) -> Any:
+        return rng.choice(row.options).value
+
+    def to_form(self, row: Input, value: Any, language: Language) -> dict[str, list[Any]]:
+        return {row.name: [self._token_of(row, value)]}
+
+    def _token_of(self, row: Input, value: Any) -> str:
+        return next((o.token for o in row.options if o.value == value), _token(value))
+
+    def _chosen(self, row: Input, tokens: Sequence[str]) -> list[Any]:
+        values = {option.token: option.value for option in row.options}
+        tokens = [token for token in tokens if token]
+        if not values.keys() >= set(tokens):
+            raise Refused("option")
+        return [values[token] for token in tokens]
+
+
+class _Listed(_Picked):
+    """A field whose options the author lists."""
+
+    def __init__(
+        self,
+        name: str,
+        label: Label = "",
+        required: Spec = True,
+        *,
+        options: Spec = (),
+        shuffle: bool = False,
+        **common: Unpack[Common],
+    ) -> None:
+        super().__init__(name, label, required, **common)
+        self.shuffle = shuffle
+        with self.blamed():
+            self.options = options if is_function(options) else _pairs(options)
+
+    def prepare(self, row: Input, typed: Typed, voice: Voice) -> Input:
+        if is_function(self.options):
+            pairs = _pairs(voice.value(self.options, row.item))
+            options = [Option(v, _token(v), voice.plain(label)) for v, label in pairs]
+        else:
+            options = [Option(v, _token(v), voice.html(x, row.item)) for v, x in self.options]
+        if self.shuffle:
+            # A draw per option keeps the order of the others when the list changes.
+            options.sort(key=lambda o: voice.stage.draw(f"{self.name}:{o.token}").random())
+        return replace(row, options=tuple(options))
+
+    def describe(self, variable: Variable) -> Iterator[Variable]:
+        yield replace(variable, options=self._labels())
+        if self.shuffle:
+            label = f"Order in which the options of {self.name} were shown"
+            yield Variable(f"{self.name}__order", "order", label, personal=self.personal)
+
+    def texts(self) -> Iterator[Spec]:
+        yield from super().texts()
+        if not is_function(self.options):
+            yield from (label for _, label in self.options)
+
+    def specs(self) -> Iterable[Spec]:
+        return (*super().specs(), self.options)
+
+    def _labels(self) -> dict[str, str] | None:
+        if is_function(self.options):
+            return None
+        return {key_text(v): "" if is_function(x) else str(x) for v, x in self.options}
+
+
+class Choice(_Listed):
+    """One of several options."""
+
+    kind = "choice"
+    widgets: ClassVar[tuple[str, ...]] = ("radios", "select", "buttons")
+
+    def __init__(
+        self,
+        name: str,
+        label: Label = "",
+        required: Spec = True,
+        *,
+        options: Spec = (),
+        shuffle: bool = False,
+        other: bool | str = False,
+        widget: str | None = None,
+        **common: Unpack[Common],
+    ) -> None:
+        super().__init__(name, label, required, options=options, shuffle=shuffle, **common)
+        self.other = other
+        self.widget = widget or self.widgets[0]
+        if self.widget not in self.widgets:
+            raise self.mistake(f'{self} has no widget "{widget}".\nUse {quoted(self.widgets)}.')
+        if other and OTHER in (super()._labels() or ()):
+            raise self.mistake(f'{self} lists "other", which other= adds.\nRemove the option.')
+
+    def prepare(self, row: Input, typed: Typed, voice: Voice) -> Input:
+        row = super().prepare(row, typed, voice)
+        if not self.other:
+            return row
+        own = isinstance(self.other, str)
+        label = voice.html(self.other) if own else escape(voice.language.message("other"))
+        listed = [option for option in row.options if option.token != OTHER]
+        return replace(row, options=(*listed, Option(OTHER, OTHER, label)))
+
+    def finish(self, question: Question, voice: Voice) -> Question:
+        return replace(question, hints={"other": True}) if self.other else question
+
+    def parse(self, row: Input, typed: Typed, voice: Voice) -> Any:
+        value = self._value(row, typed, voice)
+        if self.remark(row, typed, value) == "":
+            raise Refused("other_missing")
+        return value
+
+    def guess(self, question: Question, rng: random.Random, voice: Voice) -> dict[str, Any]:
+        guess = super().guess(question, rng, voice)
+        answer = guess[self.name]
+        for row in question.inputs if self.other and answer else ():
+            if OTHER in _several(answer[row.key] if question.repeated else answer):
+                guess[f"{row.name}__other"] = "something else"
+        return guess
+
+    def remark(self, row: Input, typed: Typed, value: Any) -> str | None:
+        if not self.other or OTHER not in typed.get(row.name, ()):
+            return None
+        text = "".join(typed.get(f"{row.name}__other", ())[:1]).strip()
+        return checked_text(text, limits.TEXT_CHARS)
+
+    def describe(self, variable: Variable) -> Iterator[Variable]:
+        yield from super().describe(variable)
+        if self.other:
+            label = f'What "other" meant for {self.name}'
+            yield replace(variable, name=f"{self.name}__other", kind="text", label=label, spread="")
+
+    def texts(self) -> Iterator[Spec]:
+        yield from (*super().texts(), self.other)
+
+    def _value(self, row: Input, typed: Typed, voice: Voice) -> Any:
+        return super().parse(row, typed, voice)
+
+    def _labels(self) -> dict[str, str] | None:
+        labels = super()._labels()
+        if labels is None or not self.other:
+            return labels
+        return labels | {OTHER: self.other if isinstance(self.other, str) else "Other"}
+
+
+class Choices(Choice):
+    """Any number of several options, stored as a list."""
+
+    kind = "choices"
+    spread = "chosen"
+    widgets = ("checkboxes", "buttons")
+
+    def __init__(
+        self,
+        name: str,
+        label: Label = "",
+        required: Spec = True,
+        *,
+        options: Spec = (),
+        shuffle: bool = False,
+        other: bool | str = False,
+        widget: str | None = None,
+        min: Spec = None,
+        max: Spec = None,
+        **common: Unpack[Common],
+    ) -> None:
+        super().__init__(
+            name,
+            label,
+            required,
+            options=options,
+            shuffle=shuffle,
+            other=other,
+            widget=widget,
+            **common,
+        )
+        self.min, self.max = min, max
+
+    def prepare(self, row: Input, typed: Typed, voice: Voice) -> Input:
+        row = super().prepare(row, typed, voice)
+        low, high = voice.value(self.min, row.item) or 0, voice.value(self.max, row.item)
+        high = len(row.options) if high is None else min(high, len(row.options))
+        if low > high:
+            raise Misuse(f"asks for {low} options where {high} can be chosen.\nLower min=.")
+        return replace(row, min=low, max=high)
+
+    def blank(self) -> Any:
+        return []
+
+    def is_correct(self, value: Any, correct: Any) -> bool:
+        return set(value) == set(as_list(correct, "correct="))
+
+    def sample(self, row: Input, rng: random.Random, voice: Voice) -> Any:
+        count = rng.randint(min(max(row.min, 1), row.max), row.max)
+        return [option.value for option in rng.sample(row.options, count)]
+
+    def to_form(self, row: Input, value: Any, language: Language) -> dict[str, list[Any]]:
+        return {row.name: [self._token_of(row, one) for one in _several(value)]}
+
+    def describe(self, variable: Variable) -> Iterator[Variable]:
+        yield from super().describe(with_details(variable, min=self.min, max=self.max))
+
+    def specs(self) -> Iterable[Spec]:
+        return (*super().specs(), self.min, self.max)
+
+    def _value(self, row: Input, typed: Typed, voice: Voice) -> Any:
+        chosen = self._chosen(row, list(dict.fromkeys(typed[row.name])))
+        if len(chosen) < row.min:
+            raise Refused("min_choices", min=row.min)
+        if len(chosen) > row.max:
+            raise Refused("max_choices", max=row.max)
+        # In the author's order, so that equal answers are equal whatever order was shown.
+        listed = [value for value, _ in _pairs_for(self.options, row, voice)]
+        return sorted(chosen, key=lambda v: listed.index(v) if v in listed else len(listed))
+
+
+class Ranking(_Listed):
+    """All options in an order, stored as a list with the first place first."""
+
+    kind = "ranking"
+    spread = "ranks"
+    widget = "ranking"
+
+    def parse(self, row: Input, typed: Typed, voice: Voice) -> Any:
+        ranked = self._chosen(row, typed[row.name])
+        if not len(ranked) == len(set(typed[row.name]) - {""}) == len(row.options):
+            raise Refused("ranking")
+        return ranked
+
+    def is_correct(self, value: Any, correct: Any) -> bool:
+        return bool(value == list(correct))
+
+    def sample(self, row: Input, rng: random.Random, voice: Voice) -> Any:
+        return [option.value for option in rng.sample(row.options, len(row.options))]
+
+    def to_form(self, row: Input, value: Any, language: Language) -> dict[str, list[Any]]:
+        return {row.name: [self._token_of(row, one) for one in _several(value)]}
+
+
+class Likert(_Picked):
+    """A point on a scale, stored as a number from 1."""
+
+    kind = "likert"
+    widget = "scale"
+
+    def __init__(
+        self,
+        name: str,
+        label: Label = "",
+        required: Spec = True,
+        *,
+        points: int | None = None,
+        ends: Sequence[Label] = (),
+        labels: Sequence[Label] = (),
+        **common: Unpack[Common],
+    ) -> None:
+        super().__init__(name, label, required, **common)
+        self.points = (len(labels) or 5) if points is None else points
+        self.ends, self.labels = tuple(ends), tuple(labels)
+        if not isinstance(self.points, int) or not 2 <= self.points <= 11:
+            raise self.mistake(f"{self} has {points!r} points.\nUse 2 to 11, or else a Slider.")
+        if labels and (ends or len(labels) != self.points):
+            raise self.mistake(
+                f"{self} has {self.points} points and {len(labels)} labels.\n"
+                "Give either one label per point in labels=, or two in ends=."
+            )
+        if len(self.ends) not in (0, 2):
+            raise self.mistake(f'{self} needs two ends.\nWrite ends=("Never", "Always").')
+
+    def prepare(self, row: Input, typed: Typed, voice: Voice) -> Input:
+        labels = [voice.html(label, row.item) for label in self.labels]
+        options = tuple(
+            Option(n, str(n), labels[n - 1] if labels else escape(n))
+            for n in range(1, self.points + 1)
+        )
+        ends = tuple(voice.html(end, row.item) for end in self.ends)
+        return replace(row, options=options, ends=ends, min=1, max=self.points)
+
+    def finish(self, question: Question, voice: Voice) -> Question:
+        return replace(question, hints={"worded": True}) if self.labels else question
+
+    def describe(self, variable: Variable) -> Iterator[Variable]:
+        labels = list(self.labels) or [""] * self.points
+        if self.ends:
+            labels[0], labels[-1] = self.ends
+        options = {str(n): x if isinstance(x, str) else "" for n, x in enumerate(labels, 1)}
+        yield replace(with_details(variable, points=self.points), options=options)
+
+    def texts(self) -> Iterator[Spec]:
+        yield from (*super().texts(), *self.ends, *self.labels)
+
+
+class YesNo(_Picked):
+    """True or False."""
+
+    kind = "yes_no"
+    widget = "buttons"
+    _WORDS: ClassVar = {"yes": True, "true": True, "1": True, "on": True} | dict.fromkeys(
+        ["no", "false", "0"], False
+    )
+
+    def prepare(self, row: Input, typed: Typed, voice: Voice) -> Input:
+        say = voice.language.message
+        options = Option(True, "yes", escape(say("yes"))), Option(False, "no", escape(say("no")))
+        return replace(row, options=options)
+
+    def parse(self, row: Input, typed: Typed, voice: Voice) -> Any:
+        answer = self._WORDS.get(first(row, typed).lower())
+        if answer is None:
+            raise Refused("option")
+        return answer
+
+    def describe(self, variable: Variable) -> Iterator[Variable]:
+        yield replace(variable, options={"True": "Yes", "False": "No"})
+
+
+class Consent(YesNo):
+    """A box to tick. If it is required, the page cannot be left without."""
+
+    kind = "consent"
+    widget = "consent"
+    blank_key = "consent"
+
+    def prepare(self, row: Input, typed: Typed, voice: Voice) -> Input:
+        return row
+
+    def is_blank(self, row: Input, typed: Typed) -> bool:
+        return super().is_blank(row, typed) or self._WORDS.get(first(row, typed).lower()) is False
+
+    def blank(self) -> Any:
+        return False
+
+    def sample(self, row: Input, rng: random.Random, voice: Voice) -> Any:
+        return True
+
+    def to_form(self, row: Input, value: Any, language: Language) -> dict[str, list[Any]]:
+        return {row.name: ["yes"] if value is True else [] if value is False else [str(value)]}
+
+
+def _pairs_for(options: Spec, row: Input, voice: Voice) -> list[tuple[Any, Any]]:
+    return _pairs(voice.value(options, row.item)) if is_function(options) else options
+
+
+def _several(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple | set | frozenset) else [value]

@@ -1,0 +1,196 @@
+"""Fields whose answer is a number."""
+
+import random
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from decimal import Decimal
+from fractions import Fraction
+from math import ceil, floor
+from typing import Any, Unpack
+
+from proband.study import limits
+from proband.study.codebook import Variable
+from proband.study.errors import Misuse
+from proband.study.fields.base import Common, Field, Refused, first, with_details
+from proband.study.language import Language
+from proband.study.numbers import plain, readings, smallest_coin, to_decimal
+from proband.study.text import visible_text
+from proband.study.view import Input, Question, Typed
+from proband.study.voice import Label, Spec, Voice, is_function
+
+
+class Number(Field):
+    """Any number, stored as a Decimal."""
+
+    kind = "number"
+    widget = "number"
+
+    def __init__(
+        self,
+        name: str,
+        label: Label = "",
+        required: Spec = True,
+        *,
+        min: Spec = None,
+        max: Spec = None,
+        step: Spec = None,
+        unit: Label | None = None,
+        total: Spec = None,
+        **common: Unpack[Common],
+    ) -> None:
+        super().__init__(name, label, required, **common)
+        self.min, self.max, self.step, self.unit, self.total = min, max, step, unit, total
+        if total is not None and self.each is None:
+            raise self.mistake(f"{self} has total= but no rows to add up.\nGive it each=[...].")
+        with self.blamed():
+            _bounds(*(None if is_function(spec) else spec for spec in (min, max, step)))
+
+    def prepare(self, row: Input, typed: Typed, voice: Voice) -> Input:
+        low, high, step = _bounds(*(voice.value(s, row.item) for s in self._bound_specs()))
+        unit = visible_text(voice.html(self.unit, row.item)) if self.unit else ""
+        return replace(row, min=low, max=high, step=step, unit=unit)
+
+    def finish(self, question: Question, voice: Voice) -> Question:
+        total = voice.value(self.total)
+        return question if total is None else replace(question, total=_narrow(total))
+
+    def parse(self, row: Input, typed: Typed, voice: Voice) -> Any:
+        number = self._read(first(row, typed), row, voice.language)
+        if self._is_whole(row) and number != number.to_integral_value():
+            raise Refused("integer")
+        if row.min is not None and number < row.min:
+            raise Refused("min", min=row.min, max=row.max)
+        if row.max is not None and number > row.max:
+            raise Refused("max", min=row.min, max=row.max)
+        if row.step and (Fraction(number) - Fraction(self._origin(row))) % Fraction(row.step):
+            raise Refused("step", step=row.step)
+        return int(number) if self._is_whole(row) else number
+
+    def check_rows(self, question: Question, values: Mapping[Any, Any]) -> None:
+        given = [value for value in values.values() if value is not None]
+        if question.total is not None and given and sum(given) != question.total:
+            raise Refused("total", total=question.total, sum=sum(given))
+
+    def is_correct(self, value: Any, correct: Any) -> bool:
+        return bool(value == to_decimal(correct))
+
+    def to_form(self, row: Input, value: Any, language: Language) -> dict[str, list[Any]]:
+        if isinstance(value, float | Decimal):
+            value = plain(Decimal(str(value))).replace(".", language.decimal_mark)
+        return super().to_form(row, value, language)
+
+    def sample(self, row: Input, rng: random.Random, voice: Voice) -> Any:
+        low = row.min
+        if low is None:
+            low = 0 if row.max is None or row.max > 0 else row.max - 100
+        high = row.max if row.max is not None else low + 100
+        step, origin = self._grain(row), self._origin(row)
+        steps = rng.randint(ceil((low - origin) / step), floor((high - origin) / step))
+        return _narrow(origin + steps * step)
+
+    def guess(self, question: Question, rng: random.Random, voice: Voice) -> dict[str, Any]:
+        guess = super().guess(question, rng, voice)
+        rows = guess[self.name]
+        if question.total is not None and rows:
+            for row in rng.sample(question.inputs, len(rows)):
+                value = rows[row.key] + question.total - sum(rows.values())
+                value = value if row.min is None else max(value, row.min)
+                rows[row.key] = value if row.max is None else min(value, row.max)
+        return guess
+
+    def _grain(self, row: Input) -> Decimal:
+        """The distance between the values that a bot chooses from."""
+        return Decimal(row.step or (1 if self._is_whole(row) else "0.01"))
+
+    def describe(self, variable: Variable) -> Iterator[Variable]:
+        yield with_details(variable, min=self.min, max=self.max, step=self.step, unit=self.unit)
+
+    def texts(self) -> Iterator[Spec]:
+        yield from (*super().texts(), self.unit)
+
+    def specs(self) -> Iterable[Spec]:
+        return (*super().specs(), *self._bound_specs(), self.total)
+
+    def _bound_specs(self) -> tuple[Spec, Spec, Spec]:
+        return self.min, self.max, self.step
+
+    def _is_whole(self, row: Input) -> bool:
+        return False
+
+    def _origin(self, row: Input) -> Any:
+        """Steps count from the minimum, as in HTML."""
+        return row.min if self.step is not None and row.min is not None else 0
+
+    def _read(self, text: str, row: Input, language: Language) -> Decimal:
+        if sum(map(str.isdecimal, text)) > limits.NUMBER_DIGITS:
+            raise Refused("digits", max=limits.NUMBER_DIGITS)
+        if row.unit:
+            text = text.removeprefix(row.unit).removesuffix(row.unit)
+        found = readings(text)
+        if not found:
+            raise Refused("integer" if self._is_whole(row) else "number")
+        small, large = min(found.values(), key=abs), max(found.values(), key=abs)
+        if small == large:
+            return small
+        # One mark before exactly three digits. The page's language decides, unless the other
+        # reading is the likelier one or both are likely.
+        native = found.get(language.decimal_mark, small)
+        coarse = self._is_whole(row) or (row.step and row.step % Decimal("0.01") == 0)
+        looks_large = coarse or small == small.to_integral_value()
+        if (native == large) == bool(looks_large):
+            return native
+        raise Refused("ambiguous", small=small, large=large)
+
+
+class Integer(Number):
+    """A whole number."""
+
+    kind = "integer"
+
+    def _is_whole(self, row: Input) -> bool:
+        return True
+
+
+class Money(Number):
+    """An amount of the study's currency, stored as a Decimal."""
+
+    kind = "money"
+
+    def prepare(self, row: Input, typed: Typed, voice: Voice) -> Input:
+        row = super().prepare(row, typed, voice)
+        step = row.step or smallest_coin(voice.language.rates.currency)
+        return replace(row, step=step, unit=row.unit or voice.language.currency_symbol)
+
+
+class Slider(Number):
+    """A point on a line, 0 to 100 unless told otherwise. It has no value until it is touched."""
+
+    kind = "slider"
+    widget = "slider"
+
+    def _bound_specs(self) -> tuple[Spec, Spec, Spec]:
+        low, high = self.min, self.max
+        return (0 if low is None else low, 100 if high is None else high, self.step or 1)
+
+    def _is_whole(self, row: Input) -> bool:
+        return isinstance(row.step, int) and isinstance(row.min, int)
+
+    def _origin(self, row: Input) -> Any:
+        return row.min
+
+
+def _narrow(value: object) -> Any:
+    """An int where the author's number is whole, else a Decimal."""
+    if value is None or type(value) is int:
+        return value
+    number = to_decimal(value)
+    return int(number) if number == number.to_integral_value() else number
+
+
+def _bounds(low: object, high: object, step: object) -> tuple[Any, Any, Any]:
+    bounds = least, most, stride = _narrow(low), _narrow(high), _narrow(step)
+    if least is not None and most is not None and least > most:
+        raise Misuse(f"has min={least} above max={most}, so no answer fits.\nChange one of them.")
+    if stride is not None and stride <= 0:
+        raise Misuse(f"has step={stride}.\nA step must be above zero.")
+    return bounds

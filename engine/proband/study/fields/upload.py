@@ -1,0 +1,94 @@
+"""A file as an answer."""
+
+import mimetypes
+import random
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any, Unpack
+
+from proband.study import limits
+from proband.study.codebook import Variable
+from proband.study.fields.base import Attachment, Common, Field, Refused, first, with_details
+from proband.study.language import Language
+from proband.study.view import Input, Question, Typed
+from proband.study.voice import Label, Spec, Voice
+
+
+class Upload(Field):
+    """A file, stored in the database. The answer is a dict of its `name`, `size` and `id`."""
+
+    kind = "upload"
+    spread = "file"
+    widget = "upload"
+
+    def __init__(
+        self,
+        name: str,
+        label: Label = "",
+        required: Spec = True,
+        *,
+        types: Sequence[str] = (),
+        max_mb: float = limits.UPLOAD_MB,
+        **common: Unpack[Common],
+    ) -> None:
+        super().__init__(name, label, required, **common)
+        self.max_mb = max_mb
+        self.endings = sorted(
+            {e for t in ([types] if isinstance(types, str) else types) for e in self._endings(t)}
+        )
+        if not 0 < max_mb <= limits.ANY_UPLOAD_MB:
+            raise self.mistake(f"{self} has max_mb={max_mb}.\nThe limit is {limits.ANY_UPLOAD_MB}.")
+
+    def prepare(self, row: Input, typed: Typed, voice: Voice) -> Input:
+        file = None if self.is_blank(row, typed) else voice.stage.file(first(row, typed))
+        return replace(row, file=file, max=int(self.max_mb * limits.MB))
+
+    def finish(self, question: Question, voice: Voice) -> Question:
+        too_large = voice.language.message("file_size", self.errors, max=self.max_mb)
+        return replace(question, hints={"accept": ",".join(self.endings), "too_large": too_large})
+
+    def parse(self, row: Input, typed: Typed, voice: Voice) -> Any:
+        if row.file is None:
+            raise Refused("invalid")
+        if self.endings and not row.file.name.lower().endswith(tuple(self.endings)):
+            raise Refused("file_type", types=", ".join(self.endings))
+        if row.file.size > row.max:
+            raise Refused("file_size", max=self.max_mb)
+        if not row.file.size:
+            raise Refused("file_empty")
+        return asdict(row.file)
+
+    def sample(self, row: Input, rng: random.Random, voice: Voice) -> Any:
+        return f"bot{rng.choice(self.endings or ['.txt'])}", rng.randbytes(min(64, row.max))
+
+    def to_form(self, row: Input, value: Any, language: Language) -> dict[str, list[Any]]:
+        if isinstance(value, Path):
+            value = value.name, value.read_bytes()
+        return {row.name: [Attachment(*value) if isinstance(value, tuple) else str(value)]}
+
+    def describe(self, variable: Variable) -> Iterator[Variable]:
+        yield with_details(variable, types=" ".join(self.endings), max_mb=self.max_mb)
+
+    def upload_bytes(self) -> int:
+        rows = 1 if self.each is None else len(self.each) if isinstance(self.each, dict) else 100
+        return int(self.max_mb * limits.MB) * rows
+
+    def file_ids(self, answer: Any) -> list[str]:
+        files = [answer] if self.each is None else (answer or {}).values()
+        return [file["id"] for file in files if file]
+
+    def _endings(self, kind: str) -> list[str]:
+        """File name endings for "pdf", ".pdf", "application/pdf" or "image/*"."""
+        kind = kind.lower()
+        if "/" not in kind:
+            ending = "." + kind.lstrip("*.")
+            return [".jpg", ".jpeg"] if ending in (".jpg", ".jpeg") else [ending]
+        # Python's own table, not the system's, so that every machine takes the same files.
+        table = mimetypes.MimeTypes().types_map
+        known = (table[False] | table[True]).items()
+        family = kind.removesuffix("*") if kind.endswith("/*") else None
+        endings = [e for e, t in known if t == kind or (family and t.startswith(family))]
+        if not endings:
+            raise self.mistake(f'{self} has the unknown type "{kind}".\nGive an ending: "pdf".')
+        return endings

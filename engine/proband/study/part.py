@@ -1,0 +1,98 @@
+"""What steps and fields have in common: a place in the author's file, and parts to check."""
+
+import inspect
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, Self, cast
+
+from proband.study.errors import (
+    Interruption,
+    StudyError,
+    Unanswered,
+    Where,
+    blame,
+    caller,
+    did_you_mean,
+)
+from proband.study.voice import Spec, is_function
+
+
+class Part:
+    where: Where
+
+    def __new__(cls, *args: Any, **keywords: Any) -> Self:
+        part = super().__new__(cls)
+        part.where = caller()
+        known = _keywords(cast(type, cls))
+        for keyword in keywords.keys() - known:
+            cure = did_you_mean(keyword, known, f"It takes {', '.join(sorted(known))}.")
+            raise part.mistake(f'{cls.__name__} has no argument "{keyword}".{cure}')
+        return part
+
+    def __str__(self) -> str:
+        return type(self).__name__
+
+    def mistake(self, message: str) -> StudyError:
+        return StudyError(message, self.where)
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Report whatever goes wrong inside as this part's failure."""
+        try:
+            yield
+        except (Interruption, Unanswered):
+            raise
+        except Exception as error:
+            raise blame(error, str(self), self.where)  # noqa: B904 (blame sets the cause)
+
+    def texts(self) -> Iterable[Spec]:
+        """What is shown to participants, for checks and translation."""
+        return ()
+
+    def specs(self) -> Iterable[Spec]:
+        """The other arguments that may be functions of the player."""
+        return ()
+
+    def reads(self) -> Iterable[str]:
+        """The variables that it names outside of texts and functions."""
+        return ()
+
+    def validator(self) -> Callable[..., Any] | None:
+        """The function that takes an answer and then the player."""
+        return None
+
+    def need_function(self, fn: object, argument: str, *parameters: str) -> None:
+        wanted = f"a function of ({', '.join(parameters)})"
+        if not callable(fn) or not is_function(fn):
+            raise self.mistake(
+                f"{self} needs {wanted} for {argument}, not {fn!r}.\n"
+                "Give the function's name without calling it, or a lambda."
+            )
+        try:
+            inspect.signature(fn).bind(*parameters)
+        except TypeError:
+            raise self.mistake(
+                f"{self} needs {wanted} for {argument}.\nGive it exactly these arguments."
+            ) from None
+
+
+@cache
+def _keywords(cls: type) -> frozenset[str]:
+    inits = [vars(base)["__init__"] for base in cls.__mro__[:-1] if "__init__" in vars(base)]
+    taken: set[str] = set()
+    for init in inits:
+        spec = inspect.getfullargspec(init)
+        taken.update(spec.args[1:], spec.kwonlyargs)
+        if not spec.varkw:
+            break
+    return frozenset(taken)
+
+
+def flatten(things: Iterable[Any]) -> Iterator[Any]:
+    """Open nested lists, so that a function may return several steps or fields."""
+    for thing in things:
+        if isinstance(thing, list | tuple | Iterator):
+            yield from flatten(thing)
+        else:
+            yield thing

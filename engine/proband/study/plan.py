@@ -1,0 +1,114 @@
+"""A study made ready to run: its tree, files, languages, codebook and version."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from babel import negotiate_locale
+
+from proband.study import limits, tree
+from proband.study.codebook import Codebook, StepEntry, Variable
+from proband.study.definition import Study
+from proband.study.encodings import decode
+from proband.study.errors import Where
+from proband.study.language import Language
+from proband.study.part import Part
+from proband.study.sources import read_catalog, read_files, version_of
+from proband.study.steps.base import Node
+from proband.study.steps.loops import Repeating
+from proband.study.steps.page import Page
+from proband.study.text import Texts
+
+_TEMPLATE_ENDINGS = (".html", ".md")
+
+
+class Plan:
+    def __init__(self, study: Study, name: str, folder: Path, used: Iterable[Path]) -> None:
+        self.study = study
+        self.name = name
+        """What sessions know the study by."""
+        self.folder = folder
+        self.nodes = tree.build(study.body)
+        self.root = self.nodes["study"]
+        self.pages = {id: n.step for id, n in self.nodes.items() if isinstance(n.step, Page)}
+
+        beside = [*folder.glob("*.html")] + [
+            path
+            for page in self.pages.values()
+            if page.template
+            for path in _with_translations(folder / page.template)
+        ]
+        self.files = read_files(folder, [*used, *beside])
+        templates = {
+            path: decode(file.content, Where(str(folder / path))).replace("\r\n", "\n")
+            for path, file in self.files.items()
+            if path.endswith(_TEMPLATE_ENDINGS) and not path.startswith("static/")
+            if file.content is not None
+        }
+        self.languages = {
+            code: Language(code, read_catalog(folder, self.files, code), study.errors, study.rates)
+            for code in study.languages
+        }
+        self.codebook = self._codebook()
+        self.version = version_of(self.files, self.codebook.to_json())
+        # Relative, so that it holds from /p/... and /join/..., and behind a proxy's sub-path.
+        self.texts = Texts(folder, templates, f"../static/{name}/{self.version}/")
+
+        self.personal = {v.name for v in self.codebook.variables if v.personal}
+        self.declared = {v.name: v for v in reversed(self.codebook.variables)}
+
+    def parts(self) -> Iterator[tuple[Node, Part]]:
+        """Every step and field, with the node that it belongs to."""
+        for node in self.nodes.values():
+            for part in (node.step, *node.step.fields):
+                yield node, part
+
+    def language(self, code: str | None) -> Language:
+        return self.languages.get(code or "") or self.languages[self.study.languages[0]]
+
+    def best_language(self, wishes: Iterable[str]) -> Language:
+        offered = {code.replace("-", "_").lower(): code for code in self.languages}
+        # Someone who asks for "pt" is better served by "pt_BR" than by the default.
+        offered = {code.split("_")[0]: offered[code] for code in reversed(offered)} | offered
+        found = negotiate_locale([w.replace("-", "_") for w in wishes], offered, aliases={})
+        return self.language(offered[found.lower()] if found else None)
+
+    @cached_property
+    def allows_back(self) -> bool:
+        return any(page.back is not False for page in self.pages.values())
+
+    @cached_property
+    def upload_bytes(self) -> int:
+        """The most that the files of one request may amount to."""
+        pages = (sum(f.upload_bytes() for f in page.fields) for page in self.pages.values())
+        return min(max(pages, default=0), limits.ANY_UPLOAD_MB * limits.MB)
+
+    def variables(self, node: Node) -> Iterator[Variable]:
+        loops = [*node.loops, node.step.loop] if node.step.loop else list(node.loops)
+        for variable in node.step.variables():
+            name = variable.name.replace("{id}", node.id)
+            yield replace(variable, name=name, step=node.id, loops=loops)
+
+    def _codebook(self) -> Codebook:
+        nodes, rates = self.nodes.values(), self.study.rates
+        passes: dict[str, list[str] | None] = {}
+        for step in (node.step for node in nodes if isinstance(node.step, Repeating)):
+            known = [*(passes.get(step.loop) or ()), *(step.suffixes() or ())]
+            passes[step.loop] = list(dict.fromkeys(known)) or None
+        return Codebook(
+            title=self.study.title,
+            steps=[
+                StepEntry(n.id, n.step.kind, [a.id for a in n.ancestors() if a.step.frame])
+                for n in nodes
+            ],
+            variables=[variable for node in nodes for variable in self.variables(node)],
+            passes=passes,
+            currency=rates.currency,
+            point_value=str(rates.point_value),
+            show_up_fee=str(rates.show_up_fee),
+        )
+
+
+def _with_translations(template: Path) -> list[Path]:
+    return [template, *template.parent.glob(f"{template.stem}.*{template.suffix}")]

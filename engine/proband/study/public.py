@@ -1,0 +1,36 @@
+"""Where the names of the `proband` facade come from."""
+
+from proband.study.agents import Scripted as Scripted
+from proband.study.definition import Study as Study
+from proband.study.errors import StudyError as StudyError
+from proband.study.fields.captured import Captured as Captured
+from proband.study.fields.choice import Choice as Choice
+from proband.study.fields.choice import Choices as Choices
+from proband.study.fields.choice import Consent as Consent
+from proband.study.fields.choice import Likert as Likert
+from proband.study.fields.choice import Ranking as Ranking
+from proband.study.fields.choice import YesNo as YesNo
+from proband.study.fields.numeric import Integer as Integer
+from proband.study.fields.numeric import Money as Money
+from proband.study.fields.numeric import Number as Number
+from proband.study.fields.numeric import Slider as Slider
+from proband.study.fields.upload import Upload as Upload
+from proband.study.fields.written import Date as Date
+from proband.study.fields.written import Email as Email
+from proband.study.fields.written import LongText as LongText
+from proband.study.fields.written import Text as Text
+from proband.study.own_types import register_type as register_type
+from proband.study.steps.assign import Assign as Assign
+from proband.study.steps.flow import Block as Block
+from proband.study.steps.flow import Do as Do
+from proband.study.steps.flow import End as End
+from proband.study.steps.flow import If as If
+from proband.study.steps.flow import Shuffle as Shuffle
+from proband.study.steps.loops import ForEach as ForEach
+from proband.study.steps.loops import Loop as Loop
+from proband.study.steps.loops import Repeat as Repeat
+from proband.study.steps.page import Page as Page
+from proband.study.tables.table import Table as Table
+from proband.study.units import Player as Player
+from proband.study.units import Session as Session
+from proband.study.view import View as View

@@ -1,0 +1,78 @@
+"""Reads settings from text, by the type of their defaults."""
+
+import ast
+import datetime as dt
+import json
+from collections.abc import Iterable, Mapping
+from decimal import Decimal
+from enum import Enum
+from typing import Any
+
+from proband.study.errors import ProbandError, did_you_mean
+from proband.study.numbers import readings
+
+_TRUTH = dict.fromkeys(["true", "yes", "on", "1"], True) | dict.fromkeys(
+    ["false", "no", "off", "0"], False
+)
+
+
+def parse_assignments(assignments: Iterable[str], defaults: Mapping[str, Any]) -> dict[str, Any]:
+    """From `KEY=VALUE` strings."""
+    settings = {}
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        if not equals:
+            raise ProbandError(f'"{assignment}" has no value.\nWrite --set {assignment}=VALUE.')
+        need_setting(key, defaults)
+        try:
+            settings[key] = _parse(text.strip(), defaults[key])
+        except (ValueError, KeyError):
+            raise ProbandError(
+                f'"{text}" does not fit the setting "{key}".\n'
+                f"Give a value like its default, {defaults[key]}."
+            ) from None
+    return settings
+
+
+def need_setting(key: str, defaults: Mapping[str, Any]) -> None:
+    if key not in defaults:
+        cure = did_you_mean(key, defaults, f"The settings are: {', '.join(defaults) or 'none'}.")
+        raise ProbandError(f'There is no setting "{key}".{cure}')
+
+
+def _parse(text: str, default: Any) -> Any:
+    if isinstance(default, Enum):
+        return {str(member.value): member for member in type(default)}[text]
+    if isinstance(default, str):
+        return text
+    if text.lower() in ("none", "null"):
+        return None
+    if isinstance(default, bool):
+        return _TRUTH[text.lower()]
+    if isinstance(default, int | float | Decimal):
+        number = readings(text)["."]
+        if "," in text:
+            raise ValueError(text)  # A thousand, or a fraction?
+        if isinstance(default, int):
+            return int(number) if number == int(number) else float(number)
+        return type(default)(number)
+    if isinstance(default, dt.date):
+        return type(default).fromisoformat(text)
+    if isinstance(default, list | tuple) and not text.startswith(("[", "(")):
+        like = default[0] if default else None
+        return type(default)(_parse(part.strip(), like) for part in text.split(",") if part.strip())
+    value = _literal(text)
+    if isinstance(default, list | tuple) and isinstance(value, list | tuple):
+        return type(default)(value)
+    if default is not None and not isinstance(value, type(default)):
+        raise ValueError(text)
+    return value
+
+
+def _literal(text: str) -> Any:
+    for read in (json.loads, ast.literal_eval):
+        try:
+            return read(text)
+        except (ValueError, SyntaxError):
+            continue
+    return text

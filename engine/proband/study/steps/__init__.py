@@ -1,0 +1,1 @@
+"""The kinds of step. Each class holds its own behaviour, written against `base.Walk`."""

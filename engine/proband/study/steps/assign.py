@@ -1,0 +1,161 @@
+"""Balanced random assignment."""
+
+import itertools
+import math
+import random
+from collections.abc import Iterable, Mapping, Sequence
+from fractions import Fraction
+from typing import Any
+
+from proband.study.codebook import Variable
+from proband.study.errors import Misuse, did_you_mean
+from proband.study.keys import as_list, is_simple, key_text, refuse_repeats
+from proband.study.names import variable_problem
+from proband.study.numbers import to_decimal
+from proband.study.steps.base import Move, Outcome, Step, Walk, count
+from proband.study.steps.flow import End
+from proband.study.voice import Spec, is_function
+
+Arms = dict[str, dict[str, Any]]
+"""The variables that each arm sets, by the arm's name."""
+
+
+class Assign(Step):
+    """Sets `player[name]` to one of `arms`, so that they fill evenly."""
+
+    kind = "assign"
+    exclusive = True
+
+    def __init__(
+        self,
+        name: str,
+        arms: Spec,
+        *,
+        weights: Spec = None,
+        within: Sequence[str] | str = (),
+        quota: Spec = None,
+        full: Any = None,
+    ) -> None:
+        for variable in [name, *arms] if isinstance(arms, Mapping) else [name]:
+            if problem := variable_problem(variable):
+                raise self.mistake(problem)
+        super().__init__(name)
+        self.variable = name
+        self.arms, self.weights, self.quota = arms, weights, quota
+        self.within = [within] if isinstance(within, str) else list(within)
+        if full is not None and quota is None:
+            raise self.mistake(f"{self} has full= but can never be full.\nGive it quota=.")
+        if quota is not None:
+            self.branches = (self.steps([End("full") if full is None else full]),)
+        self.check_constant(arms, self._arms)
+        if not is_function(arms):
+            self.check_constant(weights, lambda given: _block(self._arms(arms), given))
+            self.check_constant(quota, lambda given: _quotas(self._arms(arms), given))
+
+    def enter(self, walk: Walk) -> Move:
+        arms = self._arms(walk.evaluate(self.arms))
+        block = _block(arms, walk.evaluate(self.weights))
+        quotas = _quotas(arms, walk.evaluate(self.quota))
+        stratum = walk.evaluate(lambda unit: [unit[name] for name in self.within])
+        rng = walk.draw("arm")
+        placed = walk.assign(stratum, lambda held: _next_arm(block, quotas, held, rng), arms)
+        return Outcome.DONE if placed else walk.node.first()
+
+    def own_id(self) -> str | None:
+        return None
+
+    def stem(self) -> str | None:
+        return self.variable
+
+    def weigh(self, branches: Sequence[float]) -> float:
+        return 0
+
+    def variables(self) -> Iterable[Variable]:
+        if is_function(self.arms):
+            return [Variable(self.variable, "assigned", "Assigned arm")]
+        arms = list(self._arms(self.arms).values())
+        return [
+            Variable(name, "assigned", "Assigned arm", options=_levels(arms, name))
+            for name in arms[0]
+        ]
+
+    def specs(self) -> Iterable[Spec]:
+        return (self.arms, self.weights, self.quota)
+
+    def reads(self) -> Iterable[str]:
+        return self.within
+
+    def _arms(self, given: Any) -> Arms:
+        if isinstance(given, Mapping):
+            levels = [as_list(values, f'the factor "{name}"') for name, values in given.items()]
+            cells = list(itertools.product(*levels)) if levels else []
+            names = [key_text(cell) for cell in cells]
+            sets = [
+                {self.variable: name, **dict(zip(given, cell, strict=True))}
+                for name, cell in zip(names, cells, strict=True)
+            ]
+        else:
+            listed = as_list(given, "its arms")
+            simple = all(is_simple(arm) or arm is None for arm in listed)
+            names = [key_text(arm if simple else place) for place, arm in enumerate(listed, 1)]
+            sets = [{self.variable: arm} for arm in listed]
+        if not names:
+            raise Misuse('has no arms.\nGive a list, such as ["control", "treatment"].')
+        refuse_repeats(names, "arm")
+        return dict(zip(names, sets, strict=True))
+
+
+def _levels(arms: list[dict[str, Any]], name: str) -> dict[str, str] | None:
+    values = [arm[name] for arm in arms]
+    return dict.fromkeys(map(key_text, values), "") if all(map(is_simple, values)) else None
+
+
+def _per_arm(arms: Arms, given: Any, what: str) -> dict[str, Any]:
+    if isinstance(given, Mapping):
+        named = {key_text(arm): value for arm, value in given.items()}
+        for arm in named.keys() ^ arms.keys():
+            cure = did_you_mean(arm, arms, f"Give one for each of: {', '.join(arms)}.")
+            raise Misuse(f'has {what} that do not match its arms at "{arm}".{cure}')
+        return {arm: named[arm] for arm in arms}
+    values = as_list(given, what)
+    if len(values) != len(arms):
+        raise Misuse(f"has {len(arms)} arms but {len(values)} {what}.\nGive one for each arm.")
+    return dict(zip(arms, values, strict=True))
+
+
+def _block(arms: Arms, weights: Any) -> dict[str, int]:
+    """How often each arm stands in the smallest block that has the right proportions."""
+    if weights is None:
+        return dict.fromkeys(arms, 1)
+    shares = {
+        arm: Fraction(to_decimal(weight)).limit_denominator(1000)
+        for arm, weight in _per_arm(arms, weights, "weights").items()
+    }
+    if min(shares.values()) < 0 or not any(shares.values()):
+        raise Misuse("has weights that are negative or all zero.\nGive shares, such as [2, 1].")
+    scale = math.lcm(*(share.denominator for share in shares.values()))
+    common = math.gcd(*(int(share * scale) for share in shares.values()))
+    return {arm: int(share * scale) // common for arm, share in shares.items() if share}
+
+
+def _quotas(arms: Arms, quota: Any) -> dict[str, int]:
+    if quota is None:
+        return {}
+    each = _per_arm(arms, quota, "quotas") if isinstance(quota, Iterable) else {}
+    return {arm: count(each.get(arm, quota), "quota=") for arm in arms}
+
+
+def _next_arm(
+    block: Mapping[str, int], quotas: Mapping[str, int], held: Mapping[str, int], rng: random.Random
+) -> str | None:
+    """Draw one of the free places in the earliest block that has any.
+
+    While everyone stays, this is a permuted block. A place that someone has given up lies in
+    an earlier block, and so is offered first.
+    """
+    open_arms = {a: held.get(a, 0) for a in block if held.get(a, 0) < quotas.get(a, math.inf)}
+    if not open_arms:
+        return None
+    current = min(taken // block[arm] for arm, taken in open_arms.items())
+    free = [max(0, (current + 1) * block[arm] - taken) for arm, taken in open_arms.items()]
+    return rng.choices(list(open_arms), free)[0]

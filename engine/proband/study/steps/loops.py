@@ -1,0 +1,247 @@
+"""Steps that repeat."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+from proband.study import limits
+from proband.study.codebook import Variable
+from proband.study.errors import Misuse, did_you_mean
+from proband.study.keys import as_list, is_simple, key_text
+from proband.study.names import variable_problem
+from proband.study.numbers import to_decimal
+from proband.study.steps.base import Glance, Move, Node, Outcome, Step, Walk, count
+from proband.study.steps.flow import End
+from proband.study.voice import Spec, is_function
+
+_GUESSED_PASSES = 3
+
+
+class Repeating(Step):
+    frame = True
+    loop: str
+
+    def __init__(self, name: str, steps: Iterable[Any]) -> None:
+        if problem := variable_problem(name):
+            raise self.mistake(problem)
+        super().__init__(name)
+        self.loop = name
+        self.branches = (self.steps(steps),)
+        if not self.branches[0]:
+            raise self.mistake(f"{self} has no steps.\nPut the pages to repeat inside it.")
+
+    def suffixes(self) -> list[str] | None:
+        """The column suffix of each pass, if they are the same for everyone."""
+        return None
+
+    def own_id(self) -> str | None:
+        return None
+
+    def stem(self) -> str | None:
+        return self.loop
+
+    def variables(self) -> Iterable[Variable]:
+        return [Variable(self.loop, "counter", "Number of the pass")]
+
+    def _begin(self, walk: Walk, number: int) -> Move:
+        walk.begin_pass(self.loop, number, {self.loop: number})
+        return walk.node.first()
+
+
+def _pass(glance: Glance) -> int:
+    return glance.scope[len(glance.node.loops)][1]
+
+
+class Repeat(Repeating):
+    """Its steps `n` times. The counter, from 1, is `player[name]`."""
+
+    kind = "repeat"
+
+    def __init__(self, n: Spec, *steps: Any, name: str = "round") -> None:
+        if isinstance(n, Step):
+            raise self.mistake("Repeat needs a count first.\nWrite Repeat(3, ...).")
+        super().__init__(name, steps)
+        self.check_constant(n, _passes)
+        self.n = n
+
+    def enter(self, walk: Walk) -> Move:
+        n = walk.decide("plan", lambda: _passes(walk.evaluate(self.n)))
+        return self._begin(walk, 1) if n else Outcome.DONE
+
+    def resume(self, walk: Walk, child: Node) -> Move:
+        done = _pass(walk)
+        return self._begin(walk, done + 1) if done < walk.recall("plan") else Outcome.DONE
+
+    def weigh(self, branches: Sequence[float]) -> float:
+        return branches[0] * (_GUESSED_PASSES if is_function(self.n) else int(self.n))
+
+    def progress(self, glance: Glance, child: Node, share: float) -> float:
+        return (_pass(glance) - 1 + share) / int(glance.recall("plan"))
+
+    def suffixes(self) -> list[str] | None:
+        return None if is_function(self.n) else [str(n + 1) for n in range(int(self.n))]
+
+    def specs(self) -> Iterable[Spec]:
+        return (self.n,)
+
+
+def _passes(n: Any) -> int:
+    return count(n, "its count", limits.PASSES)
+
+
+class Loop(Repeating):
+    """After each pass it stops if `until` holds, or goes on with probability `chance`."""
+
+    kind = "loop"
+
+    def __init__(
+        self, *steps: Any, until: Spec = False, chance: Spec = 1, name: str = "round"
+    ) -> None:
+        super().__init__(name, steps)
+        self.need_condition(until, "until=")
+        self.check_constant(chance, _probability)
+        self.until, self.chance = until, chance
+
+    def enter(self, walk: Walk) -> Move:
+        return self._begin(walk, 1)
+
+    def resume(self, walk: Walk, child: Node) -> Move:
+        def again() -> bool:
+            if walk.evaluate(self.until):
+                return False
+            return walk.draw("again").random() < _probability(walk.evaluate(self.chance))
+
+        return self._begin(walk, _pass(walk) + 1) if walk.decide("again", again) else Outcome.DONE
+
+    def check(self, node: Node) -> None:
+        inside = [inner.step for inner in node.walk()]
+        if not any(step.kind == "page" for step in inside):
+            raise self.mistake(
+                f"{self} never shows a page, so it could run for ever.\n"
+                "Put a Page in it, or write a Python loop in one Do."
+            )
+        endless = self.until is False and self.chance == 1
+        can_end = any(isinstance(step, End) for step in inside)
+        if endless and not can_end and not any(outer.step.timed for outer in node.ancestors()):
+            raise self.mistake(
+                f"{self} never stops.\n"
+                "Give it until= or chance=, or put it in a Block with a timeout."
+            )
+
+    def weigh(self, branches: Sequence[float]) -> float:
+        return branches[0] * _GUESSED_PASSES
+
+    def progress(self, glance: Glance, child: Node, share: float) -> float:
+        # It must not give away when the loop ends: each pass covers a share of what is left.
+        done = _pass(glance) - 1 + share
+        return done / (done + _GUESSED_PASSES)
+
+    def specs(self) -> Iterable[Spec]:
+        return (self.until, self.chance)
+
+
+def _probability(chance: Any) -> float:
+    if isinstance(chance, str) or not 0 <= to_decimal(chance) <= 1:
+        raise Misuse(f"has chance={chance!r}.\nGive a probability from 0 to 1, such as 0.8.")
+    return float(chance)
+
+
+class ForEach(Repeating):
+    """Its steps once per item. The item is `player[name]`, and `key` names its columns."""
+
+    kind = "for_each"
+
+    def __init__(
+        self,
+        name: str,
+        items: Spec,
+        *steps: Any,
+        shuffle: Spec = False,
+        pick: Spec = None,
+        key: str | Callable[[Any], object] | None = None,
+    ) -> None:
+        super().__init__(name, steps)
+        self.shuffle, self.pick, self.key = shuffle, pick, key
+        self.need_condition(shuffle, "shuffle=")
+        self.check_constant(items, lambda _: None)
+        with self.blamed():
+            self.items = items if is_function(items) else self._keyed(items)
+        most = limits.PASSES if is_function(items) else len(self.items)
+        self.check_constant(pick, lambda n: count(n, "pick=", most))
+
+    def enter(self, walk: Walk) -> Move:
+        def draw() -> list[list[Any]]:
+            items = (
+                self._keyed(walk.evaluate(self.items)) if is_function(self.items) else self.items
+            )
+            pick = walk.evaluate(self.pick)
+            n = len(items) if pick is None else min(count(pick, "pick="), len(items))
+            places = walk.draw("order").sample(range(len(items)), n)
+            return [items[i] for i in (places if walk.evaluate(self.shuffle) else sorted(places))]
+
+        return self._go_on(walk, walk.decide("plan", draw), 0)
+
+    def resume(self, walk: Walk, child: Node) -> Move:
+        return self._go_on(walk, walk.recall("plan"), _pass(walk))
+
+    def weigh(self, branches: Sequence[float]) -> float:
+        if isinstance(self.pick, int):
+            return branches[0] * self.pick
+        return branches[0] * (_GUESSED_PASSES if is_function(self.items) else len(self.items))
+
+    def progress(self, glance: Glance, child: Node, share: float) -> float:
+        return (_pass(glance) - 1 + share) / len(glance.recall("plan"))
+
+    def suffixes(self) -> list[str] | None:
+        return None if is_function(self.items) else [key for key, _ in self.items]
+
+    def variables(self) -> Iterable[Variable]:
+        items = [] if is_function(self.items) else [item for _, item in self.items]
+        columns = dict.fromkeys(k for item in items if isinstance(item, Mapping) for k in item)
+        return [
+            Variable(self.loop, "item", "The pass's item", rows=[*map(key_text, columns)] or None),
+            Variable(f"{self.loop}__order", "order", "Place at which the item was shown"),
+        ]
+
+    def specs(self) -> Iterable[Spec]:
+        return (self.items, self.shuffle, self.pick)
+
+    def _go_on(self, walk: Walk, plan: list[list[Any]], done: int) -> Move:
+        if done >= len(plan):
+            return Outcome.DONE
+        key, item = plan[done]
+        values = {self.loop: item, f"{self.loop}__key": key, f"{self.loop}__order": done + 1}
+        walk.begin_pass(self.loop, done + 1, values)
+        return walk.node.first()
+
+    def _keyed(self, items: Any) -> list[list[Any]]:
+        """Each item with its column suffix. An item that comes again gets `_2`, `_3`."""
+        if isinstance(items, Mapping):
+            pairs = [(key_text(key), item) for key, item in items.items()]
+        else:
+            listed = enumerate(as_list(items, "its items"), 1)
+            pairs = [(key_text(self._key_of(item, place)), item) for place, item in listed]
+        count(len(pairs), "its number of items", limits.PASSES)
+        taken = {key for key, _ in pairs}
+        seen = Counter[str]()
+        keyed = []
+        for key, item in pairs:
+            seen[key] += 1
+            suffix = key
+            while seen[key] > 1 and suffix in taken:
+                suffix = f"{key}_{seen[key]}"
+                seen[key] += suffix in taken
+            taken.add(suffix)
+            keyed.append([suffix, item])
+        return keyed
+
+    def _key_of(self, item: Any, place: int) -> object:
+        if self.key is None:
+            return item if is_simple(item) else place
+        if callable(self.key):
+            return self.key(item)
+        if not isinstance(item, Mapping) or item.get(self.key) is None:
+            columns = map(str, item) if isinstance(item, Mapping) else ()
+            cure = did_you_mean(self.key, columns, "Name a column that every row fills.")
+            raise Misuse(f'has key="{self.key}", which item {place} does not have.{cure}')
+        return item[self.key]

@@ -1,0 +1,242 @@
+"""The one step that a participant sees."""
+
+import datetime as dt
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import asdict, is_dataclass
+from decimal import Decimal
+from enum import Enum
+from fractions import Fraction
+from typing import Any
+
+from markupsafe import Markup, escape
+
+from proband.study.codebook import Variable
+from proband.study.errors import Misuse, did_you_mean, quoted
+from proband.study.fields.base import Field
+from proband.study.form import Form
+from proband.study.names import step_problem
+from proband.study.part import flatten
+from proband.study.steps.base import Move, Node, Outcome, Step, Walk, seconds
+from proband.study.steps.flow import End
+from proband.study.view import Fragment, Prose, Question, Typed, View
+from proband.study.voice import UNSET, Label, Spec, Unset, Voice, is_function
+
+_PLACED = re.compile(r"(?:<p>)?<!--field:(\w+)-->(?:</p>)?")
+
+
+class Page(Step):
+    """Text and fields, shown in order."""
+
+    kind = "page"
+    exclusive = True
+    name: str
+
+    def __init__(
+        self,
+        name: str,
+        *content: Any,
+        title: Label | None = None,
+        template: str | None = None,
+        validate: Callable[[Any, Any], object] | None = None,
+        timeout: Spec = None,
+        on_timeout: Spec = None,
+        until: Spec = None,
+        button: Label | Unset | None = UNSET,
+        back: Spec = False,
+        scripts: Sequence[str] | str = (),
+        data: Spec = None,
+        briefing: bool = False,
+        humans_only: bool = False,
+    ) -> None:
+        if problem := step_problem(name):
+            raise self.mistake(problem)
+        super().__init__(name)
+        self.content = list(flatten(content))
+        for part in self.content:
+            if not (isinstance(part, str | Field) or is_function(part)):
+                raise self.mistake(
+                    f"{self} holds {part if isinstance(part, Step) else repr(part)}, "
+                    "which is neither text nor a field.\nIs a closing bracket in the wrong place?"
+                )
+        self.fields = [part for part in self.content if isinstance(part, Field)]
+        self.title, self.template, self.validate = title, template, validate
+        self.timeout, self.on_timeout, self.until = timeout, on_timeout, until
+        self.button, self.back, self.data = button, back, data
+        self.briefing, self.humans_only = briefing, humans_only
+        names = [scripts] if isinstance(scripts, str) else scripts
+        self.scripts = tuple(script.removeprefix("static/") for script in names)
+        self.branches = ([on_timeout],) if isinstance(on_timeout, End) else ()
+        if validate is not None:
+            self.need_function(validate, "validate=", "answers", "player")
+        self.need_condition(back, "back=")
+        self.check_constant(timeout, seconds)
+        self.check_constant(until, _moment)
+        if not self.branches:
+            self.check_constant(on_timeout, self._checked_defaults)
+
+    def __str__(self) -> str:
+        return f'page "{self.name}"'
+
+    @property
+    def timed(self) -> bool:
+        return self.timeout is not None or self.until is not None
+
+    @property
+    def takes_submit(self) -> bool:
+        """Without Next, only a script or a choice of buttons can send the page."""
+        picks = (field.submits for field in self.fields)
+        return self.button is not None or bool(self.scripts) or any(picks)
+
+    def enter(self, walk: Walk) -> Move:
+        limit = walk.evaluate(self.timeout)
+        if limit is not None:
+            walk.start_clock(seconds(limit))
+        if (moment := _moment(walk.evaluate(self.until))) is not None:
+            walk.wake_at(moment)
+        if limit is not None or self.until is not None:
+            walk.forbid_back()
+        if any(field.shuffle for field in self.fields):
+            walk.note(self.form({}, walk.voice).orders())
+        walk.show()
+        return Outcome.STAY
+
+    def form(self, typed: Typed, voice: Voice) -> Form:
+        return Form(self, self.fields, typed, voice)
+
+    def view(self, typed: Typed, errors: Mapping[str, str], voice: Voice) -> View:
+        form = self.form(typed, voice)
+        questions = form.questions()
+        with self.blamed():
+            if self.button is UNSET:
+                button: Markup | None = escape(voice.language.message("next"))
+            else:
+                button = voice.html(self.button) or None
+            data = voice.value(self.data)
+            return View(
+                name=self.name,
+                title=voice.html(self.title),
+                blocks=tuple(self._blocks(questions, voice)),
+                button=button,
+                typed=typed,
+                errors=errors,
+                scripts=self.scripts,
+                data=None if data is None else json.dumps(data, default=_jsonable, allow_nan=False),
+                reactive=form.reactive,
+            )
+
+    def is_over(self, voice: Voice) -> bool:
+        """Whether `until` is a condition that holds now."""
+        with self.blamed():
+            until = voice.value(self.until)
+            return not isinstance(until, dt.datetime) and bool(until)
+
+    def defaults(self, voice: Voice) -> Mapping[str, Any]:
+        """What `on_timeout` supplies."""
+        if self.on_timeout is None or self.branches:
+            return {}
+        with self.blamed():
+            return self._checked_defaults(voice.value(self.on_timeout))
+
+    def check(self, node: Node) -> None:
+        if self.timed and self.on_timeout is None:
+            with self.blamed():
+                self._checked_defaults({})
+        clocked = self.timed or any(outer.step.timed for outer in node.ancestors())
+        if self.on_timeout is not None and not clocked:
+            raise self.mistake(f"{self} has on_timeout= but no clock.\nGive it timeout=.")
+        if not (clocked or self.takes_submit):
+            raise self.mistake(
+                f"{self} has no button and no other way to leave it.\n"
+                "Give it timeout= or until=, or use End for a last page."
+            )
+
+    def weigh(self, branches: Sequence[float]) -> float:
+        return 1
+
+    def variables(self) -> Iterator[Variable]:
+        for field in self.fields:
+            yield from field.variables()
+        yield Variable(f"{self.name}__seconds", "seconds", "Seconds on the page")
+        yield Variable(f"{self.name}__timed_out", "timed_out", "Whether the page's time ran out")
+
+    def texts(self) -> Iterable[Spec]:
+        return (self.title, *(c for c in self.content if not isinstance(c, Field)), self.button)
+
+    def specs(self) -> Iterable[Spec]:
+        return (self.timeout, self.on_timeout, self.until, self.back, self.data)
+
+    def validator(self) -> Callable[..., Any] | None:
+        return self.validate
+
+    def _blocks(
+        self, questions: dict[str, Question], voice: Voice
+    ) -> Iterator[Prose | Fragment | Question]:
+        left = dict(questions)
+        if self.template:
+            names = voice.names() | {"field": self._place}
+            pieces = _PLACED.split(voice.texts.template(self.template, voice.language, names))
+            for index, piece in enumerate(pieces):
+                if index % 2 == 0:
+                    yield Fragment(Markup(piece))
+                elif piece in left:
+                    yield left.pop(piece)
+        for part in self.content:
+            if not isinstance(part, Field):
+                yield Prose(voice.html(part, inline=False))
+            elif part.name in left:
+                yield left[part.name]
+
+    def _place(self, name: str) -> Markup:
+        self._need_field(name, "places")
+        return Markup("<!--field:{}-->").format(name)
+
+    def _need_field(self, name: object, verb: str) -> None:
+        names = [field.name for field in self.fields]
+        if name not in names:
+            cure = did_you_mean(str(name), names, "Name a field of this page.")
+            raise Misuse(f'{verb} "{name}", which is not one of its fields.{cure}')
+
+    def _checked_defaults(self, defaults: Any) -> Mapping[str, Any]:
+        if not isinstance(defaults, Mapping):
+            raise Misuse(
+                f"has {defaults!r:.60} for on_timeout=.\n"
+                "Give a dict of answers, a function that returns one, or an End."
+            )
+        for name in defaults:
+            self._need_field(name, "has on_timeout= for")
+        missing = [f.name for f in self.fields if f.required is True and f.name not in defaults]
+        if missing:
+            raise Misuse(
+                f"can run out of time without an answer to {quoted(missing)}.\n"
+                f'Say what counts then: on_timeout={{"{missing[0]}": None}}, or an End.'
+            )
+        return defaults
+
+
+def _moment(until: Any) -> float | None:
+    if not isinstance(until, dt.datetime):
+        return None
+    if until.tzinfo is None:
+        raise Misuse(
+            f"waits until {until}, without a time zone.\n"
+            'Add one: datetime(..., tzinfo=ZoneInfo("Europe/Berlin")).'
+        )
+    return until.timestamp()
+
+
+def _jsonable(value: Any) -> Any:
+    if isinstance(value, Decimal | Fraction):
+        return float(value)
+    if isinstance(value, dt.date | dt.time):
+        return value.isoformat()
+    if isinstance(value, Enum):
+        return value.value
+    if is_dataclass(value) and not isinstance(value, type):
+        return asdict(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    if isinstance(value, Iterable) and not isinstance(value, bytes):
+        return list(value)
+    raise Misuse(f"has a {type(value).__name__} in data=.\nGive numbers, text, lists and dicts.")

@@ -1,0 +1,81 @@
+"""A table of stimuli, read from a file beside the study."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any, overload
+
+from proband.study.errors import StudyError, Where, caller, did_you_mean
+from proband.study.tables.cells import typed_column
+from proband.study.tables.grid import Grid, read_grid
+
+_read: ContextVar[set[Path] | None] = ContextVar("tables", default=None)
+
+
+@contextmanager
+def watched() -> Iterator[set[Path]]:
+    """Collect the files that are read as tables meanwhile."""
+    paths: set[Path] = set()
+    token = _read.set(paths)
+    try:
+        yield paths
+    finally:
+        _read.reset(token)
+
+
+class Table(Sequence[dict[str, Any]]):
+    """The rows of a .csv, .tsv or .xlsx file, each a dict by column."""
+
+    def __init__(
+        self,
+        path: str | Path,
+        *,
+        sheet: str | None = None,
+        text: Sequence[str] | str = (),
+        decimal: str | None = None,
+    ) -> None:
+        where = caller()
+        file = (Path(where.file).parent / path).resolve()
+        if not file.is_file():
+            beside = [p.name for p in file.parent.glob("*")]
+            cure = did_you_mean(file.name, beside, "Put it beside study.py.")
+            raise StudyError(f'There is no table "{path}".{cure}', where)
+        if decimal not in (None, ".", ","):
+            raise StudyError(f'Table has decimal={decimal!r}.\nUse "." or ",".', where)
+        if (paths := _read.get()) is not None:
+            paths.add(file)
+        grid = read_grid(file, sheet)
+        as_text = [text] if isinstance(text, str) else list(text)
+        for name in set(as_text) - set(grid.header):
+            cure = did_you_mean(name, grid.header, f"It has: {', '.join(grid.header)}.")
+            raise StudyError(f'The table "{path}" has no column "{name}".{cure}', where)
+        self._rows = _typed_rows(grid, as_text, decimal, str(file))
+
+    @overload
+    def __getitem__(self, index: int) -> dict[str, Any]: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[dict[str, Any]]: ...
+    def __getitem__(self, index: int | slice) -> dict[str, Any] | list[dict[str, Any]]:
+        # Copies: all participants share this table, and one's code must not change another's.
+        if isinstance(index, slice):
+            return [dict(row) for row in self._rows[index]]
+        return dict(self._rows[index])
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+
+def _typed_rows(
+    grid: Grid, as_text: Sequence[str], decimal: str | None, file: str
+) -> list[dict[str, Any]]:
+    places = [Where(file, line) for line in grid.lines]
+    columns = []
+    for index, name in enumerate(grid.header):
+        cells = [row[index] for row in grid.rows]
+        if name in as_text:
+            columns.append([cell or None for cell in cells])
+        else:
+            mark = "." if index in grid.numeric else decimal
+            columns.append(typed_column(name, cells, places, mark, grid.usual_mark))
+    return [dict(zip(grid.header, row, strict=True)) for row in zip(*columns, strict=True)]

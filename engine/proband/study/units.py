@@ -1,0 +1,224 @@
+"""What study code is handed: a Player or a Session. Data are items, the rest are attributes."""
+
+import datetime as dt
+from collections.abc import Mapping
+from decimal import Decimal
+from random import Random
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+
+from proband.study.errors import MissingValue, Misuse, did_you_mean
+
+SESSION = "s"
+"""The session's key as a unit. A player's is `p` and their number."""
+
+
+def player_key(number: int) -> str:
+    return f"p{number}"
+
+
+class Profile(Protocol):
+    """What the engine itself knows of a player."""
+
+    @property
+    def label(self) -> str | None: ...
+    @property
+    def kind(self) -> str: ...
+    @property
+    def agent(self) -> str | None: ...
+    @property
+    def params(self) -> Mapping[str, str]: ...
+    @property
+    def language(self) -> str: ...
+    @property
+    def timed_out(self) -> bool: ...
+    @property
+    def payoff(self) -> Decimal: ...
+
+
+class Scene(Protocol):
+    """The data as study code sees them from one position. The runtime provides it."""
+
+    @property
+    def settings(self) -> Mapping[str, Any]: ...
+    @property
+    def now(self) -> float: ...
+    def read(self, unit: str, name: str) -> Any: ...
+    def get(self, unit: str, name: str, default: Any) -> Any: ...
+    def write(self, unit: str, name: str, value: Any) -> None: ...
+    def previous(self, unit: str, name: str, default: Any) -> Any: ...
+    def history(self, unit: str, name: str, counters: Mapping[str, Any]) -> list[Any]: ...
+    def record(self, unit: str, name: str, row: Mapping[str, Any]) -> None: ...
+    def records(self, unit: str, name: str, counters: Mapping[str, Any]) -> list[Any]: ...
+    def random(self, unit: str) -> Random: ...
+    def profile(self, number: int) -> Profile: ...
+    def numbers(self) -> list[int]: ...
+    def pay(self, number: int, points: object, reason: str) -> None: ...
+    def payment(self, number: int) -> Decimal: ...
+    def set_language(self, number: int, code: str) -> None: ...
+
+
+class Settings(dict[str, Any]):
+    """A session's settings. A misspelt one raises an error that names the right one."""
+
+    def __missing__(self, name: str) -> Any:
+        cure = did_you_mean(str(name), self, "Give it a default in Study(settings=...).")
+        raise MissingValue(f'reads the setting "{name}", which does not exist.{cure}')
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        raise Misuse(f'changes the setting "{name}".\nUse a variable instead: session["{name}"].')
+
+
+_NOTHING = object()
+
+
+class Unit:
+    """Anything that has variables."""
+
+    __slots__ = ("_key", "_scene")
+    _key: str
+    _scene: Scene
+    __iter__: ClassVar[None] = None
+
+    def __init__(self, scene: Scene, key: str) -> None:
+        object.__setattr__(self, "_scene", scene)
+        object.__setattr__(self, "_key", key)
+
+    def __getitem__(self, name: str) -> Any:
+        return self._scene.read(self._key, name)
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        self._scene.write(self._key, name, value)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if getattr(getattr(type(self), name, None), "fset", None) is None:
+            unit = type(self).__name__.lower()
+            raise Misuse(
+                f'sets {unit}.{name}.\nA variable is set as an item: {unit}["{name}"] = ...'
+            )
+        object.__setattr__(self, name, value)
+
+    if not TYPE_CHECKING:  # So that type checkers still catch a misspelt attribute.
+
+        def __getattr__(self, name):
+            unit = type(self).__name__.lower()
+            raise AttributeError(
+                f'There is no {unit}.{name}. A variable is read as {unit}["{name}"].'
+            )
+
+    def __contains__(self, name: str) -> bool:
+        return self.get(name, _NOTHING) is not _NOTHING
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Unit) and other._key == self._key
+
+    def __hash__(self) -> int:
+        return hash(self._key)
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self._scene.get(self._key, name, default)
+
+    def previous(self, name: str, default: Any = None) -> Any:
+        """The value in the innermost loop's last pass."""
+        return self._scene.previous(self._key, name, default)
+
+    def history(self, name: str, /, **counters: Any) -> list[Any]:
+        """A value per pass so far, None where there was none."""
+        return self._scene.history(self._key, name, counters)
+
+    def record(self, name: str, /, **row: Any) -> None:
+        """Add a row to a table of the study's own."""
+        self._scene.record(self._key, name, row)
+
+    def records(self, name: str, /, **counters: Any) -> list[dict[str, Any]]:
+        return self._scene.records(self._key, name, counters)
+
+    @property
+    def random(self) -> Random:
+        """Seeded by session, unit and position, so a reload never draws anew."""
+        return self._scene.random(self._key)
+
+
+class Session(Unit):
+    __slots__ = ()
+
+    def __init__(self, scene: Scene) -> None:
+        super().__init__(scene, SESSION)
+
+    def __repr__(self) -> str:
+        return "<Session>"
+
+    @property
+    def players(self) -> list["Player"]:
+        return [Player(self._scene, number) for number in self._scene.numbers()]
+
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        return self._scene.settings
+
+    @property
+    def now(self) -> dt.datetime:
+        return dt.datetime.fromtimestamp(self._scene.now, dt.UTC)
+
+
+class Player(Unit):
+    __slots__ = ()
+
+    def __init__(self, scene: Scene, number: int) -> None:
+        super().__init__(scene, player_key(number))
+
+    def __repr__(self) -> str:
+        return f"<Player {self.number}>"
+
+    @property
+    def number(self) -> int:
+        return int(self._key[1:])
+
+    @property
+    def _profile(self) -> Profile:
+        return self._scene.profile(self.number)
+
+    @property
+    def label(self) -> str | None:
+        return self._profile.label
+
+    @property
+    def kind(self) -> str:
+        return self._profile.kind
+
+    @property
+    def agent(self) -> str | None:
+        return self._profile.agent
+
+    @property
+    def params(self) -> Mapping[str, str]:
+        return self._profile.params
+
+    @property
+    def timed_out(self) -> bool:
+        """Whether the last page was left because its time ran out."""
+        return self._profile.timed_out
+
+    @property
+    def session(self) -> Session:
+        return Session(self._scene)
+
+    @property
+    def language(self) -> str:
+        return self._profile.language
+
+    @language.setter
+    def language(self, code: str) -> None:
+        self._scene.set_language(self.number, code)
+
+    @property
+    def payoff(self) -> Decimal:
+        """All points so far."""
+        return self._profile.payoff
+
+    @property
+    def payment(self) -> Decimal:
+        """The show-up fee and all points so far, as money, rounded once."""
+        return self._scene.payment(self.number)
+
+    def pay(self, points: float | Decimal, reason: str = "") -> None:
+        self._scene.pay(self.number, points, reason)

@@ -1,0 +1,96 @@
+"""Turns what an author wrote, a constant or a function, into what one player gets."""
+
+import inspect
+import random
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from enum import Enum
+from functools import lru_cache
+from typing import Any, Protocol
+
+from markupsafe import Markup, escape
+
+from proband.study.language import Language
+from proband.study.text import Texts
+from proband.study.units import Player
+
+
+class Unset(Enum):
+    UNSET = "unset"
+
+
+UNSET = Unset.UNSET
+
+Spec = Any
+"""A constant, or a function of the player that gives one."""
+
+Label = str | Callable[..., object]
+
+
+def is_function(spec: Spec) -> bool:
+    # An Enum class is callable, but as `options` it stands for its members.
+    return callable(spec) and not isinstance(spec, type)
+
+
+@lru_cache(maxsize=4096)
+def takes_item(fn: Callable[..., Any]) -> bool:
+    """Whether a function has a second argument without a default, for the row of `each`."""
+    parameters = inspect.signature(fn).parameters.values()
+    return sum(p.default is p.empty and p.kind <= p.POSITIONAL_OR_KEYWORD for p in parameters) > 1
+
+
+@dataclass(frozen=True)
+class StoredFile:
+    id: str
+    name: str
+    size: int
+
+
+class Stage(Protocol):
+    """What a page needs from the runtime besides the player's data."""
+
+    unsent: Mapping[str, Callable[[], Any]]
+    """Readers of the page's own answers, which hide stored variables of the same names."""
+
+    def restart_random(self) -> None: ...
+    def draw(self, purpose: str) -> random.Random: ...
+    def file(self, id: str) -> StoredFile | None: ...
+
+
+class Voice:
+    """Speaks to one player at one position, in their language."""
+
+    def __init__(self, player: Player, stage: Stage, texts: Texts, language: Language) -> None:
+        self.player = player
+        self.stage = stage
+        self.texts = texts
+        self.language = language
+
+    def value(self, spec: Spec, item: Any = UNSET) -> Any:
+        if not is_function(spec):
+            return spec
+        # Each function starts the same random sequence, so the order of rendering cannot matter.
+        self.stage.restart_random()
+        if item is not UNSET and takes_item(spec):
+            return spec(self.player, item)
+        return spec(self.player)
+
+    def html(self, spec: Spec, item: Any = UNSET, inline: bool = True) -> Markup:
+        """A constant is the author's Markdown. A function's result may hold answers: it is text."""
+        if isinstance(spec, str):
+            names = self.names(item) if "{" in spec or self.language.catalog else {}
+            return self.texts.markdown(spec, self.language, names, inline)
+        text = self.plain(self.value(spec, item))
+        return text if inline or not text else Markup("<p>{}</p>").format(text)
+
+    def plain(self, value: object) -> Markup:
+        if isinstance(value, Markup):
+            return value
+        return escape(self.language.translate(self.language.show(value)))
+
+    def names(self, item: Any = UNSET) -> dict[str, Any]:
+        """What templates see."""
+        self.stage.restart_random()
+        session = self.player.session
+        names = {"player": self.player, "session": session, "settings": session.settings}
+        return names if item is UNSET else names | {"item": item}

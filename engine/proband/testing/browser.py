@@ -1,0 +1,177 @@
+"""Bots that click and type in Chromium, against a real server."""
+
+import os
+import random
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from proband.runtime.engine import Engine
+from proband.study.errors import ProbandError, StudyError
+from proband.study.fields.base import Attachment
+from proband.testing import bots
+from proband.testing.bots import Move, Report
+
+if TYPE_CHECKING:
+    from playwright.sync_api import Browser, Locator, Page
+
+_NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+_QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+_PATIENCE_SECONDS = 600
+
+
+@contextmanager
+def chromium() -> Iterator["Browser"]:
+    """The one in PROBAND_CHROMIUM, or on PATH, or else Playwright's own."""
+    try:
+        from playwright.sync_api import Error, sync_playwright
+    except ImportError:
+        raise ProbandError(
+            "Browser bots need Playwright.\nInstall it with: python -m pip install playwright"
+        ) from None
+    path = os.environ.get("PROBAND_CHROMIUM") or next(filter(None, map(shutil.which, _NAMES)), None)
+    with sync_playwright() as playwright:
+        try:
+            browser = playwright.chromium.launch(executable_path=path, args=_QUIET)
+        except Error as error:
+            raise ProbandError(
+                f"Chromium did not start: {error.message.splitlines()[0]}\n"
+                "Install it with: python -m playwright install chromium"
+            ) from None
+        with browser:
+            yield browser
+
+
+def play(
+    browser: "Browser", engine: Engine, url: str, session: str, count: int, seed: int
+) -> Report:
+    """`engine` has the server's database open. The bots use it only to choose valid answers."""
+    from playwright.sync_api import Error
+
+    report, rng = Report(), random.Random(seed)
+    with engine.db.read() as tx:
+        languages = list(engine.turn(tx, session).plan.languages)
+    with browser.new_context() as context:
+        context.set_default_timeout(15_000)
+        tabs = []
+        for number in range(count):
+            query = f"label=bot{number + 1}&lang={languages[number % len(languages)]}"
+            tab = Tab(context.new_page(), report)
+            tab.start(f"{url}/join/{session}?{query}")
+            tabs.append(tab)
+        last_move = time.monotonic()
+        while tabs:
+            moves = len(report.moves)
+            for tab in list(tabs):
+                try:
+                    playing = tab.step(engine, rng)
+                except (StudyError, Error) as error:
+                    report.add_problem(error)
+                    playing = False
+                if not playing:
+                    tabs.remove(tab)
+                    tab.page.close()
+            if len(report.moves) > moves:
+                last_move = time.monotonic()
+            elif tabs:
+                tabs[0].page.wait_for_timeout(50)
+            if time.monotonic() - last_move > _PATIENCE_SECONDS or moves > count * bots.MOST_PAGES:
+                report.add_problem("The bots gave up: the study does not seem to end.")
+                break
+    return report.conclude(engine, session)
+
+
+class Tab:
+    def __init__(self, page: "Page", report: Report) -> None:
+        self.page = page
+        self.token = ""
+        self._report = report
+        page.on("pageerror", lambda error: report.add_problem(f"A script failed: {error.message}"))
+        page.on("console", lambda message: self._console(message.text))
+
+    def start(self, link: str) -> None:
+        # An End may send people to a panel. A test has no business there.
+        origin = link.partition("/join/")[0]
+        self.page.route(lambda url: not url.startswith(f"{origin}/"), lambda route: route.abort())
+        self.page.goto(link)
+        self.page.click("#_start")
+        self.page.wait_for_selector("#screen[data-ready]", state="attached")
+        self.token = self.page.url.rpartition("/")[2]
+
+    def step(self, engine: Engine, rng: random.Random) -> bool:
+        """Play one page, if there is one to play. Says whether the bot goes on."""
+        from playwright.sync_api import TimeoutError
+
+        with engine.looking(self.token) as (turn, number):
+            player = turn.player(number)
+        if player.parked or not player.active:
+            return False
+        move = bots.choose(engine, self.token, rng)
+        if move is None:
+            return True
+        ready = f'#screen[data-ready="{move.visit}.0"]'
+        try:
+            self.page.wait_for_selector(ready, state="attached")
+            self.send(move)
+            refusal = f"{ready} #form:not([aria-busy]) #_error:not(:empty)"
+            self.page.wait_for_selector(f"{refusal}, #screen[data-ready]:not({ready})")
+        except TimeoutError:
+            if engine.show(self.token).player.visit == move.visit:
+                raise
+            return True  # The page's time ran out under the bot's hands.
+        if messages := self.page.locator(f"{ready} .error:not(:empty)").all_inner_texts():
+            errors = {"in the browser": " ".join(messages)}
+            raise bots.refused(turn.plan, move.at, move.answers, errors)
+        self._report.moves.append(move)
+        return True
+
+    def send(self, move: Move) -> None:
+        button = None
+        for name, values in move.sent.items():
+            button = self.enter(name, values) or button
+        # A field may still be on its way in, or out.
+        shown = _quoted(" ".join(move.shown))
+        self.page.wait_for_selector(f"#form [name=_shown][value={shown}]", state="attached")
+        if button:
+            button.click()
+        elif self.page.locator("#_next").count():
+            self.page.click("#_next")
+        else:
+            self.page.evaluate("proband.submit()")
+
+    def enter(self, name: str, values: list[Any]) -> "Locator | None":
+        """Enter values as a person would. Gives the button that is the answer, if any."""
+        if not values:
+            return None
+        selector = f"#form [name={_quoted(name)}]"
+        first = self.page.locator(selector).first
+        kind = first.evaluate("input => input.closest('.ranking') ? 'ranking' : input.type")
+        for value in values:
+            if isinstance(value, Attachment):
+                file: Any = {"name": value.name, "mimeType": "", "buffer": value.data}
+                first.set_input_files(file)
+            elif kind == "ranking":
+                control = self.page.locator(f".control:has([name={_quoted(name)}])")
+                control.locator(f"button[value={_quoted(value)}]").click()
+            elif kind in ("radio", "checkbox"):
+                self.page.locator(f"{selector}[value={_quoted(value)}]").check()
+            elif kind == "submit":
+                return self.page.locator(f"{selector}[value={_quoted(value)}]")
+            elif kind == "select-one":
+                first.select_option(value)
+            elif kind == "hidden":
+                first.evaluate("(input, value) => { input.value = value }", value)
+            else:
+                first.fill(value)
+        return None
+
+    def _console(self, text: str) -> None:
+        if "Content Security Policy" in text:
+            self._report.add_problem(f"The browser blocked part of a page: {text}")
+
+
+def _quoted(text: str) -> str:
+    """As a string in a CSS selector."""
+    return '"' + "".join(c if c.isalnum() else f"\\{ord(c):x} " for c in text) + '"'

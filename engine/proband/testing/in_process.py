@@ -1,0 +1,88 @@
+"""Bots that play in a Sandbox, on a clock that jumps."""
+
+import random
+from collections.abc import Mapping
+from typing import Any, cast
+
+from proband.runtime.screens import Screen
+from proband.study.errors import StudyError, blame
+from proband.study.plan import Plan
+from proband.testing import bots
+from proband.testing.bots import Report
+from proband.testing.sandbox import Participant, Sandbox, to_request
+from proband.web.render import render_screen
+from proband.web.theme import Theme
+
+_THINKING_SECONDS = 1.0
+_REFUSALS = 20
+
+
+def play(plan: Plan, count: int, seed: int, settings: Mapping[str, Any]) -> Report:
+    box = Sandbox(cast(Any, plan), seed, settings)
+    run = _Run(box, Theme(plan), random.Random(seed))
+    languages = list(plan.languages)
+    for number in range(count):
+        try:
+            box.join(label=f"bot{number + 1}", lang=languages[number % len(languages)])
+        except StudyError as error:
+            run.report.add_problem(error)
+    playing = list(box._people.values())
+    for _ in range(bots.MOST_PAGES):
+        moved = len(run.report.moves)
+        screens = {person: screen for person in playing if (screen := run.step(person))}
+        playing = list(screens)
+        if not playing:
+            break
+        run.pass_time(list(screens.values()), waiting=moved == len(run.report.moves))
+    else:
+        run.report.add_problem(bots.endless(plan, playing[0]._screen.player.position))
+    return run.report.conclude(box._engine, box._session)
+
+
+class _Run:
+    def __init__(self, box: Sandbox, theme: Theme, rng: random.Random) -> None:
+        self.report = Report()
+        self._box = box
+        self._theme = theme
+        self._rng = rng
+
+    def step(self, person: Participant) -> Screen | None:
+        """Play one page. Gives the next, or None if the bot can do no more."""
+        engine, token = self._box._engine, person._token
+        try:
+            screen = person._screen
+            self._render(screen, token)
+            if screen.player.parked or not screen.player.active:
+                return None
+            for tries in range(1, _REFUSALS + 1):
+                move = bots.choose(engine, token, self._rng)
+                if move is None:
+                    return screen
+                screen = engine.submit(token, to_request(move.visit, move.sent))
+                if not (screen.view and screen.view.errors):
+                    self.report.moves.append(move)
+                    return screen
+                if tries == _REFUSALS:
+                    raise bots.refused(screen.plan, move.at, move.answers, screen.view.errors)
+        except StudyError as error:
+            self.report.add_problem(error)
+        return None
+
+    def pass_time(self, screens: list[Screen], waiting: bool) -> None:
+        """Think for a moment, but not so long that a page runs out; or wait until one does."""
+        left = min((s.seconds_left for s in screens if s.seconds_left is not None), default=None)
+        if waiting:
+            seconds = 60 if left is None else left
+        else:
+            seconds = min(_THINKING_SECONDS, max((left or 60) / 2, 0.05))
+        try:
+            self._box.advance(seconds)
+        except StudyError as error:
+            self.report.add_problem(error)
+
+    def _render(self, screen: Screen, token: str) -> None:
+        """A study's own theme files can fail too."""
+        try:
+            render_screen(self._theme, screen, token)
+        except Exception as error:
+            raise blame(error, "A template", screen.plan.study.where) from error

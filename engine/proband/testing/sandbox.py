@@ -1,0 +1,211 @@
+"""The real runtime, with its log in memory and a clock that the test moves."""
+
+import os
+import time
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar, cast
+
+from proband.export import shapes
+from proband.export.source import Snapshot
+from proband.runtime import sessions
+from proband.runtime.engine import Engine
+from proband.runtime.entry import Arrival
+from proband.runtime.pages import Sent, Visit
+from proband.runtime.scene import Scene
+from proband.runtime.screens import Screen
+from proband.runtime.ticker import Ticker
+from proband.store.database import open_database
+from proband.study import filling, units
+from proband.study.definition import Study
+from proband.study.errors import ProbandError, StudyError
+from proband.study.fields.base import Attachment
+from proband.study.loading import load
+from proband.study.plan import Plan
+from proband.study.text import visible_text
+from proband.study.view import View
+
+T = TypeVar("T")
+
+
+class Sandbox:
+    """One session of a study: a Study, its folder, or a bundled study's name."""
+
+    def __init__(
+        self,
+        study: Study | str | os.PathLike[str],
+        seed: int = 1,
+        settings: Mapping[str, Any] | None = None,
+        size: int | None = None,
+    ) -> None:
+        self._plan = study if isinstance(study, Plan) else load(study)
+        self._session = "sandbox"
+        self._now = float(int(time.time()))
+        self._failures: list[StudyError] = []
+        self._people: dict[str, Participant] = {}
+        self._engine = Engine(
+            open_database(None), [self._plan], lambda: self._now, self._failures.append
+        )
+        with self._engine.db.write() as tx:
+            sessions.open_session(
+                *(tx, self._plan, self._session, self._now),
+                settings=settings,
+                seed=seed,
+                size=size,
+                test=True,
+            )
+
+    def join(self, **params: object) -> "Participant":
+        """Open the public link with these URL parameters, and press Start."""
+        arrival = Arrival({name: str(value) for name, value in params.items()})
+        token = self._engine.join(self._session, arrival)
+        person = self._people.setdefault(token, Participant(self, token))
+        person.reload()
+        return person
+
+    def advance(self, seconds: float) -> None:
+        """Let time pass. Each deadline on the way fires at its own moment."""
+        if seconds < 0:
+            raise ValueError("Time cannot run backwards.")
+        ticker, target = Ticker(self._engine), self._now + seconds
+        while True:
+            due = ticker.next_due()
+            self._now = target if due is None else min(max(due, self._now), target)
+            for person in self._people.values():
+                if person._open:
+                    self._engine.ping(person._token)
+            fired = ticker.tick()
+            self._raise_failure()
+            if self._now == target and not fired:
+                return
+
+    def table(self, shape: str = "wide", personal: bool = False) -> list[dict[str, Any]]:
+        """An export, as a list of dicts."""
+        with self._engine.db.read() as tx:
+            sheet = shapes.sheet(Snapshot(tx, self._session, personal), shape)
+            return [dict(zip(sheet.columns, row, strict=True)) for row in sheet.rows]
+
+    def _raise_failure(self) -> None:
+        if self._failures:
+            first, self._failures[:] = self._failures[0], []
+            raise first
+
+
+class Participant:
+    """Someone in a Sandbox, with one browser tab."""
+
+    def __init__(self, box: Sandbox, token: str) -> None:
+        self._box = box
+        self._token = token
+        self._open = True
+        self._refusal: tuple[int, Mapping[str, str]] = 0, {}
+
+    def __repr__(self) -> str:
+        return f"<Participant {self.player.number} at {self._screen.player.position}>"
+
+    @property
+    def page(self) -> str:
+        """The name of the step that they are at."""
+        return self._screen.player.position.step
+
+    @property
+    def status(self) -> str:
+        """The status of the End that they reached, and until then "active"."""
+        return self._screen.player.status
+
+    @property
+    def view(self) -> View | None:
+        return self._screen.view
+
+    @property
+    def errors(self) -> dict[str, str]:
+        """Why the last submit of this page was refused, by field; for a whole page, "_page"."""
+        visit, errors = self._refusal
+        by_field: dict[str, str] = {}
+        for name, message in errors.items() if visit == self._screen.player.visit else ():
+            by_field.setdefault(name.partition("__")[0], message)
+        return by_field
+
+    @property
+    def text(self) -> str:
+        """All that they can read."""
+        screen = self._screen
+        if screen.view:
+            return "\n".join([screen.view.text, *self.errors.values()])
+        if screen.ending:
+            return f"{visible_text(screen.ending.html)}\n{screen.ending.code or ''}".strip()
+        return screen.language.message("parked")
+
+    @property
+    def player(self) -> units.Player:
+        """Their data, read-only and always up to date."""
+        scene = cast(units.Scene, _LiveScene(self._box._engine, self._token))
+        return units.Player(scene, self._screen.player.number)
+
+    def submit(self, /, **answers: Any) -> None:
+        """Press Next with these answers: values, or strings as a browser sends them."""
+        screen = self._send(self._box._engine.submit, answers)
+        self._refusal = screen.player.visit, screen.view.errors if screen.view else {}
+
+    def fill(self, /, **answers: Any) -> None:
+        """Enter these answers without sending them."""
+        self._send(self._box._engine.save_draft, answers)
+
+    def back(self) -> None:
+        """Press Back. Nothing happens on a page that does not offer it."""
+        view = self.view
+        self._open = True
+        sent = Sent(self._screen.player.visit, view.typed if view else {})
+        self._box._engine.go_back(self._token, sent)
+        self._box._raise_failure()
+
+    def close_tab(self) -> None:
+        self._box._engine.ping(self._token)
+        self._open = False
+
+    def reload(self) -> None:
+        """Load the page again, or open it again after `close_tab`."""
+        self._open, self._refusal = True, (0, {})
+        self._box._engine.show(self._token)
+        self._box._raise_failure()
+
+    @property
+    def _screen(self) -> Screen:
+        screen = self._box._engine.show(self._token, present=self._open)
+        self._box._raise_failure()
+        return screen
+
+    def _send(self, act: Callable[[str, Sent], Screen], answers: Mapping[str, Any]) -> Screen:
+        self._open = True
+        screen = self._screen
+        with self._box._engine.looking(self._token) as (turn, number):
+            visit = Visit.of(turn, number)
+            if visit is None:
+                where = f"is at {screen.player.position.step} ({screen.player.status})"
+                raise ProbandError(f"Participant {number} {where}, and has no page to send.")
+            sent = filling.as_sent(visit.page.form({}, visit.voice()), answers)
+        screen = act(self._token, to_request(screen.player.visit, sent))
+        self._box._raise_failure()
+        return screen
+
+
+def to_request(visit: int, sent: filling.Sent) -> Sent:
+    typed = {name: [v for v in values if isinstance(v, str)] for name, values in sent.items()}
+    files = {name: v for name, values in sent.items() for v in values if isinstance(v, Attachment)}
+    return Sent(visit, typed, files)
+
+
+class _LiveScene:
+    """A Scene for use outside any transaction: each call opens one of its own."""
+
+    def __init__(self, engine: Engine, token: str) -> None:
+        self._engine = engine
+        self._token = token
+
+    def __getattr__(self, name: str) -> Any:
+        if isinstance(getattr(Scene, name), property):
+            return self._with(lambda scene: getattr(scene, name))
+        return lambda *arguments: self._with(lambda scene: getattr(scene, name)(*arguments))
+
+    def _with(self, use: Callable[[Scene], T]) -> T:
+        with self._engine.looking(self._token, present=False) as (turn, number):
+            return use(Scene(turn, number, turn.player(number).position))

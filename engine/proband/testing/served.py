@@ -1,0 +1,51 @@
+"""A real server in a process of its own, on this machine's loopback address."""
+
+import re
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from proband.study.errors import ProbandError
+
+_START_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Server:
+    url: str
+    process: subprocess.Popen[bytes]
+    log: Path
+
+    def stop(self) -> None:
+        if self.process.poll() is None:
+            self.process.terminate()
+        self.process.wait()
+
+
+@contextmanager
+def served(arguments: Sequence[object], port: int = 0) -> Iterator[Server]:
+    """Run `proband serve` with these arguments until the block ends."""
+    command = [sys.executable, "-m", "proband", "serve", "--port", str(port), *map(str, arguments)]
+    with tempfile.TemporaryDirectory() as folder:
+        log = Path(folder, "server.log")
+        with log.open("wb") as output:
+            process = subprocess.Popen(command, stdout=output, stderr=output)
+        server = Server("", process, log)
+        try:
+            yield Server(_address(process, log), process, log)
+        finally:
+            server.stop()
+
+
+def _address(process: subprocess.Popen[bytes], log: Path) -> str:
+    give_up = time.monotonic() + _START_SECONDS
+    while process.poll() is None and time.monotonic() < give_up:
+        if found := re.search(r"(http://[^/\s]+)/join/", log.read_text(errors="replace")):
+            return found[1]
+        time.sleep(0.02)
+    raise ProbandError(f"The server did not start:\n{log.read_text(errors='replace')}")

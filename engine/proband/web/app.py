@@ -1,0 +1,131 @@
+"""Builds the Flask app: limits, headers, error pages, and the routes that serve no participant."""
+
+import io
+import logging
+import mimetypes
+from functools import cache
+
+from flask import Flask, Response, abort, request, send_file
+from flask.typing import ResponseReturnValue
+from htmx_flask import Htmx
+from werkzeug.exceptions import HTTPException
+
+from proband.runtime.engine import Engine
+from proband.runtime.entry import BadLink
+from proband.runtime.sessions import NotFound
+from proband.store.sql import Unavailable
+from proband.study import limits
+from proband.web import participants
+from proband.web.site import Site, root, site
+from proband.web.theme import Theme, stranger_language
+
+log = logging.getLogger("proband")
+
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'self'; img-src 'self' data: blob:; media-src 'self' blob:; "
+        "object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'self'"
+    ),
+    # A participant's address is their key.
+    "Referrer-Policy": "no-referrer",
+    "X-Content-Type-Options": "nosniff",
+    "X-Robots-Tag": "noindex",
+}
+_NOTICES = {400: "bad_link", 404: "bad_link", 405: "bad_link", 413: "too_large"}
+_YEAR = 365 * 24 * 3600
+# Python's own table: Windows' registry may call a script text/plain, which browsers refuse to run.
+_TYPES = mimetypes.MimeTypes()
+_language = cache(stranger_language)
+
+
+def create_app(engine: Engine, showcase: bool = False) -> Flask:
+    app = Flask("proband", static_folder=None)
+    app.config.update(
+        MAX_CONTENT_LENGTH=limits.REQUEST_BYTES,
+        MAX_FORM_MEMORY_SIZE=limits.REQUEST_BYTES,
+        MAX_FORM_PARTS=limits.FORM_INPUTS,
+    )
+    app.extensions["proband"] = Site(engine, showcase)
+    Htmx(app)
+    app.register_blueprint(participants.routes)
+    app.add_url_rule("/", view_func=front)
+    app.add_url_rule("/healthz", view_func=health)
+    app.add_url_rule("/static/<study>/<version>/<path:path>", view_func=static_file)
+    app.register_error_handler(Exception, explain)
+    app.after_request(protect)
+    return app
+
+
+def create_broken_app(problem: str) -> Flask:
+    """What `proband dev` serves while a study does not load."""
+    app, theme = Flask("proband", static_folder=None), Theme(None)
+
+    @app.get(f"/static/-/{theme.edition}/<path:path>")
+    def style(path: str) -> Response:
+        return _send_static(theme, path, max_age=0)
+
+    @app.errorhandler(404)
+    def anything(_: Exception) -> ResponseReturnValue:
+        if request.path.endswith("/poll"):
+            return {"version": "broken"}
+        return theme.render("broken.html", _language("en"), root(), problem=problem), 503
+
+    app.after_request(protect)
+    return app
+
+
+def front() -> str:
+    engine = site().engine
+    if not site().showcase:
+        abort(404)
+    with engine.db.read() as tx:
+        sessions = [s for s in tx.state.sessions() if s.test and s.study in engine.plans]
+    links = {session.name: engine.plans[session.study].study.title for session in sessions}
+    return site().themes[None].render("front.html", _language("en"), root(), links=links)
+
+
+def health() -> Response:
+    with site().engine.db.read() as tx:
+        tx.state.session("")
+    return Response("ok\n", mimetype="text/plain")
+
+
+def static_file(study: str, version: str, path: str) -> Response:
+    theme = site().themes.get(study) or site().themes[None]
+    current = version in (theme.edition, theme.plan and theme.plan.version)
+    return _send_static(theme, path, max_age=_YEAR if current else 0)
+
+
+def _send_static(theme: Theme, path: str, max_age: int) -> Response:
+    file = theme.static_file(path)
+    if file is None:
+        abort(404)
+    return send_file(
+        io.BytesIO(file) if isinstance(file, bytes) else file,
+        _TYPES.guess_type(path)[0] or mimetypes.guess_type(path)[0] or "application/octet-stream",
+        max_age=max_age,
+    )
+
+
+def explain(error: Exception) -> Response:
+    """A calm page in the visitor's language. The details are for the server's log alone."""
+    if isinstance(error, HTTPException):
+        status = error.code or 500
+    elif isinstance(error, NotFound | BadLink):
+        status = 404 if isinstance(error, NotFound) else 400
+    elif isinstance(error, Unavailable):
+        status = 503
+        log.error("%s", error)
+    else:
+        status = 500
+        log.error("A request failed.", exc_info=error)
+    language = _language(request.accept_languages.best_match(["en", "de", "es", "fr"], "en"))
+    notice = _NOTICES.get(status, "unavailable")
+    page = site().themes[None].render("notice.html", language, root(), notice=notice)
+    return Response(page, status)
+
+
+def protect(response: Response) -> Response:
+    response.headers.extend(_HEADERS)
+    response.headers.setdefault("Cache-Control", "no-store")
+    return response

@@ -1,0 +1,83 @@
+"""A study's look: its own templates and static files first, then its theme's."""
+
+import hashlib
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from proband.study.checks import theme_folder
+from proband.study.language import Language
+from proband.study.numbers import Rates, to_decimal
+from proband.study.plan import Plan
+
+
+class Theme:
+    """With no plan, the default theme, for pages that belong to no study."""
+
+    def __init__(self, plan: Plan | None) -> None:
+        self.plan = plan
+        names = dict.fromkeys([plan.study.theme if plan else "default", "default"])
+        self._folders = [folder for folder in map(theme_folder, names) if folder]
+        shipped = jinja2.FileSystemLoader([folder / "templates" for folder in self._folders])
+        self._jinja = jinja2.Environment(
+            loader=jinja2.ChoiceLoader(
+                # "theme/layout.html" lets a study extend the file that it replaces.
+                [jinja2.FunctionLoader(self._own), shipped, jinja2.PrefixLoader({"theme": shipped})]
+            ),
+            autoescape=True,
+            auto_reload=False,
+            undefined=jinja2.StrictUndefined,
+            trim_blocks=True,
+            lstrip_blocks=True,
+        )
+        self._jinja.globals.update(
+            has_css=bool(plan and "static/study.css" in plan.files), version=plan and plan.version
+        )
+
+    def render(self, template: str, language: Language, root: str = "../", **names: Any) -> str:
+        """`root` leads from the page's address to the app's, so that every link is relative."""
+        plan = self.plan
+        base = f"{root}static/{plan.name if plan else '-'}/{self.edition}/"
+        return self._jinja.get_template(template).render(
+            names,
+            language=language,
+            say=language.message,
+            study_title=language.translate(plan.study.title) if plan else "Proband",
+            static=lambda path: base + path,
+        )
+
+    def static_file(self, path: str) -> Path | bytes | None:
+        """The study's files are those that it was loaded with, whatever is on disk now."""
+        if self.plan and (own := self.plan.files.get(f"static/{path}")):
+            return self.plan.folder / "static" / path if own.content is None else own.content
+        return self._shipped.get(path)
+
+    @cached_property
+    def _shipped(self) -> dict[str, Path]:
+        return {
+            path.relative_to(folder / "static").as_posix(): path
+            for folder in reversed(self._folders)
+            for path in sorted((folder / "static").rglob("*"))
+            if path.is_file()
+        }
+
+    @cached_property
+    def edition(self) -> str:
+        """Changes with the study and with the theme, so that browsers may cache for good."""
+        digest = hashlib.sha256(b"".join(path.read_bytes() for path in self._shipped.values()))
+        return (self.plan.version if self.plan else "") + digest.hexdigest()[:6]
+
+    def _own(self, name: str) -> tuple[str, str, None] | None:
+        plan, path = self.plan, f"templates/{name}"
+        if plan is None or path not in plan.texts.templates:
+            return None
+        if any(page.template in (name, path) for page in plan.pages.values()):
+            return None  # A page's template that happens to have the name of one of the theme's.
+        return plan.texts.templates[path], str(plan.folder / path), None
+
+
+def stranger_language(code: str) -> Language:
+    """For someone whose study is not known."""
+    return Language(code, {}, {}, Rates(None, to_decimal(1), to_decimal(0)))

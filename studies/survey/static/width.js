@@ -1,0 +1,1 @@
+proband.set("screen_width", window.innerWidth);

@@ -1,0 +1,142 @@
+// Sends unsent answers to the server, so that they survive a reload and count when time runs out.
+
+import { secondsLeft } from "./clock.js";
+import { form, isOurs, notify, screen, swap } from "./screen.js";
+import { forgetFiles } from "./widgets.js";
+
+const TYPING_MS = 700;
+const REACTIVE_MS = 200;
+const RETRY_MS = 3000;
+
+let edits = 0;
+let saved = 0;
+let timer = null;
+let sending = false;
+let paused = false;
+
+// Until the server has them, the tab keeps a copy: a reload may come first, or the line be down.
+const memory = {
+  key: () => `proband:${screen().dataset.token}`,
+  write() {
+    const entries = [...new FormData(form())].filter(([, value]) => typeof value === "string");
+    attempt(() => sessionStorage.setItem(this.key(), JSON.stringify(entries)));
+  },
+  take() {
+    const text = attempt(() => sessionStorage.getItem(this.key()));
+    attempt(() => sessionStorage.removeItem(this.key()));
+    return new URLSearchParams(JSON.parse(text ?? "[]"));
+  },
+};
+
+function attempt(action) {
+  try {
+    return action();
+  } catch {
+    return null; // Storage is switched off or full.
+  }
+}
+
+export function begin(reloaded) {
+  clearTimeout(timer);
+  saved = ++edits;
+  const kept = memory.take();
+  if (reloaded && form() && kept.get("_visit") === form().elements._visit.value) restore(kept);
+}
+
+function restore(kept) {
+  const seen = new Map();
+  for (const control of form().querySelectorAll("input[name], select[name], textarea[name]")) {
+    const values = kept.getAll(control.name);
+    if (control.type === "radio" || control.type === "checkbox") {
+      control.checked = values.includes(control.value);
+    } else if (control.type !== "file" && (control.type !== "hidden" || "captured" in control.dataset)) {
+      const place = seen.get(control.name) ?? 0;
+      seen.set(control.name, place + 1);
+      control.value = values[place] ?? control.value;
+    }
+  }
+  changed(0);
+}
+
+export function changed(wait = TYPING_MS) {
+  edits++;
+  memory.write();
+  if ("reactive" in form().dataset) wait = Math.min(wait, REACTIVE_MS);
+  // The timer is not restarted by each key, so someone who never pauses is saved too.
+  if (secondsLeft() < 3 || wait === 0) schedule(0);
+  else if (timer === null || saved === edits - 1) schedule(wait);
+}
+
+export function pause() {
+  paused = true;
+}
+
+export function resume() {
+  paused = false;
+  if (saved < edits) schedule(RETRY_MS);
+}
+
+function schedule(wait) {
+  clearTimeout(timer);
+  timer = setTimeout(send, wait);
+}
+
+async function send() {
+  timer = null;
+  const source = form();
+  if (sending || paused || saved === edits || !source) return;
+  const upTo = edits;
+  const data = new FormData(source);
+  data.set("_do", "draft");
+  const body = source.enctype === "multipart/form-data" ? data : new URLSearchParams(data);
+  let wait = 0;
+  sending = true;
+  try {
+    const signal = body === data ? null : AbortSignal.timeout(20000);
+    const headers = { "HX-Request": "true" };
+    const response = await fetch(screen().dataset.token, { method: "POST", body, headers, signal });
+    if (response.status === 413) {
+      saved = upTo;
+      notify("tooLarge");
+      return;
+    }
+    if (!isOurs(response)) throw new Error(response.statusText);
+    const text = await response.text();
+    if (source.isConnected && !paused) {
+      saved = upTo;
+      notify(null);
+      // A reply to older input would undo what has been typed since.
+      if (upTo === edits) {
+        memory.take();
+        forgetFiles(data);
+        if (text) await swap(text);
+      }
+    }
+  } catch {
+    if (source.isConnected) notify("offline");
+    wait = RETRY_MS;
+  } finally {
+    sending = false;
+    if (saved < edits) schedule(wait);
+  }
+}
+
+document.addEventListener("input", ({ target }) => {
+  if (form()?.contains(target) && target.type !== "file") changed();
+});
+
+document.addEventListener("change", ({ target }) => {
+  const clicked = !["text", "textarea", "date"].includes(target.type);
+  if (form()?.contains(target) && clicked) {
+    changed(target.type === "file" || "reactive" in form().dataset ? 0 : TYPING_MS);
+  }
+});
+
+document.addEventListener("visibilitychange", () => {
+  if (document.hidden && form() && saved < edits && !paused) {
+    const entries = [...new FormData(form())].filter(([, value]) => typeof value === "string");
+    const body = new URLSearchParams([...entries, ["_do", "draft"]]);
+    const headers = { "HX-Request": "true" };
+    fetch(screen().dataset.token, { method: "POST", body, headers, keepalive: true }).catch(() => {});
+  }
+});
