@@ -3,19 +3,18 @@
 import sqlite3
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
-import filelock
 import sqlite_utils
 
 from proband.store import schema
+from proband.store.filelock import FileLock
 from proband.store.sql import Unavailable
 from proband.store.transaction import Transaction
 from proband.study.errors import ProbandError
 
-_LOCK_SECONDS = 20
 _IDLE_READERS = 8
 
 
@@ -98,9 +97,7 @@ class SqliteDatabase:
             raise ProbandError(f"There is no folder {path.parent} for the database.\nCreate it.")
         # One lock around every write, and so every checkpoint. Before 3.51.3, SQLite can corrupt
         # a WAL file when one connection checkpoints while another writes.
-        self._file_lock = (
-            filelock.FileLock(f"{path.resolve()}.lock", thread_local=False) if path else None
-        )
+        self._file_lock = FileLock(Path(f"{path.resolve()}.lock")) if path else nullcontext()
         try:
             self._writer = self._connect()
             self._prepare()
@@ -109,7 +106,11 @@ class SqliteDatabase:
 
     @contextmanager
     def write(self) -> Iterator[Transaction]:
-        with self._exclusive(), _Sql(self._writer.conn).transaction("BEGIN IMMEDIATE") as tx:
+        with (
+            self._turn,
+            self._file_lock,
+            _Sql(self._writer.conn).transaction("BEGIN IMMEDIATE") as tx,
+        ):
             yield tx
 
     @contextmanager
@@ -133,25 +134,12 @@ class SqliteDatabase:
 
     def close(self) -> None:
         # The last connection to close checkpoints.
-        with self._exclusive():
+        with self._turn, self._file_lock:
             while self._readers:
                 self._readers.pop().close()
             self._writer.close()
-
-    @contextmanager
-    def _exclusive(self) -> Iterator[None]:
-        with self._turn, ExitStack() as stack:
-            try:
-                stack.enter_context(self._lock_file())
-            except OSError as error:
-                raise Unavailable(f"The database cannot be locked: {error}") from error
-            yield
-
-    def _lock_file(self) -> AbstractContextManager[object]:
-        if self._file_lock is None:
-            return nullcontext()
-        # Polling sleeps, which lets a gevent worker serve others meanwhile.
-        return self._file_lock.acquire(timeout=_LOCK_SECONDS, poll_interval=0.001)
+        if isinstance(self._file_lock, FileLock):
+            self._file_lock.close()
 
     def _connect(self) -> sqlite_utils.Database:
         connection = sqlite3.connect(
@@ -187,7 +175,7 @@ class SqliteDatabase:
         db.execute("PRAGMA synchronous = FULL")
         db.execute("PRAGMA fullfsync = ON")  # On macOS, a plain fsync stops at the disk's cache.
         if version < schema.FORMAT:
-            with self._exclusive():
+            with self._file_lock:
                 db.execute(f"PRAGMA application_id = {schema.APPLICATION_ID}")
                 db.enable_wal()
                 schema.migrations.apply(db)

@@ -175,7 +175,7 @@ def _session(row: Any) -> SessionState:
 def _player(row: Any) -> PlayerState:
     params, status, step, scope, visit, since, back, rewound, timed_out, gone = row[8:18]
     parked, payoff, ended, code = row[18:]
-    fields = (
+    fields: tuple[Any, ...] = (
         *row[:8],
         *(loads(params), status, Position(step, parse_scope(scope)), visit, since, back),
         *(bool(rewound), bool(timed_out), bool(gone), parked, Decimal(payoff), ended, code),

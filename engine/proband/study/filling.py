@@ -48,7 +48,8 @@ def complete(form: Form, given: Mapping[str, Any], rng: random.Random) -> dict[s
         for question in left[:1] if current.reactive else left:
             field = form.fields[question.name]
             with field.blamed():
-                answers = field.guess(question, rng, form.voice) | answers
+                guess = field.guess(question, rng, form.voice)
+            answers |= {name: value for name, value in guess.items() if name not in answers}
 
 
 def _one_as_sent(form: Form, name: str, value: Any, question: Question | None) -> Sent:

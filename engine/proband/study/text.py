@@ -4,6 +4,7 @@ import html
 import inspect
 import re
 import secrets
+from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -134,6 +135,8 @@ class Texts:
 
     def __init__(self, folder: Path, templates: Mapping[str, str], static_url: str) -> None:
         self.templates = templates
+        self.asked: defaultdict[str, dict[object, Any]] = defaultdict(dict)
+        """By language, the questions that are the same for everyone."""
         self._folder = folder
         self._static_url = static_url
         self.markdown_jinja = self._environment(_held_back, autoescape=False)

@@ -65,6 +65,8 @@ class Question:
     total: Any = None
     hints: Mapping[str, Any] = field(default_factory=dict)
     """What only this kind of field's template needs."""
+    constant: bool = False
+    """Whether this very object is shown to everyone."""
 
     @property
     def label(self) -> str:

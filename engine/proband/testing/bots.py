@@ -29,6 +29,7 @@ class Move:
     visit: int
     answers: Mapping[str, Any]
     sent: filling.Sent
+    timed: bool
     shown: list[str]
     """The fields that the page shows once all this is entered."""
 
@@ -55,7 +56,15 @@ def choose(engine: Engine, token: str, rng: random.Random) -> Move | None:
             errors = filled.check().errors
             errors = {name: message for name, message in errors.items() if name not in files}
             if not errors:
-                return Move(number, visit.at, visit.player.visit, answers, sent, [*filled.shown()])
+                return Move(
+                    number,
+                    visit.at,
+                    visit.player.visit,
+                    answers,
+                    sent,
+                    _is_timed(visit),
+                    [*filled.shown()],
+                )
             if answers == given:
                 break
         raise refused(turn.plan, visit.at, answers, errors)
@@ -91,8 +100,11 @@ def _scripted(visit: Visit) -> Mapping[str, Any] | None:
         if given is not None and not isinstance(given, Mapping):
             raise Misuse(f"returned {given!r}.\nReturn a dict of answers, or {{}} for random ones.")
     # Waiting makes sense only where something can happen meanwhile.
-    clocked = visit.page.timed or any(outer.step.timed for outer in visit.node.ancestors())
-    return {} if given is None and not clocked else given
+    return {} if given is None and not _is_timed(visit) else given
+
+
+def _is_timed(visit: Visit) -> bool:
+    return any(node.step.timed for node in (visit.node, *visit.node.ancestors()))
 
 
 @dataclass

@@ -18,8 +18,10 @@ if TYPE_CHECKING:
     from playwright.sync_api import Browser, Locator, Page
 
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
-_QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+# An End may send people to a panel. A test has no business there, or anywhere else.
+_LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 _PATIENCE_SECONDS = 600
+_NAME_AND_KIND = "input => [input.name, input.closest('.ranking') ? 'ranking' : input.type]"
 
 
 @contextmanager
@@ -34,7 +36,7 @@ def chromium() -> Iterator["Browser"]:
     path = os.environ.get("PROBAND_CHROMIUM") or next(filter(None, map(shutil.which, _NAMES)), None)
     with sync_playwright() as playwright:
         try:
-            browser = playwright.chromium.launch(executable_path=path, args=_QUIET)
+            browser = playwright.chromium.launch(executable_path=path, args=[_LOOPBACK_ONLY])
         except Error as error:
             raise ProbandError(
                 f"Chromium did not start: {error.message.splitlines()[0]}\n"
@@ -54,7 +56,7 @@ def play(
     with engine.db.read() as tx:
         languages = list(engine.turn(tx, session).plan.languages)
     with browser.new_context() as context:
-        context.set_default_timeout(15_000)
+        context.set_default_timeout(10_000)
         tabs = []
         for number in range(count):
             query = f"label=bot{number + 1}&lang={languages[number % len(languages)]}"
@@ -92,9 +94,6 @@ class Tab:
         page.on("console", lambda message: self._console(message.text))
 
     def start(self, link: str) -> None:
-        # An End may send people to a panel. A test has no business there.
-        origin = link.partition("/join/")[0]
-        self.page.route(lambda url: not url.startswith(f"{origin}/"), lambda route: route.abort())
         self.page.goto(link)
         self.page.click("#_start")
         self.page.wait_for_selector("#screen[data-ready]", state="attached")
@@ -118,7 +117,7 @@ class Tab:
             refusal = f"{ready} #form:not([aria-busy]) #_error:not(:empty)"
             self.page.wait_for_selector(f"{refusal}, #screen[data-ready]:not({ready})")
         except TimeoutError:
-            if engine.show(self.token).player.visit == move.visit:
+            if not move.timed or engine.show(self.token).player.visit == move.visit:
                 raise
             return True  # The page's time ran out under the bot's hands.
         if messages := self.page.locator(f"{ready} .error:not(:empty)").all_inner_texts():
@@ -129,8 +128,12 @@ class Tab:
 
     def send(self, move: Move) -> None:
         button = None
-        for name, values in move.sent.items():
-            button = self.enter(name, values) or button
+        left = {name: values for name, values in move.sent.items() if values}
+        while left:
+            # The first that is on the page: others appear only once it is answered.
+            inputs = self.page.locator(", ".join(f"#form [name={_quoted(n)}]" for n in left))
+            name, kind = inputs.first.evaluate(_NAME_AND_KIND)
+            button = self.enter(name, kind, left.pop(name)) or button
         # A field may still be on its way in, or out.
         shown = _quoted(" ".join(move.shown))
         self.page.wait_for_selector(f"#form [name=_shown][value={shown}]", state="attached")
@@ -141,13 +144,10 @@ class Tab:
         else:
             self.page.evaluate("proband.submit()")
 
-    def enter(self, name: str, values: list[Any]) -> "Locator | None":
+    def enter(self, name: str, kind: str, values: list[Any]) -> "Locator | None":
         """Enter values as a person would. Gives the button that is the answer, if any."""
-        if not values:
-            return None
         selector = f"#form [name={_quoted(name)}]"
         first = self.page.locator(selector).first
-        kind = first.evaluate("input => input.closest('.ranking') ? 'ranking' : input.type")
         for value in values:
             if isinstance(value, Attachment):
                 file: Any = {"name": value.name, "mimeType": "", "buffer": value.data}

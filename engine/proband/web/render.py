@@ -1,7 +1,11 @@
 """A Screen as HTML."""
 
+from collections.abc import Iterator
+
+from markupsafe import Markup
+
 from proband.runtime.screens import Screen
-from proband.study.view import Prose, Question
+from proband.study.view import Prose, Question, View
 from proband.web.theme import Theme
 
 _WATCH_SECONDS = 2
@@ -25,6 +29,16 @@ def render_screen(
         test=screen.session.test,
         poll=poll if screen.player.active or follow_edits else None,
         follow_edits=follow_edits,
-        is_question=lambda block: isinstance(block, Question),
-        is_prose=lambda block: isinstance(block, Prose),
+        blocks=list(_blocks(theme, screen.view, screen, token)) if screen.view else [],
     )
+
+
+def _blocks(theme: Theme, view: View, screen: Screen, token: str) -> Iterator[Markup]:
+    for block in view.blocks:
+        if isinstance(block, Question):
+            yield theme.question(block, view, screen.language, token)
+        elif isinstance(block, Prose):
+            # A page's script may have changed it, and the server has nothing new to say.
+            yield Markup('<div class="prose" hx-morph-skip>{}</div>').format(block.html)
+        else:
+            yield block.html

@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import Any
 
 import jinja2
+from markupsafe import Markup
 
 from proband.study.checks import theme_folder
 from proband.study.language import Language
 from proband.study.numbers import Rates, to_decimal
 from proband.study.plan import Plan
+from proband.study.view import Question, View
 
 
 class Theme:
@@ -18,6 +20,7 @@ class Theme:
 
     def __init__(self, plan: Plan | None) -> None:
         self.plan = plan
+        self._rendered: dict[tuple[int, bool], Markup] = {}
         names = dict.fromkeys([plan.study.theme if plan else "default", "default"])
         self._folders = [folder for folder in map(theme_folder, names) if folder]
         shipped = jinja2.FileSystemLoader([folder / "templates" for folder in self._folders])
@@ -47,6 +50,18 @@ class Theme:
             study_title=language.translate(plan.study.title) if plan else "Proband",
             static=lambda path: base + path,
         )
+
+    def question(self, question: Question, view: View, language: Language, token: str) -> Markup:
+        """A field's HTML. Most are empty and the same for everyone, and are rendered once."""
+        key = id(question), bool(view.button)
+        reusable = question.constant and not view.typed and not view.errors
+        if reusable and key in self._rendered:
+            return self._rendered[key]
+        names = {"question": question, "view": view} | ({} if reusable else {"token": token})
+        html = Markup(self.render(f"fields/{question.widget}.html", language, "../", **names))
+        if reusable:
+            self._rendered[key] = html
+        return html
 
     def static_file(self, path: str) -> Path | bytes | None:
         """The study's files are those that it was loaded with, whatever is on disk now."""

@@ -4,6 +4,7 @@ import random
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar, TypedDict
 
 from markupsafe import Markup
@@ -160,7 +161,20 @@ class Field(Part):
         """Whether one click answers it, and so can send a page that has no Next."""
         return self.widget == "buttons" and self.each is None and not self.spread
 
+    @cached_property
+    def constant(self) -> bool:
+        """Whether everyone who speaks one language gets the same question."""
+        varies = any(map(is_function, (*self.texts(), *self.specs())))
+        return not (varies or self.shuffle or any("{" in str(text) for text in self.texts()))
+
     def ask(self, typed: Typed, voice: Voice) -> Question:
+        asked = voice.texts.asked[voice.language.code]
+        question: Question = asked.get(self) or self._ask(typed, voice)
+        if self.constant and not question.constant and not self.upload_bytes():
+            question = asked[self] = replace(question, constant=True)
+        return question
+
+    def _ask(self, typed: Typed, voice: Voice) -> Question:
         each = self.each is not None
         per_row = each and self._label_per_row
         heading = Markup() if per_row else voice.html(self.label)

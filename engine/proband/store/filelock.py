@@ -1,0 +1,63 @@
+"""A lock between processes, on a file that stays open.
+
+It is taken for every page turn. The `filelock` package reopens its file each time, which
+measured a tenth of a turn's CPU.
+"""
+
+import os
+import sys
+import time
+from pathlib import Path
+
+from proband.store.sql import Unavailable
+
+_PATIENCE_SECONDS = 20
+_POLL_SECONDS = 0.001
+
+if sys.platform == "win32":
+    import msvcrt
+
+    def _lock(descriptor: int, take: bool) -> None:
+        msvcrt.locking(descriptor, msvcrt.LK_NBLCK if take else msvcrt.LK_UNLCK, 1)
+
+else:
+    import fcntl
+
+    def _lock(descriptor: int, take: bool) -> None:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB if take else fcntl.LOCK_UN)
+
+
+class FileLock:
+    """The system releases it when its process dies. It does not tell threads apart."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._descriptor: int | None = None
+
+    def __enter__(self) -> None:
+        give_up = time.monotonic() + _PATIENCE_SECONDS
+        while not self._try():
+            if time.monotonic() > give_up:
+                raise Unavailable(f"Another process has held {self._path} for too long.")
+            time.sleep(_POLL_SECONDS)  # Unlike a blocking call, this lets gevent serve others.
+
+    def __exit__(self, *_: object) -> None:
+        if self._descriptor is not None:
+            _lock(self._descriptor, take=False)
+
+    def close(self) -> None:
+        if self._descriptor is not None:
+            os.close(self._descriptor)
+            self._descriptor = None
+
+    def _try(self) -> bool:
+        try:
+            if self._descriptor is None:
+                self._descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o666)
+        except OSError as error:
+            raise Unavailable(f"{self._path} cannot be opened: {error.strerror}.") from error
+        try:
+            _lock(self._descriptor, take=True)
+        except (BlockingIOError, PermissionError):
+            return False
+        return True
