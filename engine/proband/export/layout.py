@@ -2,6 +2,7 @@
 
 import pickle
 import tempfile
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import IO, Any, NamedTuple
 
@@ -17,10 +18,12 @@ class Column(NamedTuple):
     variable: str
     part: Part = ()
     passes: tuple[str, ...] = ()
+    loops: tuple[str, ...] = ()
 
-    @property
-    def name(self) -> str:
-        return "__".join((self.variable, *self.part, *self.passes))
+    def name(self, with_loops: bool) -> str:
+        pairs = zip(self.loops, self.passes, strict=True)
+        passes = [f"{loop}_{key}" for loop, key in pairs] if with_loops else self.passes
+        return "__".join((self.variable, *self.part, *passes))
 
 
 class Layout:
@@ -52,7 +55,10 @@ class Layout:
     def sheet(self) -> Sheet:
         ordered = self._ordered()
         places = [self._index[column] for column in ordered]
-        return Sheet(unique(column.name for column in ordered), self._rows(places))
+        # A variable that is set in two loops has two first passes, so there the loop is named.
+        loops = Counter(name for name, _ in {(c.variable, c.loops) for c in ordered if c.loops})
+        names = unique(column.name(loops[column.variable] > 1) for column in ordered)
+        return Sheet(names, self._rows(places))
 
     def _rows(self, places: list[int]) -> Iterator[list[Any]]:
         with self._spool:
@@ -83,6 +89,6 @@ class Layout:
                 (0, int(key), "") if key.isdecimal() else (1, listed.get(key, len(listed)), key)
                 for key in column.passes
             ]
-            return rank, column.variable, parts[column[:2]], passes
+            return rank, column.variable, parts[column[:2]], column.loops, passes
 
         return sorted(self._index, key=order)

@@ -57,15 +57,16 @@ class _Shape:
         yield "session", self.snapshot.shared
 
     def cells(
-        self, prefix: str | None, fact: Fact, person: Person, passes: tuple[str, ...] = ()
+        self, prefix: str | None, fact: Fact, person: Person, *where: tuple[str, ...]
     ) -> Iterator[tuple[Column, Any]]:
+        """`where` is a wide column's passes and their loops."""
         if prefix:
-            yield Column(f"{prefix}__{fact.name}", (), passes), value_of(fact)
+            yield Column(f"{prefix}__{fact.name}", (), *where), value_of(fact)
             return
         for part, value in spread(
             self.snapshot.variable(fact), value_of(fact), person.player.number
         ):
-            yield Column(fact.name, part, passes), value
+            yield Column(fact.name, part, *where), value
 
 
 def wide(snapshot: Snapshot) -> Sheet:
@@ -84,9 +85,11 @@ def wide(snapshot: Snapshot) -> Sheet:
                 for scope in {fact.home, fact.home if fact.source == Source.CODE else fact.scope}:
                     keys = suffixes.get(scope) or tuple(map(str, person.keys(scope)))
                     if prefix or not _repeats_suffix(fact, keys):
-                        row.update(shape.cells(prefix, fact, person, keys))
+                        row.update(shape.cells(prefix, fact, person, keys, loops_of(scope)))
         for paid in (paid for paid in person.points if paid.scope):
-            column = Column("payoff", (), tuple(map(str, person.keys(paid.scope))))
+            column = Column(
+                "payoff", (), tuple(map(str, person.keys(paid.scope))), loops_of(paid.scope)
+            )
             row[column] = tidy(row.get(column, 0) + paid.points)
         shape.layout.add(row)
     for variable in shape.variables:
@@ -94,7 +97,8 @@ def wide(snapshot: Snapshot) -> Sheet:
     present = {column.variable for column in shape.layout.columns}
     for variable in shape.variables:
         if variable.asked and variable.name not in present:
-            shape.layout.expect([Column(variable.name, (), ("1",) * len(variable.loops))])
+            loops = tuple(variable.loops)
+            shape.layout.expect([Column(variable.name, (), ("1",) * len(loops), loops)])
     return shape.layout.sheet()
 
 
@@ -146,7 +150,11 @@ def _known_passes(snapshot: Snapshot, variable: Variable) -> list[tuple[str, ...
 def _columns(variable: Variable, passes: list[tuple[str, ...]]) -> Iterator[Column]:
     is_counter = variable.kind in ("counter", "item")
     parts = [part for part in known_parts(variable) if part or not is_counter]
-    return (Column(variable.name, part, keys) for part in parts for keys in passes)
+    return (
+        Column(variable.name, part, keys, tuple(variable.loops))
+        for part in parts
+        for keys in passes
+    )
 
 
 def _repeats_suffix(fact: Fact, keys: tuple[str, ...]) -> bool:

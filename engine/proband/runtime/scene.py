@@ -212,6 +212,7 @@ class Scene:
         turn, scope = self._turn, self._at.scope
         owner = "session" if unit == SESSION else "player"
         known = {*turn.tx.facts.names(turn.session.name, unit)}
+        known |= {touched for whose, touched in self._slots if whose == unit}
         known |= turn.plan.declared.keys() if owner == "player" else set()
         when = f"in {scope[-1][0]} {scope[-1][1]}" if scope else "here"
         if name in known:

@@ -12,8 +12,8 @@ class Scripted(Part):
     """A player whose answers come from `fn(player, page)`."""
 
     def __init__(self, fn: Callable[[Player, View], Any]) -> None:
-        self.need_function(fn, "its first argument", "player", "page")
         self.fn = fn
+        self.need_function(fn, "its first argument", "player", "page")
 
     def __str__(self) -> str:
         return f"Scripted({getattr(self.fn, '__name__', '...')})"

@@ -112,6 +112,7 @@ class Tab:
             return True
         ready = f'#screen[data-ready="{move.visit}.0"]'
         try:
+            self.page.bring_to_front()  # A background tab draws slowly, and clicks wait for it.
             self.page.wait_for_selector(ready, state="attached")
             self.send(move)
             refusal = f"{ready} #form:not([aria-busy]) #_error:not(:empty)"

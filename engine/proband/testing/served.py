@@ -28,13 +28,13 @@ class Server:
 
 
 @contextmanager
-def served(arguments: Sequence[object], port: int = 0) -> Iterator[Server]:
+def served(arguments: Sequence[object], command: str = "serve") -> Iterator[Server]:
     """Run `proband serve` with these arguments until the block ends."""
-    command = [sys.executable, "-m", "proband", "serve", "--port", str(port), *map(str, arguments)]
+    line = [sys.executable, "-m", "proband", command, "--port", "0", *map(str, arguments)]
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder, "server.log")
         with log.open("wb") as output:
-            process = subprocess.Popen(command, stdout=output, stderr=output)
+            process = subprocess.Popen(line, stdout=output, stderr=output)
         server = Server("", process, log)
         try:
             yield Server(_address(process, log), process, log)

@@ -27,8 +27,8 @@ class Do(Step):
 
     def __init__(self, fn: Callable[[Any], object], *, name: str | None = None) -> None:
         super().__init__(name)
-        self.need_function(fn, "its first argument", "player")
         self.fn = fn
+        self.need_function(fn, "its first argument", "player")
 
     def __str__(self) -> str:
         return f"Do({self.name or self.stem() or '...'})"
