@@ -88,6 +88,8 @@ def test_an_answer_is_stored_with_its_type(field, sent, stored):
         (p.Captured("x"), "1e999", "could not be read"),
         (p.Integer("x", max=9, errors={"max": "Up to {max}!"}), 10, "Up to 9!"),
         (p.Integer("x", validate=lambda value, player: f"Not {value}."), 3, "Not 3."),
+        (p.Text("x", max=1, errors={"max": "Shorter."}), "ab", "Shorter."),
+        (p.Consent("x", errors={"required": "Do agree."}), None, "Do agree."),
         (p.Text("x", validators=[URL()]), "no address", "Invalid URL"),
     ],
 )

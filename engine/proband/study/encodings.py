@@ -34,7 +34,7 @@ def _candidates(data: bytes) -> list[str]:
         if data.startswith(mark):
             return [encoding]
     start = data[:200]
-    if b"\0" in start:
+    if start.count(0) > len(start) // 8:
         return ["utf-16-le" if start[1::2].count(0) > start[::2].count(0) else "utf-16-be"]
     # A file with some valid UTF-8 letters and some invalid bytes is damaged, not Windows-1252.
     mixed = not data.decode("utf-8", "ignore").isascii()

@@ -28,6 +28,12 @@ def parse_locale(code: str) -> Locale:
     return Locale.parse(code.replace("-", "_"))
 
 
+def _replacement(errors: Mapping[str, str], key: str) -> str | None:
+    """An author's "max" stands in for "max_length" and its like, and "required" for "consent"."""
+    general = "required" if key in ("consent", "captured") else key.partition("_")[0]
+    return errors.get(key, errors.get(general) if general in ("min", "max", "required") else None)
+
+
 class Language:
     def __init__(
         self, code: str, catalog: Mapping[str, str], errors: Mapping[str, str], rates: Rates
@@ -44,14 +50,18 @@ class Language:
         self._messages = {
             key: catalog.get(english) or shipped.get(key, english)
             for key, english in built_in("en").items()
-        } | {key: self.translate(text) for key, text in errors.items()}
+        }
+        for key in self._messages:
+            if (text := _replacement(errors, key)) is not None:
+                self._messages[key] = self.translate(text)
 
     def translate(self, text: str) -> str:
         return self.catalog.get(text, text)
 
     def message(self, key: str, own: Mapping[str, str] | None = None, /, **values: object) -> str:
         """A built-in message, or its replacement in `own`, with `{min}` and the like filled in."""
-        text = self.translate(own[key]) if own and key in own else self._messages[key]
+        found = _replacement(own, key) if own else None
+        text = self._messages[key] if found is None else self.translate(found)
         if not values:
             return text
         return _PLACEHOLDER.sub(lambda found: self.show(values.get(found[1], found[0])), text)

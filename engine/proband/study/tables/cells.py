@@ -14,6 +14,7 @@ _TRUTH = dict.fromkeys(["true", "wahr", "verdadero", "vrai"], True) | dict.fromk
 )
 _CODE = re.compile(r"0\d")
 _EXPONENT = re.compile(r"-?\d+(?:[.,]\d+)?E[-+]\d{1,2}", re.IGNORECASE)
+_ERROR = re.compile(r"#(DIV/0!|N/A|NV|NAME\?|NUM!|REF!|BEZUG!|VALUE!|WERT!)")
 _LONGEST_NUMBER = 15
 
 
@@ -25,13 +26,29 @@ def typed_column(
     values: dict[str, Any] = {cell: cell for cell in filled}
     if all(cell.lower() in _TRUTH for cell in filled):
         values = {cell: _TRUTH[cell.lower()] for cell in filled}
-    elif all(options := [_readings(cell) for cell in filled]):
-        found = dict(zip(filled, options, strict=True))
+    elif not all((found := {cell: _readings(cell) for cell in filled}).values()):
+        _refuse_stray_text(name, [cell for cell in cells if cell], found, filled)
+    else:
         mark = _decimal_mark(name, found, filled, mark, usual)
         numbers = {cell: found[cell][mark] for cell in filled}
         whole = all(number == number.to_integral_value() for number in numbers.values())
         values = {cell: int(n) if whole else Decimal(plain(n)) for cell, n in numbers.items()}
     return [values.get(cell) for cell in cells]
+
+
+def _refuse_stray_text(
+    name: str, cells: list[str], found: dict[str, dict[str, Decimal]], places: dict[str, Where]
+) -> None:
+    """One "n/a" would turn a column of prices into text, and their sum into a long string."""
+    words = [cell for cell in cells if not found[cell] and not cell.isdigit()]
+    errors = [cell for cell in words if _ERROR.fullmatch(cell)]
+    if errors or (words and 3 * len(words) <= len(cells) and any(found.values())):
+        cell = (errors or words)[0]
+        raise StudyError(
+            f'"{cell[:40]}" does not fit the rest of the column "{name}".\n'
+            f'Correct or empty the cell, or read the column as text: Table(..., text=["{name}"]).',
+            places[cell],
+        )
 
 
 def _readings(cell: str) -> dict[str, Decimal]:

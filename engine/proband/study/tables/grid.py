@@ -23,6 +23,7 @@ from proband.study.numbers import plain
 _DELIMITERS = ",;\t|"
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*\r?\n', re.IGNORECASE)
 _INVISIBLE = "\ufeff\u200b"
+_TOTALS = ("total", "totals", "grand total", "sum", "summe", "gesamt", "suma", "somme")
 _UNPACKED_BYTES = 10 * limits.TABLE_BYTES
 
 Line = tuple[int, list[str]]
@@ -207,6 +208,14 @@ def _shape(lines: list[Line], mark: str | None, numeric: set[int], file: str) ->
         if times > 1:
             raise StudyError(f'Two columns are called "{name}".\nRename one.', Where(file, top))
     body = [(number, cells) for number, cells in body if cells != header]
+    for number, cells in body[-1:]:
+        note = len(cells) == 1 < len(used) and len(body) > 1 and len(body[-2][1]) > 1
+        if note or (cells[0].rstrip(":").lower() in _TOTALS and len(used) > 1):
+            raise StudyError(
+                f'"{cells[0][:40]}" looks like a note or a sum below the table.\n'
+                "Remove the row. If it is an item, move it up.",
+                Where(file, number),
+            )
     for number, cells in body:
         for index, cell in enumerate(cells):
             if cell and index not in used:
