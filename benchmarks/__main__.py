@@ -3,9 +3,9 @@ from pathlib import Path
 
 import click
 
-from benchmarks import turns
+from benchmarks import release, turns, waiting
 
-BENCHMARKS = {"turns": turns.run}
+BENCHMARKS = {"turns": turns.run, "release": release.run, "waiting": waiting.run}
 
 
 @click.command()

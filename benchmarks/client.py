@@ -32,6 +32,16 @@ class Client:
     def reload(self) -> None:
         _, self.html = self.request("GET", self.path, None, _HTMX)
 
+    def poll(self, hold: float = 45) -> None:
+        """Wait, as an open page does, until the page changes or the time is up."""
+        query = urlencode({"state": self.find(r'data-state="([^"]*)"'), "hold": hold})
+        _, html = self.request("GET", f"{self.path}/poll?{query}", None, _HTMX)
+        self.html = html or self.html
+
+    @property
+    def waits(self) -> bool:
+        return 'class="waiting"' in self.html
+
     def submit(self, answers: Mapping[str, object]) -> int:
         """Gives the reply's status."""
         body = urlencode({"_visit": self.find(r'name="_visit" value="(\d+)"'), **answers})

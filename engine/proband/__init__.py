@@ -10,9 +10,14 @@ if TYPE_CHECKING:
     from proband.study.public import *  # noqa: F403
 
 __all__ = [  # noqa: F405
+    "LLM",
+    "Act",
+    "Action",
     "Assign",
     "Block",
+    "Call",
     "Captured",
+    "Chat",
     "Choice",
     "Choices",
     "Consent",
@@ -21,11 +26,13 @@ __all__ = [  # noqa: F405
     "Email",
     "End",
     "ForEach",
+    "Group",
     "If",
     "Integer",
     "Likert",
     "LongText",
     "Loop",
+    "Match",
     "Money",
     "Number",
     "Page",
@@ -42,6 +49,7 @@ __all__ = [  # noqa: F405
     "Text",
     "Upload",
     "View",
+    "Wait",
     "YesNo",
     "register_type",
 ]

@@ -1,5 +1,6 @@
 """Commands for writing a study: new, check, test."""
 
+import math
 import shutil
 import sys
 import tempfile
@@ -57,7 +58,10 @@ def check(study: str, write_locales: bool) -> None:
 @click.command()
 @click.argument("study")
 @click.option(
-    "-n", "count", type=click.IntRange(1), help="How many bots.  [default: 20; 4 in a browser]"
+    "-n",
+    "count",
+    type=click.IntRange(1),
+    help="How many bots.  [default: whole groups, from 20; in a browser, from 4]",
 )
 @click.option("--browser", is_flag=True, help="Play in Chromium, against a real server.")
 @click.option("--seed", type=int, default=1, show_default=True, help="The same seed, the same run.")
@@ -71,10 +75,11 @@ def test(study: str, count: int | None, browser: bool, seed: int, assignments: l
     plan = load(study)
     settings = parse_assignments(assignments, plan.study.settings)
     play = _in_browser if browser else in_process.play
-    report = play(plan, count or (4 if browser else 20), seed, settings)
+    whole_groups = math.ceil((4 if browser else 20) / plan.group_size) * plan.group_size
+    report = play(plan, count or whole_groups, seed, settings)
     endings = ", ".join(f"{number} {status}" for status, number in report.statuses.most_common())
-    bots, pages = _count(report.statuses.total(), "bot"), _count(len(report.moves), "page")
-    click.echo(f"{bots} sent {pages}: {endings}.")
+    bots, pages = _count(report.statuses.total(), "bot"), _count(len(report.moves), "move")
+    click.echo(f"{bots} made {pages}: {endings}.")
     if report.unreached:
         click.secho(f"No bot reached: {', '.join(report.unreached)}.", fg="yellow")
     if plan.study.rates.currency or any(report.payments):
@@ -99,7 +104,7 @@ def _in_browser(plan: "Plan", count: int, seed: int, settings: dict[str, Any]) -
         with closing(open_database(path)) as db:
             with db.write() as tx:
                 sessions.open_session(
-                    tx, plan, name, time.time(), settings=settings, seed=seed, test=True
+                    tx, plan, name, time.time(), settings=settings, seed=seed, size=count, test=True
                 )
             with served([plan.folder, "--db", path]) as server:
                 return browser.play(chromium, Engine(db, [plan]), server.url, name, count, seed)

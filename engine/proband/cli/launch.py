@@ -58,12 +58,26 @@ class Launch:
                     self._open_own_session(tx, plan)
             Engine(db, plans).take_over(self.force)
             with db.read() as tx:
-                titles = {plan.name: plan.study.title for plan in plans}
-                ours = [session for session in tx.state.sessions() if session.study in titles]
+                served = {plan.name: plan for plan in plans}
+                ours = [
+                    session
+                    for session in tx.state.sessions()
+                    if session.study in served and (session.name in served or not self.suffix)
+                ]
         links = {f"{url}/join/{session.name}": session for session in ours}
         for link, session in links.items():
             note = "" if session.admits else " (closed)"
-            click.echo(f"{link:{max(map(len, links))}}  {titles[session.study]}{note}")
+            click.echo(f"{link:{max(map(len, links))}}  {served[session.study].study.title}{note}")
+        for session in ours:
+            plan = served[session.study]
+            if self.suffix and plan.matches:
+                click.echo(f"All screens side by side: {url}/preview/{session.name}")
+            elif plan.needs_everyone and session.admits and session.size is None:
+                click.secho(
+                    f'"{session.name}" has a step that waits for everyone, but no size. Once all '
+                    f"have joined, run: proband session close {session.name}",
+                    fg="yellow",
+                )
         kind = "Test data" if self.suffix else "Data"
         click.echo(f"{kind} are saved in {self.db}. Press Ctrl-C to stop.")
 

@@ -17,7 +17,11 @@ def known_parts(variable: Variable) -> list[Part]:
         return [(), *((column,) for column in variable.rows or ())]
     rows: list[Part] = [(row,) for row in variable.rows or ()] if variable.repeated else [()]
     options = list(variable.options or ()) if variable.spread in ("chosen", "ranks") else []
-    return [part for row in rows for part in (row, *((*row, option) for option in options))]
+    return [
+        part
+        for row in rows
+        for part in (row, *((*row, _tick(variable, option)) for option in options))
+    ]
 
 
 def spread(variable: Variable | None, value: Any, number: int) -> Iterator[tuple[Part, Any]]:
@@ -37,6 +41,11 @@ def file_path(number: int, file: Mapping[str, Any]) -> str:
     return f"{number}/{file['id']}-{name}"
 
 
+def _tick(variable: Variable, option: str) -> str:
+    # `name__other` is the text that goes with it.
+    return "other_chosen" if option == "other" and variable.spread == "chosen" else option
+
+
 def _one(variable: Variable, row: Part, value: Any, number: int) -> Iterator[tuple[Part, Any]]:
     if variable.spread == "file" and isinstance(value, Mapping) and {"id", "name"} <= value.keys():
         yield row, file_path(number, value)
@@ -48,4 +57,7 @@ def _one(variable: Variable, row: Part, value: Any, number: int) -> Iterator[tup
             chosen = variable.spread == "chosen"
             # Where the options vary, a blank could mean "not chosen" or "not offered".
             if variable.options or not chosen:
-                yield (*row, option), option in ranks if chosen else ranks.get(option)
+                yield (
+                    (*row, _tick(variable, option)),
+                    option in ranks if chosen else ranks.get(option),
+                )

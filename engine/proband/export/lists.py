@@ -1,6 +1,7 @@
 """The shapes with a row per answer, payment, record or event."""
 
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 from proband.export.cells import file_path
@@ -88,17 +89,24 @@ def records(snapshot: Snapshot, name: str) -> Sheet:
     if name not in known and (cure := did_you_mean(name, known)):
         raise ProbandError(f'The session has no records "{name}".{cure}')
 
+    @lru_cache(maxsize=64)
+    def person(number: int) -> Person:
+        return Person(snapshot, snapshot.tx.state.player(session, number))
+
     def rows() -> Iterator[list[Any]]:
         for record in facts.all_records(session, name):
-            row, counters = codec.from_text(record.text, plain=True), dict(record.scope)
+            row, counters = codec.from_text(record.text, plain=True), dict[str, Any](record.scope)
+            if record.scope and record.owner:
+                counters = person(record.owner).counters(record.scope)
+            group = int(record.unit[1:]) if record.unit[0] == "g" else None
             yield [
-                *(session, record.owner, record.step, *map(counters.get, loops)),
+                *(session, record.owner, group, record.step, *map(counters.get, loops)),
                 *(moment(record.time), *map(row.get, keys)),
             ]
 
     # The author's own columns keep their names. Ours give way.
-    ours = [f"record__{n}" if n in keys else n for n in ("session", "participant", "step")]
-    ours += [f"record__{n}" if n in keys else n for n in (*loops, "time")]
+    ours = ["session", "participant", "group", "step", *loops, "time"]
+    ours = [f"record__{column}" if column in keys else column for column in ours]
     return Sheet(unique([*ours, *keys]), rows())
 
 

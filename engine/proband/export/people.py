@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -12,14 +12,16 @@ from proband.export.layout import Column, Layout
 from proband.export.source import Person, Sheet, Snapshot, moment, tidy, value_of
 from proband.store.events import Source
 from proband.store.facts import Fact, values_by_pass
+from proband.store.groups import Member
 from proband.study.codebook import Variable
 from proband.study.keys import key_text
-from proband.study.position import Scope, loops_of
+from proband.study.position import Scope, encloses, loops_of
 
 Row = dict[Column, Any]
 
 _MOST_EMPTY_PASSES = 1_000
 """A loop over more items than this gets columns only for those that someone saw."""
+_END_OF_LOG = 2**62
 _ABOUT = ("language", "version", "started", "ended", "step", "code", "payment")
 
 
@@ -51,10 +53,19 @@ class _Shape:
         row |= {Column("params", (name,)): value for name, value in p.params.items()}
         return row | {Column("session", ("test",)): self.snapshot.session.test}
 
-    def units(self, person: Person) -> Iterator[tuple[str | None, list[Fact]]]:
+    def units(
+        self, person: Person, seats: Sequence[Member]
+    ) -> Iterator[tuple[str | None, list[Fact]]]:
         """Each unit's facts, with the word that its columns start with."""
         yield None, [fact for fact in person.facts if not fact.name.endswith("__key")]
         yield "session", self.snapshot.shared
+        # If two of someone's groups have a variable in one pass, the earlier goes by its Match.
+        taken: set[tuple[str, Scope]] = set()
+        for seat in reversed(seats):
+            facts = self.snapshot.group_facts(seat.group)
+            yield "group", [fact for fact in facts if (fact.name, fact.home) not in taken]
+            yield seat.matched.step, [fact for fact in facts if (fact.name, fact.home) in taken]
+            taken |= {(fact.name, fact.home) for fact in facts}
 
     def cells(
         self, prefix: str | None, fact: Fact, person: Person, *where: tuple[str, ...]
@@ -71,6 +82,7 @@ class _Shape:
 
 def wide(snapshot: Snapshot) -> Sheet:
     shape = _Shape(snapshot, [])
+    one_match = sum(step.kind == "match" for step in snapshot.codebook.steps) == 1
     seen: defaultdict[tuple[str, ...], dict[tuple[str, ...], None]] = defaultdict(dict)
     for variable in shape.variables:
         shape.layout.expect(_columns(variable, _known_passes(snapshot, variable)))
@@ -79,13 +91,23 @@ def wide(snapshot: Snapshot) -> Sheet:
         suffixes = {(): (), **{s: tuple(map(str, person.keys(s))) for s in person.passes()}}
         for scope, keys in suffixes.items():
             seen[loops_of(scope)][keys] = None
-        for prefix, facts in shape.units(person):
+        for seat in person.seats:
+            where = suffixes.get(seat.matched.scope, ()), loops_of(seat.matched.scope)
+            prefix = "" if one_match else f"{seat.matched.step}__"
+            if len(where[0]) == len(where[1]) and (prefix or where[0]):
+                row[Column(f"{prefix}group", (), *where)] = seat.group
+                row[Column(f"{prefix}role", (), *where)] = seat.role
+        for unit, facts in shape.units(person, person.seats):
             for fact in facts:
                 # An answer has a column per pass, even if code had set that variable before.
                 for scope in {fact.home, fact.home if fact.source == Source.CODE else fact.scope}:
-                    keys = suffixes.get(scope) or tuple(map(str, person.keys(scope)))
-                    if prefix or not _repeats_suffix(fact, keys):
-                        row.update(shape.cells(prefix, fact, person, keys, loops_of(scope)))
+                    if scope not in suffixes:
+                        continue  # The group's or session's, from a pass that they had no part in.
+                    keys = suffixes[scope]
+                    if unit:
+                        keys = _shared_keys(snapshot, unit, scope, keys)
+                    if unit or not _repeats_suffix(fact, keys):
+                        row.update(shape.cells(unit, fact, person, keys, loops_of(scope)))
         for paid in (paid for paid in person.points if paid.scope):
             column = Column(
                 "payoff", (), tuple(map(str, person.keys(paid.scope))), loops_of(paid.scope)
@@ -112,24 +134,35 @@ def long(snapshot: Snapshot) -> Sheet:
         outer = {scope[:-1] for scope in passes}
         start = shape.start(person) | {Column("payoff", ("total",)): tidy(person.player.payoff)}
         rows = {scope: dict(start) for scope in passes if scope not in outer} or {(): start}
-        by_loops = defaultdict[tuple[str, ...], list[Scope]](list)
-        for scope in rows:
-            by_loops[loops_of(scope)].append(scope)
-        for prefix, facts in shape.units(person):
-            by_name = defaultdict[str, list[Fact]](list)
-            for fact in facts:
-                by_name[fact.name].append(fact)
-            for series, scopes in itertools.product(by_name.values(), by_loops.values()):
-                for scope, found in zip(scopes, values_by_pass(scopes, series), strict=True):
-                    if found:
-                        rows[scope].update(shape.cells(prefix, found, person))
+        # Rows that have the same groups share one pass over each variable.
+        by_seats = defaultdict[tuple[Member, ...], dict[Scope, int]](dict)
+        for scope, row in rows.items():
+            began = passes.get(scope, _END_OF_LOG)
+            seat = person.seat_in(scope, began)
+            row[Column("group")], row[Column("role")] = (
+                (seat.group, seat.role) if seat else (None, None)
+            )
+            around = (s for s in person.seats if s is seat or encloses(s.matched.scope, scope))
+            by_seats[tuple(s for s in around if seat and s.group <= seat.group)][scope] = began
+        for seats, scopes in by_seats.items():
+            for unit, facts in shape.units(person, seats):
+                by_name = defaultdict[str, list[Fact]](list)
+                for fact in facts:
+                    by_name[fact.name].append(fact)
+                for series in by_name.values():
+                    values = values_by_pass(scopes, series, or_later=True)
+                    for scope, found in zip(scopes, values, strict=True):
+                        if found:
+                            rows[scope].update(shape.cells(unit, found, person))
         paid = defaultdict[Scope, Decimal](Decimal)
         for payment in person.points:
             paid[payment.scope] += payment.points
         for scope, row in rows.items():
             for loop, key in person.counters(scope).items():
-                if row.get(Column(loop)) is None:
+                item = row.get(Column(loop))
+                if item is None or key_text(item) != str(key):
                     row[Column(loop)] = key
+                    row |= {} if item is None else {Column(loop, ("item",)): item}
             row[Column("payoff")] = tidy(paid[scope])
             for depth in range(1, len(scope)):
                 if scope[:depth] in paid:
@@ -138,6 +171,18 @@ def long(snapshot: Snapshot) -> Sheet:
     present = {column.variable for column in shape.layout.columns}
     shape.layout.expect(Column(v.name) for v in shape.variables if v.name not in present)
     return shape.layout.sheet()
+
+
+def _shared_keys(
+    snapshot: Snapshot, unit: str, scope: Scope, keys: tuple[str, ...]
+) -> tuple[str, ...]:
+    """Where each member has an order of their own, a shared pass is not about one item."""
+    own = ("player", "group") if unit == "session" else ("player",)
+    orders = snapshot.codebook.orders
+    return tuple(
+        str(n) if orders.get(loop) in own else key
+        for (loop, n), key in zip(scope, keys, strict=True)
+    )
 
 
 def _known_passes(snapshot: Snapshot, variable: Variable) -> list[tuple[str, ...]]:

@@ -1,23 +1,25 @@
 """One session's data in one snapshot, as every shape reads them."""
 
 import datetime as dt
+from bisect import bisect
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from proband.runtime.sessions import codebook_of, need_session
 from proband.store import codec
 from proband.store.events import Source
 from proband.store.facts import Fact
+from proband.store.groups import Member
 from proband.store.state import PlayerState
 from proband.store.transaction import Transaction
-from proband.study.codebook import Variable
+from proband.study.codebook import Codebook, Variable
 from proband.study.names import FIXED_COLUMNS
 from proband.study.numbers import plain
-from proband.study.position import Scope
-from proband.study.units import SESSION
+from proband.study.position import Scope, encloses, is_later_pass
+from proband.study.units import SESSION, group_key
 
 
 @dataclass(frozen=True)
@@ -57,18 +59,25 @@ class Snapshot:
         self.session = need_session(tx, session)
         self.codebook = codebook_of(tx, self.session)
         self.personal = personal
-        self.withheld = {v.name for v in self.codebook.variables if v.personal and not personal}
-        self.loops = list(self.codebook.passes)
         variables = self.codebook.variables
+        self.withheld = {v.name for v in variables if v.personal and not personal}
+        self.loops = list(self.codebook.passes)
         self.order = {v.name: place for place, v in reversed(list(enumerate(variables)))}
-        self._by_step = {(v.name, v.step): v for v in variables}
+        # What says where an agent was put is exported with it. The rest is its donor's data.
+        self._context = {
+            v.name for v in variables if v.kind in ("assigned", "group", "counter", "item")
+        }
+        self._adoptions = tx.log.adoptions(session)
+        self._declared = {
+            version: _by_name(tx.versions.codebook(version)) for _, version in self._adoptions
+        }
+        self.group_facts = lru_cache(maxsize=256)(lambda group: self.facts(group_key(group)))
 
     def variable(self, fact: Fact) -> Variable | None:
-        """Branches that exclude each other may use one name for different kinds of field."""
-        found = self._by_step.get((fact.name, fact.step))
-        if found is None and fact.name in self.order:
-            return self.codebook.variables[self.order[fact.name]]
-        return found
+        """As the study declared it when the value was set."""
+        place = bisect(self._adoptions, (fact.seq, "")) if len(self._adoptions) > 1 else 1
+        declared = self._declared[self._adoptions[place - 1][1]]
+        return declared.get((fact.name, fact.step)) or declared.get((fact.name, ""))
 
     def people(self) -> Iterator["Person"]:
         return (Person(self, player) for player in self.tx.state.players(self.session.name))
@@ -78,6 +87,7 @@ class Snapshot:
             fact
             for fact in self.tx.facts.of(self.session.name, unit)
             if fact.source != Source.DECISION and fact.name not in self.withheld
+            if fact.source != Source.INHERITED or fact.name.removesuffix("__key") in self._context
         ]
 
     @cached_property
@@ -85,17 +95,38 @@ class Snapshot:
         return self.facts(SESSION)
 
 
+def _by_name(codebook: Codebook) -> dict[tuple[str, str], Variable]:
+    """Branches that exclude each other may use one name for different kinds of field."""
+    return {(v.name, step): v for v in reversed(codebook.variables) for step in (v.step, "")}
+
+
 class Person:
     def __init__(self, snapshot: Snapshot, player: PlayerState) -> None:
+        tx = snapshot.tx
         self.player = player
         self.facts = snapshot.facts(player.key)
-        self.points = snapshot.tx.facts.points(player.session, player.key)
+        self.points = tx.facts.points(player.session, player.key)
+        self.seats = tx.groups.seats(player.session, player.number) if player.group else []
         self._keys = {f.scope: f for f in self.facts if f.scope and f.name.endswith("__key")}
+        if not player.human:
+            own = [f.scope for f in self.facts if f.source != Source.INHERITED]
+            played = {scope[:depth] for scope in own for depth in range(len(scope) + 1)} | {()}
+            self.facts = [fact for fact in self.facts if fact.scope in played]
 
     def fixed(self) -> dict[str, Any]:
         """The columns that `wide` and `long` start with."""
         p = self.player
-        values = p.session, p.number, p.label, p.kind, p.agent, p.status, None, None, tidy(p.payoff)
+        values = (
+            p.session,
+            p.number,
+            p.label,
+            p.kind,
+            p.agent,
+            p.status,
+            p.group,
+            p.role,
+            tidy(p.payoff),
+        )
         return dict(zip(FIXED_COLUMNS, values, strict=True))
 
     def keys(self, scope: Scope) -> tuple[int | str, ...]:
@@ -108,7 +139,17 @@ class Person:
     def counters(self, scope: Scope) -> dict[str, int | str]:
         return {loop: key for (loop, _), key in zip(scope, self.keys(scope), strict=True)}
 
-    def passes(self) -> list[Scope]:
-        """In the order in which they were begun."""
-        counters = (f for f in self.facts if f.scope and f.name == f.scope[-1][0])
-        return list(dict.fromkeys(fact.scope for fact in counters))
+    def passes(self) -> dict[Scope, int]:
+        """Each with the event at which it began, in that order."""
+        return {f.scope: f.seq for f in self.facts if f.scope and f.name == f.scope[-1][0]}
+
+    def seat_in(self, scope: Scope, began: int) -> Member | None:
+        """The group of a pass: the last one formed in it or before it."""
+
+        def by_then(seat: Member) -> bool:
+            formed = seat.matched.scope
+            if is_later_pass(formed, scope):
+                return False
+            return encloses(scope, formed) or is_later_pass(scope, formed) or seat.seq < began
+
+        return next(filter(by_then, reversed(self.seats)), None)

@@ -1,9 +1,12 @@
-"""What time does to players: deadlines, absence, and outages that must not count."""
+"""What time does to players: deadlines, and outages that must not count."""
 
+from proband.runtime import gates
 from proband.runtime.pages import Visit
 from proband.runtime.parking import Resume, park
 from proband.runtime.turn import Turn
+from proband.runtime.walker import Walker
 from proband.store.events import Cause, Kind
+from proband.store.groups import Gate
 from proband.store.state import Deadline, PlayerState
 from proband.store.transaction import Transaction
 from proband.study import limits
@@ -18,33 +21,42 @@ OUTAGE_SECONDS = 5.0
 
 def is_behind(turn: Turn, player: PlayerState) -> bool:
     """Whether `catch_up` has something to do. Raises StudyError if `until` fails."""
-    visit = Visit.of(turn, player.number)
-    return bool(visit and (_due(turn, player) or _is_over(visit)))
+    if not player.active or player.parked:
+        return False
+    return bool(_due(turn, player) or _is_over(Visit.of(turn, player.number)))
 
 
 def catch_up(turn: Turn, number: int) -> None:
-    """Move a player past every page that is over."""
+    """Move a player past every page and gate whose time is over."""
     cause = turn.cause
     for _ in range(limits.STEPS_WITHOUT_PAGE):
-        visit = Visit.of(turn, number)
-        if visit is None:
+        player = turn.player(number)
+        if not player.active or player.parked or player.position.step not in turn.plan.nodes:
             break
-        deadline = _due(turn, visit.player)
+        deadline = _due(turn, player)
         if deadline and return_lost_time(turn.tx, turn.plan, turn.now, OUTAGE_SECONDS):
             continue
         try:
-            if not deadline and not _is_over(visit):
+            if not deadline and not _is_over(Visit.of(turn, number)):
                 break
             turn.cause = Cause.CLOCK
             with turn.attempt():
-                _fire(visit, deadline)
+                _fire(turn, player, deadline)
         except StudyError as error:
-            park(turn, number, visit.at, Resume.SHOW, error)
+            park(turn, number, player.position, Resume.SHOW, error)
     else:
         step = turn.plan.nodes[turn.player(number).position.step].step
         endless = step.mistake(f"{step} is over at once, in a loop that never ends.\nCheck until=.")
         park(turn, number, turn.player(number).position, Resume.SHOW, endless)
     turn.cause = cause
+
+
+def retire(turn: Turn, deadline: Deadline) -> None:
+    """End a group's or a session's clock. Each player under it has a deadline of their own."""
+    return_lost_time(turn.tx, turn.plan, turn.now, OUTAGE_SECONDS)
+    for current in turn.tx.state.deadlines(deadline.session, deadline.unit):
+        if current.position == deadline.position and current.due <= turn.now:
+            turn.emit(Kind.CLOCK_STOPPED, deadline.unit, deadline.position)
 
 
 def return_lost_time(tx: Transaction, plan: Plan, now: float, tolerance: float) -> bool:
@@ -64,36 +76,28 @@ def return_lost_time(tx: Transaction, plan: Plan, now: float, tolerance: float) 
     return returned
 
 
-def mark_present(turn: Turn, number: int) -> None:
-    player, idle = turn.player(number), turn.plan.study.idle
-    if player.gone and player.active:
-        turn.emit(Kind.RETURNED, player.key, player.position)
-        if idle is not None:
-            turn.tx.presence.watch(player.session, number, turn.now + idle)
-
-
-def mark_gone(turn: Turn, number: int) -> None:
-    player = turn.player(number)
-    turn.tx.presence.forget(player.session, number)
-    if player.active and not player.gone and turn.plan.study.idle is not None:
-        turn.emit(Kind.GONE, player.key, player.position)
-
-
 def _due(turn: Turn, player: PlayerState) -> Deadline | None:
     deadlines = turn.tx.state.deadlines(player.session, player.key)
     return deadlines[0] if deadlines and deadlines[0].due <= turn.now else None
 
 
-def _is_over(visit: Visit) -> bool:
-    return visit.page.until is not None and visit.page.is_over(visit.voice())
+def _is_over(visit: Visit | None) -> bool:
+    return bool(visit and visit.page.until is not None and visit.page.is_over(visit.voice()))
 
 
-def _fire(visit: Visit, deadline: Deadline | None) -> None:
-    if deadline is None or deadline.position == visit.at:
-        visit.run_out(timed_out=bool(deadline and not deadline.fixed))
+def _fire(turn: Turn, player: PlayerState, deadline: Deadline | None) -> None:
+    visit, at = Visit.of(turn, player.number), player.position
+    if deadline is None or deadline.position == at:
+        if visit:
+            visit.run_out(timed_out=bool(deadline and not deadline.fixed))
+        else:
+            gates.attend(turn, Gate(player.pool or "", at), expired=player.number)
         return
-    block = visit.turn.plan.nodes.get(deadline.position.step)
-    if block and block in visit.node.ancestors():
+    block = turn.plan.nodes.get(deadline.position.step)
+    if block is None or block not in turn.plan.nodes[at.step].ancestors():
+        # An edit has taken the block from around them.
+        turn.emit(Kind.CLOCK_STOPPED, deadline.unit, deadline.position)
+    elif visit:
         visit.run_out(block)
-    else:  # An edit has taken the block from around them.
-        visit.turn.emit(Kind.CLOCK_STOPPED, deadline.unit, deadline.position)
+    else:
+        Walker(turn, player.number).pass_gate(block, at.scope)

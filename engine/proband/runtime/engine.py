@@ -2,18 +2,20 @@
 
 import logging
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import TypeVar
 
-from proband.runtime import clocks, entry, recovery, sessions
+from proband.runtime import acting, clocks, entry, presence, recovery, sessions
 from proband.runtime.entry import Arrival
 from proband.runtime.pages import Sent, Visit
 from proband.runtime.parking import Resume, park
-from proband.runtime.screens import Screen, screen
+from proband.runtime.screens import Refusal, Screen, screen
 from proband.runtime.sessions import NotFound
+from proband.runtime.settling import settle
 from proband.runtime.turn import Turn
+from proband.runtime.watching import Crowds, Watch, watch
 from proband.store.database import Database
 from proband.store.events import Cause
 from proband.store.state import SessionState
@@ -41,12 +43,6 @@ class Door:
     open: bool
 
 
-@dataclass(frozen=True)
-class Refusal:
-    visit: int
-    errors: Mapping[str, str]
-
-
 class Engine:
     def __init__(
         self,
@@ -59,6 +55,7 @@ class Engine:
         self.plans = {plan.name: plan for plan in plans}
         self.clock = clock
         self.on_error = on_error
+        self._crowds: Crowds = {}
         self.expiries: dict[tuple[str, int], float] = {}
         """Until when those count as present who were seen since the last tick."""
 
@@ -84,12 +81,14 @@ class Engine:
             for plan in self.plans.values():
                 clocks.return_lost_time(tx, plan, now, tolerance=0)
                 tx.presence.beat(plan.name, now)
+                tx.jobs.release_all(plan.name)
                 # Nobody could show that they were there while the server was down.
                 tx.presence.extend_all(plan.name, now + (plan.study.idle or 0))
-            for session in ours:
-                if session.admits or tx.state.occupied(session.name):
-                    sessions.adopt(self.turn(tx, session.name, Cause.SERVER))
+            running = [s.name for s in ours if s.admits or tx.state.occupied(s.name)]
             parked = [(s.name, number) for s in ours for number in tx.state.parked(s.name)]
+        for name in running:
+            with self.writing(name, Cause.SERVER):
+                pass  # Which records the version.
         for name, number in parked:
             with self.writing(name, Cause.SERVER) as turn:
                 recovery.retry(turn, number)
@@ -109,20 +108,29 @@ class Engine:
 
     def show(self, token: str, refused: Refusal | None = None, present: bool = True) -> Screen:
         """Where the player is. Unless `present`, someone else is looking on their behalf."""
+        return self._look(token, present, lambda turn, n, watch: screen(turn, n, watch, refused))
+
+    def watch(self, token: str) -> tuple[str, Watch, int]:
+        """The player's session, what their page looks out for, and the log's last event so far."""
+        return self._look(
+            token, True, lambda turn, _, watch: (turn.session.name, watch, turn.tx.log.last())
+        )
+
+    def _look(self, token: str, present: bool, see: Callable[[Turn, int, Watch], T]) -> T:
         while True:
             failure = None
             with self.looking(token, present) as (turn, number):
                 player = turn.player(number)
                 try:
-                    returned = present and player.gone and player.active
+                    returned = present and presence.has_come_back(turn, player)
                     stale = returned or recovery.is_stranded(turn, player)
                     if not (stale or clocks.is_behind(turn, player)):
-                        errors = refused.errors if refused and refused.visit == player.visit else {}
-                        return screen(turn, number, errors)
+                        return see(turn, number, watch(turn, player, self._crowds))
                 except StudyError as error:
                     failure = error
             with self._acting(token, present) as (turn, number):
-                if failure and Visit.of(turn, number, player.visit):
+                now = turn.player(number)
+                if failure and now.active and not now.parked and now.visit == player.visit:
                     park(turn, number, player.position, Resume.SHOW, failure)
 
     def ping(self, token: str) -> None:
@@ -130,9 +138,15 @@ class Engine:
         with self.looking(token):
             pass
 
+    def leave(self, token: str) -> None:
+        """Note that the player has closed their page."""
+        with self.db.write() as tx:
+            turn, number = self._turn_of(tx, token, present=True)
+            tx.presence.mark_away(turn.session.name, number)
+
     def submit(self, token: str, sent: Sent) -> Screen:
-        errors = self._on_page(token, sent, Visit.submit)
-        return self.show(token, Refusal(sent.visit, errors or {}))
+        errors = self._on_page(token, sent, acting.act if sent.action else Visit.submit)
+        return self.show(token, Refusal(sent, errors or {}))
 
     def save_draft(self, token: str, sent: Sent) -> Screen:
         self._on_page(token, sent, Visit.save)
@@ -151,7 +165,7 @@ class Engine:
         raise NotFound("There is no such file.")
 
     def plan_of(self, token: str) -> Plan:
-        with self.looking(token) as (turn, _):
+        with self.looking(token, present=False) as (turn, _):
             return turn.plan
 
     # Transactions
@@ -168,6 +182,7 @@ class Engine:
             turn = self.turn(tx, name, cause)
             sessions.adopt(turn)
             yield turn
+            settle(turn)
         self._report(turn)
 
     @contextmanager
@@ -184,11 +199,12 @@ class Engine:
             turn, number = self._turn_of(tx, token, present)
             sessions.adopt(turn)
             if present:
-                clocks.mark_present(turn, number)
+                presence.mark_present(turn, number)
             recovery.park_if_stranded(turn, number)
             # A deadline that has passed comes first, whether or not a tick has seen it yet.
             clocks.catch_up(turn, number)
             yield turn, number
+            settle(turn)
         self._report(turn)
 
     def _on_page(self, token: str, sent: Sent, act: Callable[[Visit, Sent], T]) -> T | None:

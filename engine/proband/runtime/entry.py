@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from proband.runtime import clocks
 from proband.runtime.turn import Turn
 from proband.runtime.walker import Walker
 from proband.store.events import Kind
@@ -83,5 +82,4 @@ def admit(turn: Turn, arrival: Arrival) -> str:
     if plan.study.idle is not None:
         turn.tx.presence.watch(session.name, number, turn.now + plan.study.idle)
     Walker(turn, number).enter(plan.root, ())
-    clocks.catch_up(turn, number)
     return turn.tx.tokens.issue(session.name, number, arrival.key)

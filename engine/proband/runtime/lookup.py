@@ -1,6 +1,6 @@
 """Which of a variable's values someone sees from where they stand."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from proband.runtime.turn import Turn
@@ -8,6 +8,7 @@ from proband.store import codec
 from proband.store.facts import Fact, values_by_pass
 from proband.study.errors import Misuse, did_you_mean
 from proband.study.keys import key_text
+from proband.study.order import is_before
 from proband.study.position import Position, Scope, encloses, is_later_pass, loops_of
 from proband.study.units import SESSION
 
@@ -22,7 +23,18 @@ class Lookup:
 
     def find(self, unit: str, name: str) -> Fact | None:
         # Everyone shares the session's values at once. Else two could overwrite each other's sum.
-        return self._find(unit, name, self._at.scope, ignore_later=unit != SESSION)
+        return self._find(unit, name, self._at.scope, None if unit == SESSION else self.is_future)
+
+    def is_future(self, step: str, scope: Scope) -> bool:
+        """Whether a place is in a later pass than the reader's, or past the end of their loop."""
+        at, nodes = self._at, self._turn.plan.nodes
+        if scope == at.scope or step not in nodes or at.step not in nodes:
+            return is_later_pass(scope, at.scope)
+        return is_before(nodes[at.step], at.scope, nodes[step], scope)
+
+    def is_overtaken(self, unit: str, name: str, fact: Fact) -> bool:
+        """Whether someone who is further on has changed this value since."""
+        return next(self._newest(unit, name, fact.home)).seq != fact.seq
 
     def previous(self, unit: str, name: str) -> Fact | None:
         scope = self._at.scope
@@ -32,7 +44,10 @@ class Lookup:
                 f'After a loop, its last pass is simply ["{name}"].'
             )
         loop, number = scope[-1]
-        return self._find(unit, name, (*scope[:-1], (loop, number - 1))) if number > 1 else None
+        last = (*scope[:-1], (loop, number - 1))
+        if number == 1:
+            return None
+        return self._find(unit, name, last, lambda _, other: is_later_pass(other, last))
 
     def history(self, unit: str, name: str, counters: Mapping[str, Any]) -> list[Fact | None]:
         here = self._at.scope
@@ -43,21 +58,23 @@ class Lookup:
         passes = self.passes(unit, loops, counters)
         values = values_by_pass(passes, facts[::-1])
         # The pass under way has not had its turn yet.
-        pending = passes and values[-1] is None and encloses(passes[-1], here)
+        pending = passes and values[-1] is None and encloses(max(passes), here)
         return values[:-1] if pending else values
 
-    def passes(self, unit: str, loops: tuple[str, ...], counters: Mapping[str, Any]) -> list[Scope]:
-        """The passes so far of the innermost of `loops`, narrowed by `counters`."""
+    def passes(
+        self, unit: str, loops: tuple[str, ...], counters: Mapping[str, Any]
+    ) -> dict[Scope, int]:
+        """The innermost loop's passes so far that fit `counters`, each with its first event."""
         for loop in counters.keys() - set(loops):
             cure = did_you_mean(loop, loops, f"Its loops are: {', '.join(loops) or 'none'}.")
             raise Misuse(f'narrows to "{loop}", which is not a loop around those values.{cure}')
-        scopes = {fact.scope for fact in self._newest(self._guide(unit), loops[-1])}
-        return sorted(
-            scope
-            for scope in scopes
+        began = {fact.scope: fact.seq for fact in self._newest(self._guide(unit), loops[-1])}
+        return {
+            scope: began[scope]
+            for scope in sorted(began)
             if loops_of(scope) == loops and not is_later_pass(scope, self._at.scope)
             if self.matches(unit, scope, counters)
-        )
+        }
 
     def matches(self, unit: str, scope: Scope, counters: Mapping[str, Any]) -> bool:
         """Whether a pass has these counters. A ForEach goes by its item, or its item's key."""
@@ -74,18 +91,20 @@ class Lookup:
                     return False
         return True
 
-    def _find(self, unit: str, name: str, scope: Scope, ignore_later: bool = True) -> Fact | None:
+    def _find(
+        self, unit: str, name: str, scope: Scope, ahead: Callable[[str, Scope], bool] | None
+    ) -> Fact | None:
         def first(facts: Iterator[Fact]) -> Fact | None:
-            return next((f for f in facts if not (ignore_later and self._ahead(f, scope))), None)
+            return next((f for f in facts if not (ahead and ahead(f.step, f.scope))), None)
+
+        if unit[0] != "p" and name in self._turn.plan.codebook.passes:
+            unit = self._reader  # A group is in the pass that its members are in.
 
         latest = first(self._newest(unit, name))
         if latest is None or encloses(latest.home, scope):
             return latest
         home = self._own_pass(unit, latest.home, scope)
         return latest if home == latest.home else first(self._newest(unit, name, home))
-
-    def _ahead(self, fact: Fact, scope: Scope) -> bool:
-        return is_later_pass(fact.scope, scope)
 
     def _own_pass(self, unit: str, home: Scope, scope: Scope) -> Scope:
         """The loops of `home`, at the reader's pass if they are in it, and else at its last."""

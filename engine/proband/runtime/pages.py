@@ -13,6 +13,7 @@ from proband.runtime.walker import Walker
 from proband.store import codec
 from proband.store.events import Kind, Source
 from proband.store.state import PlayerState
+from proband.study.agents import Agent
 from proband.study.errors import StudyError
 from proband.study.fields.base import Attachment
 from proband.study.form import Checked, Form
@@ -34,6 +35,10 @@ class Sent:
     files: Mapping[str, Attachment] = field(default_factory=dict)
     shown: Collection[str] | None = None
     """The fields that the sender had in front of them, if they say."""
+    action: str | None = None
+    """The token of the action's button, if it was one."""
+    key: str = ""
+    """Makes an action count once, however often it is sent."""
 
 
 class Visit:
@@ -56,11 +61,30 @@ class Visit:
     def voice(self) -> Voice:
         return Scene(self.turn, self.player.number, self.at).voice()
 
+    def moves(self) -> int:
+        """How many actions of this page they have used."""
+        count, player = self.turn.tx.groups.count_acts, self.player
+        return sum(count(player.session, player.number, a.name) for a in self.page.actions)
+
+    def consult(self, agent: Agent) -> Any:
+        """What an agent or a bot's script wants to do here."""
+        view = self.page.view({}, {}, self.voice())
+        with agent.blamed():
+            scene = Scene(self.turn, self.player.number, self.at, salt=self.moves())
+            return agent.decide(scene.player, view)
+
     def draft(self) -> Typed:
         return self.turn.tx.drafts.get(self.player)
 
     def save(self, sent: Sent) -> None:
-        self.turn.tx.drafts.put(self.player, self._receive(sent))
+        self.turn.tx.drafts.put(self.player, self._with_hidden(self._receive(sent), sent))
+
+    def _with_hidden(self, typed: Typed, sent: Sent) -> Typed:
+        """Keep what was typed into a field that is hidden for now, for when it comes back."""
+        if sent.shown is None:
+            return typed
+        hidden = {n: v for n, v in self.draft().items() if n.partition("__")[0] not in sent.shown}
+        return {**hidden, **typed}
 
     def submit(self, sent: Sent) -> Mapping[str, str]:
         """Accept the answers and move on, or else give the reasons by field."""
@@ -78,11 +102,12 @@ class Visit:
         self._count_wrong(checked)
         # With Back, what was sent is needed to fill in the page again.
         if errors or self.turn.plan.allows_back:
-            tx.drafts.put(self.player, typed)
+            tx.drafts.put(self.player, self._with_hidden(typed, sent))
         if not errors:
             timed = self.page.timed and self._stop_clocks(self.node)
-            self._store(checked, Source.SUBMITTED, timed_out=False)
-            can_return = self.turn.plan.allows_back and not timed and self.page.until is None
+            source = Source.SUBMITTED if self.player.human else Source.AGENT
+            self._store(checked, source, timed_out=False)
+            can_return = self.turn.plan.allows_back and not timed and not self.page.live
             self._walker(self.player.visit if can_return else None).leave(self.node, self.at.scope)
         return errors
 
@@ -97,8 +122,11 @@ class Visit:
         self.save(sent)
         if self.player.back is not None and self.can_go_back():
             earlier, unit = self.turn.tx.log.event(self.player.back), self.player.key
+            self.turn.set(
+                unit, self.at, {f"{self.page.name}__seconds": self._seconds()}, Source.FLOW
+            )
             self.turn.emit(Kind.WENT_BACK, unit, self.at, {"to": earlier.seq})
-            self.turn.emit(Kind.ARRIVED, unit, self._earlier(), earlier.payload)
+            self.turn.emit(Kind.ARRIVED, unit, self._earlier(), {"back": earlier.payload["back"]})
 
     def run_out(self, block: Node | None = None, timed_out: bool = True) -> None:
         """Leave without a submit, because the page is over or the `block` around it is."""
@@ -106,7 +134,7 @@ class Visit:
         checked = salvage(self.page.form(self.draft(), voice), self.page.defaults(voice))
         if self.player.rewound:
             # What they sent before going back still stands, but for this page's changes.
-            sent_before = self._hidden(f"{self.page.name}__seconds") is not None
+            sent_before = self._hidden(f"{self.page.name}__timed_out") is not None
             self.turn.emit(Kind.RESTORED, self.player.key, self.at)
             self.player = self.turn.player(self.player.number)
             if sent_before:
@@ -157,14 +185,13 @@ class Visit:
 
     def _store(self, checked: Checked, source: Source, timed_out: bool) -> None:
         turn, unit, name = self.turn, self.player.key, self.page.name
-        seconds = turn.now - self.player.since
+        seconds = self._seconds()
         if self.player.rewound:
-            seconds += float(self._hidden(f"{name}__seconds") or 0)
             turn.emit(Kind.WITHDRAWN, unit, self.at, {"all": False})
         turn.set(unit, self.at, checked.answers, source, self._depths(checked.answers))
         turn.set(unit, self.at, checked.defaults, Source.DEFAULT, self._depths(checked.defaults))
         notes: dict[str, Any] = {
-            f"{name}__seconds": round(seconds, 3),
+            f"{name}__seconds": seconds,
             f"{name}__timed_out": timed_out,
         }
         for key, value in checked.notes.items():
@@ -182,13 +209,12 @@ class Visit:
             turn.tx.drafts.clear(self.player)
 
     def _stop_clocks(self, node: Node) -> bool:
-        """Stop those of `node` and of the steps within it. Says whether there were any."""
-        inside = {inner.id for inner in node.walk()}
-        deadlines = self.turn.tx.state.deadlines(self.player.session, self.player.key)
-        running = {deadline.position for deadline in deadlines if deadline.position.step in inside}
-        for position in sorted(running):
-            self.turn.emit(Kind.CLOCK_STOPPED, self.player.key, position)
-        return bool(running)
+        return self._walker(None).stop_clocks_within(node)
+
+    def _seconds(self) -> float:
+        """On this page, with earlier visits that Back has ended or undone."""
+        before = self._hidden(f"{self.page.name}__seconds") if self.player.rewound else None
+        return round(self.turn.now - self.player.since + float(before or 0), 3)
 
     def _depths(self, values: Mapping[str, Any]) -> dict[str, int]:
         if not self.at.scope:

@@ -1,10 +1,12 @@
 """Stops a player whose study code failed, with all that is needed to go on later."""
 
 import traceback
+from collections.abc import Sequence
 from enum import StrEnum
 
 from proband.runtime.turn import Turn
 from proband.store.events import Kind
+from proband.store.state import PlayerState
 from proband.study.errors import StudyError
 from proband.study.position import Position
 from proband.study.units import player_key
@@ -37,4 +39,13 @@ def park(
     # An error's text may quote any answer.
     turn.emit(Kind.PARKED, player_key(number), at, payload, number, bool(turn.plan.personal))
     error.add_note(f'Participant {number} of session "{turn.session.name}" waits at {at}.')
-    turn.errors.append(error)
+    if error not in turn.errors:
+        turn.errors.append(error)
+
+
+def park_all(
+    turn: Turn, players: Sequence[PlayerState], error: StudyError, resume: Resume = Resume.SHOW
+) -> None:
+    for player in players:
+        if not player.parked:
+            park(turn, player.number, player.position, resume, error)

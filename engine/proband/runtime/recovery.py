@@ -1,12 +1,13 @@
 """Lets parked players go on, and parks those whose place an edit has removed."""
 
-from proband.runtime import clocks
 from proband.runtime.pages import Sent, Visit
 from proband.runtime.parking import Resume, park
 from proband.runtime.turn import Turn
 from proband.runtime.walker import Walker
 from proband.store.events import Kind
 from proband.store.state import PlayerState
+from proband.study.steps.page import Page
+from proband.study.steps.together import Gate
 
 
 def is_stranded(turn: Turn, player: PlayerState) -> bool:
@@ -35,18 +36,20 @@ def retry(turn: Turn, number: int) -> None:
     turn.emit(Kind.RESUMED, player.key, player.position, {"seconds": turn.now - parked.time})
     node, scope = turn.plan.nodes[player.position.step], player.position.scope
     if resume is Resume.ENTER:
+        Walker(turn, number).stop_clocks_within(node)
         Walker(turn, number).enter(node, scope)
     elif resume is Resume.LEAVE:
         Walker(turn, number).leave(node, scope)
     elif resume is Resume.SUBMIT:
         typed = turn.tx.log.event(parked.payload["held"]).payload["typed"]
         Visit(turn, turn.player(number)).submit(Sent(player.visit, typed))
-    clocks.catch_up(turn, number)
+    elif not player.human and node.id in turn.plan.pages:
+        Walker(turn, number).wake_agent()
 
 
 def _has_place(turn: Turn, player: PlayerState, on_page: bool) -> bool:
     step, scope = player.position
     node = turn.plan.nodes.get(step)
-    if node is None or (on_page and step not in turn.plan.pages):
+    if node is None or (on_page and not isinstance(node.step, Page | Gate)):
         return False
     return node.loops == tuple(loop for loop, _ in scope)

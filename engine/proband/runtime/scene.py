@@ -15,8 +15,9 @@ from proband.study import limits
 from proband.study.errors import MissingValue, Misuse, Unanswered, did_you_mean, quoted
 from proband.study.names import variable_problem
 from proband.study.numbers import to_decimal
+from proband.study.order import is_before
 from proband.study.position import Position, encloses, is_later_pass
-from proband.study.units import SESSION, Player, Profile, player_key
+from proband.study.units import SESSION, Player, Profile, Seat, Unit, player_key
 from proband.study.voice import UNSET, StoredFile, Voice
 
 _MISSING = object()
@@ -30,12 +31,17 @@ class _Slot:
     value: Any
     fact: Fact | None
     assigned: bool = False
+    read: bool = True
     loaded: str | None = None
     """For a value that can change in place, its stored form when it was read."""
 
 
 class Scene:
-    def __init__(self, turn: Turn, number: int, at: Position, writable: bool = False) -> None:
+    def __init__(
+        self, turn: Turn, number: int, at: Position, writable: bool = False, salt: int = 0
+    ) -> None:
+        """`salt` tells apart the random draws of several moves on one page."""
+        self._salt = salt or ""
         self.unsent: Mapping[str, Callable[[], Any]] = {}
         self._turn = turn
         self._number = number
@@ -67,6 +73,7 @@ class Scene:
                     raise Misuse(f'stores more than {limit} MB in "{name}".\nStore less.')
                 if slot.assigned or text != slot.loaded:
                     self._need_writable(f'changes "{name}"')
+                    self._need_current(unit, name, slot)
                     changed.setdefault(unit, {})[name] = slot
         for unit, slots in changed.items():
             values = {name: slot.value for name, slot in slots.items()}
@@ -96,12 +103,12 @@ class Scene:
         self._need_writable(f'sets "{name}"')
         if problem := variable_problem(name):
             raise Misuse(f"sets a variable, but {problem}")
-        if unit[0] == "p" and name in self._turn.plan.codebook.passes:
+        if name in self._turn.plan.codebook.passes:
             raise Misuse(f'sets "{name}", which belongs to a loop.\nChoose another name.')
         codec.encode(value)  # Fail at the author's line, not when the function has returned.
         slot = self._slots.get((unit, name))
         fact = slot.fact if slot else self._lookup.find(unit, name)
-        self._slots[unit, name] = _Slot(value, fact, assigned=True)
+        self._slots[unit, name] = _Slot(value, fact, assigned=True, read=bool(slot and slot.read))
 
     def previous(self, unit: str, name: str, default: Any) -> Any:
         fact = self._lookup.previous(unit, name)
@@ -152,16 +159,45 @@ class Scene:
     def profile(self, number: int) -> Profile:
         return self._turn.player(number)
 
+    def seat(self, number: int) -> Seat | None:
+        """In the reader's group if they are in it, though they may have been rematched since."""
+        own, player = self._turn.player(self._number), self._turn.player(number)
+        if own.group and player.group != own.group:
+            for seat in self._turn.tx.groups.members(own.session, own.group):
+                if seat.number == number:
+                    return Seat(seat.group, seat.member, seat.role)
+        return Seat(player.group, player.member or 0, player.role) if player.group else None
+
+    def members(self, group: int) -> list[int]:
+        nodes, at = self._turn.plan.nodes, self._at
+
+        def is_out(out: Position | None) -> bool:
+            if out is None or out.step not in nodes or at.step not in nodes:
+                return out is not None
+            return not is_before(nodes[at.step], at.scope, nodes[out.step], out.scope)
+
+        seats = self._turn.tx.groups.members(self._turn.session.name, group)
+        return [seat.number for seat in seats if not is_out(seat.out)]
+
+    def payoff(self, number: int) -> Decimal:
+        player = self._turn.player(number)
+        if number == self._number or self._at.scope in ((), player.position.scope):
+            return player.payoff
+        paid = self._turn.tx.facts.points(player.session, player.key)
+        later = (one.points for one in paid if is_later_pass(one.scope, self._at.scope))
+        return player.payoff - sum(later)
+
     def numbers(self) -> list[int]:
         return self._turn.tx.state.numbers(self._turn.session.name)
 
     def pay(self, number: int, points: object, reason: str) -> None:
         self._need_writable("pays")
         payload = {"points": str(to_decimal(points)), "reason": str(reason)}
-        self._turn.emit(Kind.PAID, player_key(number), self._at, payload)
+        if not self._turn.player(number).left:  # A leaver's pay is frozen.
+            self._turn.emit(Kind.PAID, player_key(number), self._at, payload)
 
     def payment(self, number: int) -> Decimal:
-        return self._turn.plan.study.rates.payment(self.profile(number).payoff)
+        return self._turn.plan.study.rates.payment(self.payoff(number))
 
     def set_language(self, number: int, code: str) -> None:
         self._need_writable("sets the language")
@@ -174,7 +210,7 @@ class Scene:
 
     def random(self, unit: str) -> Random:
         if unit not in self._randoms:
-            self._randoms[unit] = self._turn.draw(unit, self._at, "code")
+            self._randoms[unit] = self._turn.draw(unit, self._at, f"code{self._salt}")
         return self._randoms[unit]
 
     # What a page needs
@@ -184,6 +220,17 @@ class Scene:
 
     def draw(self, purpose: str) -> Random:
         return self._turn.draw(self._own, self._at, purpose)
+
+    def stored(self, value: Any) -> str:
+        return codec.to_text(value)
+
+    def last_records(self, unit: Unit, name: str, count: int) -> list[tuple[int, Any]]:
+        records = self._turn.tx.facts.last_records(self._turn.session.name, unit._key, name, count)
+        return [
+            (record.seq, codec.from_text(record.text))
+            for record in records
+            if not is_later_pass(record.scope, self._at.scope)
+        ]
 
     def file(self, id: str) -> StoredFile | None:
         return self._turn.tx.uploads.describe(self._turn.session.name, self._number, id)
@@ -210,7 +257,7 @@ class Scene:
 
     def _missing(self, unit: str, name: str) -> MissingValue:
         turn, scope = self._turn, self._at.scope
-        owner = "session" if unit == SESSION else "player"
+        owner = {"s": "session", "g": "group"}.get(unit[0], "player")
         known = {*turn.tx.facts.names(turn.session.name, unit)}
         known |= {touched for whose, touched in self._slots if whose == unit}
         known |= turn.plan.declared.keys() if owner == "player" else set()
@@ -220,7 +267,23 @@ class Scene:
             cure += f'; for the last pass, {owner}.previous("{name}").' if scope else "."
         else:
             cure = did_you_mean(name, (n for n in known if "__" not in n), "Set it earlier.")
-        return MissingValue(f'reads {owner}["{name}"], which has no value {when}.{cure}')
+        whose = f" of participant {unit[1:]}" if owner == "player" and unit != self._own else ""
+        if whose and name in known:
+            cure = "\nPut a Wait before this step, so that they have got that far." + cure
+        return MissingValue(f'reads {owner}["{name}"]{whose}, which has no value {when}.{cure}')
+
+    def _need_current(self, unit: str, name: str, slot: _Slot) -> None:
+        """A sum that starts from an earlier pass would undo what others have added since."""
+        if (
+            slot.read
+            and slot.fact
+            and unit[0] == "g"
+            and self._lookup.is_overtaken(unit, name, slot.fact)
+        ):
+            raise Misuse(
+                f'changes group["{name}"], which a member in a later pass has changed already.\n'
+                "Put a Wait at the end of the loop, so that they stay in step."
+            )
 
     def _need_writable(self, deed: str) -> None:
         if not self._writable:

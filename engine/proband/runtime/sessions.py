@@ -106,10 +106,12 @@ def unsafe_edits(tx: Transaction, plan: Plan, session: SessionState) -> list[str
         return []
     old, occupied = codebook_of(tx, session), tx.state.occupied(session.name)
     problems = list(edits.stranded(old, plan.codebook, occupied))
+    if session.people and old.rates != plan.codebook.rates:
+        problems.append("currency=, point_value= or show_up_fee= would change what is owed already")
     # A session that is closed and empty gets no more answers to mix with its own.
     if session.admits or occupied:
         recoded = edits.recoded(old, plan.codebook)
-        problems += [why for name, why in recoded if tx.facts.is_answered(session.name, name)]
+        problems += [why for name, why in recoded if tx.facts.has_value(session.name, name)]
     return problems
 
 

@@ -1,6 +1,6 @@
 """Does what is due although nobody asks for it. A server calls `tick` several times a second."""
 
-from proband.runtime import clocks, recovery
+from proband.runtime import clocks, presence, recovery
 from proband.runtime.engine import Engine
 from proband.store.events import Cause
 
@@ -38,17 +38,19 @@ class Ticker:
         with engine.db.read() as tx:
             deadlines = tx.state.next_deadlines(self._studies, _BATCH, now)
             absent = tx.presence.next_expiries(self._studies, _BATCH, now)
-        if absent:
+        if absent or deadlines:
             self.save_presence()
         for name, number, _ in absent:
             with engine.writing(name, Cause.CLOCK) as turn:
                 if turn.tx.presence.has_expired(name, number, turn.now):
-                    clocks.mark_gone(turn, number)
+                    presence.mark_gone(turn, number)
         for deadline in deadlines:
             with engine.writing(deadline.session, Cause.CLOCK) as turn:
-                number = int(deadline.unit[1:])
-                recovery.park_if_stranded(turn, number)
-                clocks.catch_up(turn, number)
+                if deadline.unit[0] == "p":
+                    recovery.park_if_stranded(turn, int(deadline.unit[1:]))
+                    clocks.catch_up(turn, int(deadline.unit[1:]))
+                else:
+                    clocks.retire(turn, deadline)
         return bool(deadlines or absent)
 
     def next_due(self) -> float | None:
@@ -56,6 +58,7 @@ class Ticker:
         with self._engine.db.read() as tx:
             times = [deadline.due for deadline in tx.state.next_deadlines(self._studies, 1)]
             times += [expires for _, _, expires in tx.presence.next_expiries(self._studies, 1)]
+            times += filter(None, [tx.jobs.next_due(self._studies)])
         return min(times, default=None)
 
     def save_presence(self) -> None:

@@ -5,13 +5,14 @@ import random
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 from proband.store import codec
 from proband.store.events import Cause, Event, Kind, Source
 from proband.store.state import PlayerState, SessionState
 from proband.store.transaction import Transaction
-from proband.study.errors import StudyError
+from proband.study.errors import Interruption, StudyError
 from proband.study.plan import Plan
 from proband.study.position import Position
 from proband.study.units import Settings
@@ -30,6 +31,8 @@ class Turn:
         self.cause = cause
         self.errors: list[StudyError] = []
         """What parked someone. They are reported once the transaction has committed."""
+        self.touched: dict[str, None] = {}
+        """The units that have changed, and whose consequences are still to be drawn."""
         self._players: dict[int, PlayerState] = {}
 
     @cached_property
@@ -56,12 +59,20 @@ class Turn:
         if kind is not Kind.SET:
             self._players.clear()
         name, version = self.session.name, self.plan.version
-        return self.tx.log.append(
+        self.touched[subject] = None
+        seq = self.tx.log.append(
             Event(
                 *(name, self.now, subject, kind, at.step, at.scope, version, self.cause),
                 *(owner, personal, payload or {}),
             )
         )
+        if kind in (Kind.JOINED, Kind.MATCHED, Kind.ADOPTED):
+            self._reread()
+        return seq
+
+    def _reread(self) -> None:
+        self._players.clear()
+        self.session = self.tx.state.session(self.session.name) or self.session
 
     def set(
         self,
@@ -89,9 +100,14 @@ class Turn:
     @contextmanager
     def attempt(self) -> Iterator[None]:
         """Undo what the block wrote if it raises."""
+        touched, errors = len(self.touched), len(self.errors)
         try:
             with self.tx.savepoint():
                 yield
+        except Interruption:
+            raise
         except BaseException:
-            self._players.clear()
+            self.touched = dict.fromkeys(islice(self.touched, touched))
+            del self.errors[errors:]
+            self._reread()
             raise

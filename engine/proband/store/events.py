@@ -16,11 +16,18 @@ class Kind(StrEnum):
     IDENTIFIED = "identified"
     SPOKE = "spoke"
     ARRIVED = "arrived"
+    QUEUED = "queued"
     LEFT = "left"
+    MATCHED = "matched"
+    UNSEATED = "unseated"
+    REPLACED = "replaced"
+    INHERITED = "inherited"
+    ACTED = "acted"
     SET = "set"
     PAID = "paid"
     RECORDED = "recorded"
     ASSIGNED = "assigned"
+    UNASSIGNED = "unassigned"
     WENT_BACK = "went_back"
     WITHDRAWN = "withdrawn"
     RESTORED = "restored"
@@ -37,6 +44,7 @@ class Kind(StrEnum):
 
 class Cause(StrEnum):
     PARTICIPANT = "participant"
+    AGENT = "agent"
     CLOCK = "clock"
     SERVER = "server"
     ADMIN = "admin"
@@ -57,10 +65,19 @@ class Source(StrEnum):
     """What steered the flow. It is in the log, and in no table."""
     ASSIGNED = "assigned"
     TRIES = "tries"
+    INHERITED = "inherited"
+    """What an agent has from the person beside or instead of whom it was seated."""
 
 
 ANSWERS = frozenset({Source.SUBMITTED, Source.DRAFT, Source.DEFAULT, Source.AGENT, Source.ADMIN})
-UNDONE_BY_BACK = (Source.SUBMITTED, Source.DRAFT, Source.AGENT, Source.FLOW, Source.DECISION)
+UNDONE_BY_BACK = (
+    Source.SUBMITTED,
+    Source.DRAFT,
+    Source.AGENT,
+    Source.FLOW,
+    Source.DECISION,
+    Source.ASSIGNED,
+)
 
 
 @dataclass(frozen=True, slots=True)

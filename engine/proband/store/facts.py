@@ -1,12 +1,11 @@
 """Reads what has been answered, set, recorded and paid."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from proband.store.events import ANSWERS
 from proband.store.sql import Sql
-from proband.study.position import Scope, encloses, is_later_pass, loops_of, parse_scope, scope_text
+from proband.study.position import Scope, encloses, is_later_pass, parse_scope, scope_text
 
 _NO_LIMIT = 2**62
 _FACTS = "SELECT name, seq, step, scope, home, source, value FROM facts"
@@ -79,14 +78,17 @@ class Facts:
         select = "SELECT DISTINCT name FROM facts WHERE session = ? AND unit = ?"
         return [name for (name,) in self._sql.all(select, session, unit)]
 
-    def is_answered(self, session: str, name: str) -> bool:
-        sources = ", ".join("?" * len(ANSWERS))
-        select = f"SELECT 1 FROM facts WHERE session = ? AND name = ? AND source IN ({sources})"
-        return self._sql.one(f"{select} LIMIT 1", session, name, *ANSWERS) is not None
+    def has_value(self, session: str, name: str) -> bool:
+        select = "SELECT 1 FROM facts WHERE session = ? AND name = ? LIMIT 1"
+        return self._sql.one(select, session, name) is not None
 
     def records(self, session: str, unit: str, name: str) -> list[Record]:
         select = f"{_RECORDS} WHERE session = ? AND unit = ? AND name = ? ORDER BY seq"
         return [*map(_record, self._sql.all(select, session, unit, name))]
+
+    def last_records(self, session: str, unit: str, name: str, count: int) -> list[Record]:
+        select = f"{_RECORDS} WHERE session = ? AND unit = ? AND name = ? ORDER BY seq DESC LIMIT ?"
+        return [*map(_record, reversed(self._sql.all(select, session, unit, name, count)))]
 
     def all_records(self, session: str, name: str) -> Iterator[Record]:
         select = f"{_RECORDS} WHERE session = ? AND name = ? ORDER BY seq"
@@ -104,26 +106,32 @@ class Facts:
         ]
 
 
-def values_by_pass(passes: Sequence[Scope], facts: Sequence[Fact]) -> list[Fact | None]:
-    """One variable's value at the end of each of one loop's passes. The facts are oldest first."""
+def values_by_pass(
+    passes: Mapping[Scope, int], facts: Sequence[Fact], or_later: bool = False
+) -> list[Fact | None]:
+    """One variable's value at the end of each pass, given the event at which each began.
+
+    The facts are oldest first. With `or_later`, a variable that was first set after the loop
+    has its final value in every pass.
+    """
     by_home: dict[Scope, list[Fact]] = {}
     for fact in facts:
         by_home.setdefault(fact.home, []).append(fact)
-    return [_at_end(by_home, scope) for scope in passes]
+    return [_at_end(by_home, scope, began, or_later) for scope, began in passes.items()]
 
 
-def _at_end(by_home: dict[Scope, list[Fact]], scope: Scope) -> Fact | None:
+def _at_end(
+    by_home: dict[Scope, list[Fact]], scope: Scope, began: int, or_later: bool
+) -> Fact | None:
+    def is_set_by_then(fact: Fact) -> bool:
+        within = encloses(scope, fact.scope) or is_later_pass(scope, fact.scope)
+        return within or (fact.seq < began and not is_later_pass(fact.scope, scope))
+
     for depth in range(len(scope), -1, -1):
-        found, entered = None, False
-        for fact in by_home.get(scope[:depth], ()):
-            inside = loops_of(fact.scope)[: len(scope)] == loops_of(scope)
-            # A value that is carried through the loop may be set again after it.
-            if is_later_pass(fact.scope, scope) or (entered and not inside):
-                break
-            found = fact
-            entered = inside and encloses(scope[:-1], fact.scope)
-        if found:
-            return found
+        if facts := by_home.get(scope[:depth]):
+            found = next(filter(is_set_by_then, reversed(facts)), None)
+            if found or or_later:
+                return found or facts[-1]
     return None
 
 

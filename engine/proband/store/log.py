@@ -5,10 +5,11 @@ from typing import Any
 
 from proband.store import schema
 from proband.store.codec import dumps, loads
-from proband.store.events import Event
+from proband.store.events import Event, Kind
 from proband.store.projection import project
 from proband.store.sql import Sql
 from proband.study.position import parse_scope, scope_text
+from proband.study.units import SESSION
 
 _COLUMNS = "session, time, subject, kind, step, scope, version, cause, owner, personal, payload"
 
@@ -43,6 +44,24 @@ class Log:
         # The + keeps SQLite from using the index by subject, after which it would have to sort.
         select = f"SELECT {_COLUMNS}, seq FROM events WHERE +session = ? ORDER BY seq"
         return map(_event, self._sql.stream(select, session))
+
+    def last_of(self, session: str, subject: str) -> int:
+        """The sequence number of a unit's last event."""
+        select = "SELECT max(seq) FROM events WHERE session = ? AND subject = ?"
+        return int(self._sql.one(select, session, subject)[0] or 0)
+
+    def last(self) -> int:
+        return int(self._sql.one("SELECT max(seq) FROM events")[0] or 0)
+
+    def news(self, after: int) -> list[tuple[int, str, str, str, str]]:
+        """The number, session, subject, kind and step of each later event."""
+        select = "SELECT seq, session, subject, kind, step FROM events WHERE seq > ? ORDER BY seq"
+        return self._sql.all(select, after)
+
+    def adoptions(self, session: str) -> list[tuple[int, str]]:
+        """From which event on a session ran which version."""
+        select = "SELECT seq, version FROM events WHERE session = ? AND subject = ? AND kind = ?"
+        return sorted(self._sql.all(select, session, SESSION, Kind.ADOPTED))
 
     def stamps(self, session: str, subject: str) -> dict[int, tuple[float, str]]:
         """The time and the study version of each of a unit's events."""

@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import Any
 
 from proband.store.codec import dumps
-from proband.store.events import UNDONE_BY_BACK, Event, Kind
+from proband.store.events import UNDONE_BY_BACK, Event, Kind, Source
 from proband.store.sql import Sql
 from proband.study.position import scope_text
 from proband.study.steps.flow import FINISHED
@@ -65,6 +65,9 @@ def _adopted(sql: Sql, e: Event, seq: int) -> None:
 @_on(Kind.CLOSED)
 def _closed(sql: Sql, e: Event, seq: int) -> None:
     _session(sql, e, "closed = 1")
+    # Whoever closes has no study code at hand. This has a server look at who no longer need wait.
+    row = (*_place(e), True, e.time, e.time)
+    sql.run("INSERT INTO deadlines VALUES (?, ?, ?, ?, ?, ?, ?, NULL)", *row)
 
 
 @_on(Kind.JOINED)
@@ -75,7 +78,7 @@ def _joined(sql: Sql, e: Event, seq: int) -> None:
         "VALUES (?, ?, ?, ?, ?, ?, ?)",
         *(e.session, number, p["kind"], p["agent"], p["language"], e.time, e.version),
     )
-    _session(sql, e, "joined = joined + 1")
+    _session(sql, e, "joined = joined + 1, people = people + ?", int(p["kind"] == "human"))
 
 
 @_on(Kind.IDENTIFIED)
@@ -89,10 +92,76 @@ def _spoke(sql: Sql, e: Event, seq: int) -> None:
     _player(sql, e, "language = ?", e.payload["language"])
 
 
+@_on(Kind.QUEUED)
 @_on(Kind.ARRIVED)
 def _arrived(sql: Sql, e: Event, seq: int) -> None:
-    changes = "step = ?, scope = ?, visit = ?, since = ?, back = ?"
-    _player(sql, e, changes, e.step, scope_text(e.scope), seq, e.time, e.payload.get("back"))
+    changes = "step = ?, scope = ?, visit = ?, since = ?, back = ?, pool = ?"
+    back, pool = e.payload.get("back"), e.payload.get("pool")
+    _player(sql, e, changes, e.step, scope_text(e.scope), seq, e.time, back, pool)
+
+
+@_on(Kind.MATCHED)
+def _matched(sql: Sql, e: Event, seq: int) -> None:
+    group = int(e.subject[1:])
+    for member, (number, role) in enumerate(e.payload["seats"], 1):
+        row = (e.session, group, number, member, role, e.step, scope_text(e.scope))
+        sql.run("INSERT INTO members VALUES (?, ?, ?, ?, ?, ?, ?, NULL, NULL, 0, ?)", *row, seq)
+        update = "UPDATE players SET grp = ?, member = ?, role = ? WHERE session = ? AND number = ?"
+        sql.run(update, group, member, role, e.session, number)
+    _session(sql, e, "groups = groups + 1")
+
+
+@_on(Kind.UNSEATED)
+def _unseated(sql: Sql, e: Event, seq: int) -> None:
+    sql.run(
+        "UPDATE members SET out_step = ?, out_scope = ? "
+        "WHERE session = ? AND grp = ? AND number = ?",
+        *(e.step, scope_text(e.scope), e.session, int(e.subject[1:]), e.payload["player"]),
+    )
+
+
+@_on(Kind.REPLACED)
+def _replaced(sql: Sql, e: Event, seq: int) -> None:
+    leaver, agent = e.payload["player"], e.payload["by"]
+    for group in e.payload["groups"]:
+        seat = "session = ? AND grp = ? AND number = ?"
+        sql.run(
+            "INSERT INTO members SELECT session, grp, ?, member, role, step, scope, "
+            f"NULL, NULL, 0, seq FROM members WHERE {seat}",
+            *(agent, e.session, group, leaver),
+        )
+        sql.run(f"UPDATE members SET replaced = 1 WHERE {seat}", e.session, group, leaver)
+    player = "FROM players WHERE session = ? AND number = ?"
+    sql.run(
+        f"UPDATE players SET (grp, member, role) = (SELECT grp, member, role {player}) "
+        "WHERE session = ? AND number = ?",
+        *(e.session, leaver, e.session, agent),
+    )
+
+
+@_on(Kind.INHERITED)
+def _inherited(sql: Sql, e: Event, seq: int) -> None:
+    sql.run_many(
+        "INSERT INTO facts SELECT session, ?, name, seq, step, scope, home, ?, 0, value FROM facts "
+        f"WHERE {_UNIT} AND name = ? AND hidden = 0",
+        [
+            (e.subject, Source.INHERITED, e.session, e.payload["from"], n)
+            for n in e.payload["names"]
+        ],
+    )
+
+
+@_on(Kind.ACTED)
+def _acted(sql: Sql, e: Event, seq: int) -> None:
+    if p := e.payload:
+        sql.run(
+            "INSERT INTO acts VALUES (?, ?, ?, ?, ?)",
+            e.session,
+            e.owner,
+            p["key"],
+            p["action"],
+            e.time,
+        )
 
 
 @_on(Kind.LEFT)
@@ -146,6 +215,14 @@ def _assigned(sql: Sql, e: Event, seq: int) -> None:
     )
 
 
+@_on(Kind.UNASSIGNED)
+def _unassigned(sql: Sql, e: Event, seq: int) -> None:
+    pool, arm, held = sql.one(f"SELECT pool, arm, held FROM places WHERE {_PLACE}", *_place(e))
+    update = "UPDATE arms SET held = held - ? WHERE session = ? AND pool = ? AND arm = ?"
+    sql.run(update, held, e.session, pool, arm)
+    sql.run(f"DELETE FROM places WHERE {_PLACE}", *_place(e))
+
+
 def _hold_places(sql: Sql, e: Event, held: int) -> None:
     changed = sql.all(f"SELECT pool, arm FROM places WHERE {_UNIT} AND held != ?", *_unit(e), held)
     sql.run_many(
@@ -166,7 +243,13 @@ def _went_back(sql: Sql, e: Event, seq: int) -> None:
 @_on(Kind.WITHDRAWN)
 def _withdrawn(sql: Sql, e: Event, seq: int) -> None:
     if e.payload["all"]:
-        sql.run(f"DELETE FROM facts WHERE {_UNIT} AND hidden = 1", *_unit(e))
+        # Wrong tries outlive Back, but not the page that they were made on.
+        sql.run(
+            f"DELETE FROM facts WHERE {_UNIT} AND (hidden = 1 OR (source = ? AND seq > ? "
+            "AND (step, scope) NOT IN "
+            f"(SELECT step, scope FROM facts WHERE {_UNIT} AND hidden = 0 AND source = ?)))",
+            *(*_unit(e), Source.TRIES, e.payload["since"], *_unit(e), Source.FLOW),
+        )
         _player(sql, e, "rewound = 0")
     else:
         sql.run(f"DELETE FROM facts WHERE {_PLACE} AND hidden = 1", *_place(e))
@@ -207,7 +290,8 @@ def _time_returned(sql: Sql, e: Event, seq: int) -> None:
 
 @_on(Kind.GONE)
 def _gone(sql: Sql, e: Event, seq: int) -> None:
-    _player(sql, e, "gone = 1")
+    if e.subject[0] == "p":
+        _player(sql, e, "gone = 1")
     _hold_places(sql, e, 0)
 
 
@@ -220,6 +304,8 @@ def _returned(sql: Sql, e: Event, seq: int) -> None:
 @_on(Kind.PARKED)
 def _parked(sql: Sql, e: Event, seq: int) -> None:
     _player(sql, e, "step = ?, scope = ?, parked = ?", e.step, scope_text(e.scope), seq)
+    if e.payload.get("resume") in ("enter", "leave"):
+        _player(sql, e, "pool = NULL")
     sql.run(
         f"UPDATE deadlines SET stopped = ? WHERE {_UNIT} AND stopped IS NULL", e.time, *_unit(e)
     )
@@ -238,7 +324,8 @@ def _resumed(sql: Sql, e: Event, seq: int) -> None:
 @_on(Kind.ENDED)
 def _ended(sql: Sql, e: Event, seq: int) -> None:
     status, code = e.payload["status"], e.payload["code"]
-    changes = "status = ?, code = ?, step = ?, scope = ?, visit = ?, ended = ?, back = NULL"
+    changes = "status = ?, code = ?, step = ?, scope = ?, visit = ?, ended = ?, "
+    changes += "back = NULL, pool = NULL, parked = NULL"
     _player(sql, e, changes, status, code, e.step, scope_text(e.scope), seq, e.time)
     sql.run(f"DELETE FROM deadlines WHERE {_UNIT}", *_unit(e))
     if status != FINISHED:

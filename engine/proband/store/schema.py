@@ -6,7 +6,18 @@ APPLICATION_ID = 0x50524F42  # "PROB"
 
 migrations = Migrations("proband")
 
-DERIVED = ("sessions", "players", "facts", "records", "points", "places", "arms", "deadlines")
+DERIVED = (
+    "sessions",
+    "players",
+    "facts",
+    "records",
+    "points",
+    "places",
+    "arms",
+    "deadlines",
+    "members",
+    "acts",
+)
 """The tables that can be rebuilt from the log."""
 
 _FORMAT_1 = """
@@ -34,7 +45,8 @@ CREATE TABLE tokens (
 CREATE TABLE sessions (
     name TEXT PRIMARY KEY, study TEXT NOT NULL, seed INTEGER NOT NULL, settings TEXT NOT NULL,
     size INTEGER, test INTEGER NOT NULL, opened REAL NOT NULL, closed INTEGER NOT NULL DEFAULT 0,
-    joined INTEGER NOT NULL DEFAULT 0, versions TEXT NOT NULL DEFAULT '', folder TEXT
+    joined INTEGER NOT NULL DEFAULT 0, versions TEXT NOT NULL DEFAULT '', folder TEXT,
+    people INTEGER NOT NULL DEFAULT 0, groups INTEGER NOT NULL DEFAULT 0
 ) WITHOUT ROWID;
 CREATE TABLE players (
     session TEXT NOT NULL, number INTEGER NOT NULL, kind TEXT NOT NULL, agent TEXT,
@@ -44,11 +56,26 @@ CREATE TABLE players (
     visit INTEGER NOT NULL DEFAULT 0, since REAL NOT NULL DEFAULT 0, back INTEGER,
     rewound INTEGER NOT NULL DEFAULT 0, timed_out INTEGER NOT NULL DEFAULT 0,
     gone INTEGER NOT NULL DEFAULT 0, parked INTEGER, payoff TEXT NOT NULL DEFAULT '0',
-    ended REAL, code TEXT,
+    ended REAL, code TEXT, grp INTEGER, member INTEGER, role TEXT, pool TEXT,
     PRIMARY KEY (session, number)
 ) WITHOUT ROWID;
 CREATE UNIQUE INDEX players_by_label ON players (session, label) WHERE label IS NOT NULL;
 CREATE INDEX players_parked ON players (session) WHERE parked IS NOT NULL;
+CREATE INDEX players_waiting ON players (session, pool, step, scope, visit) WHERE pool IS NOT NULL;
+CREATE INDEX players_elsewhere ON players (session, gone) WHERE status = 'active';
+CREATE TABLE members (
+    session TEXT NOT NULL, grp INTEGER NOT NULL, number INTEGER NOT NULL, member INTEGER NOT NULL,
+    role TEXT, step TEXT NOT NULL, scope TEXT NOT NULL, out_step TEXT, out_scope TEXT,
+    replaced INTEGER NOT NULL DEFAULT 0, seq INTEGER NOT NULL,
+    PRIMARY KEY (session, grp, number)
+) WITHOUT ROWID;
+CREATE INDEX members_by_player ON members (session, number, step);
+CREATE TABLE acts (
+    session TEXT NOT NULL, number INTEGER NOT NULL, key TEXT NOT NULL, action TEXT NOT NULL,
+    time REAL NOT NULL,
+    PRIMARY KEY (session, number, key)
+) WITHOUT ROWID;
+CREATE INDEX acts_by_time ON acts (session, number, action, time);
 CREATE TABLE facts (
     session TEXT NOT NULL, unit TEXT NOT NULL, name TEXT NOT NULL, seq INTEGER NOT NULL,
     step TEXT NOT NULL, scope TEXT NOT NULL, home TEXT NOT NULL, source TEXT NOT NULL,
@@ -87,10 +114,16 @@ CREATE TABLE drafts (
     PRIMARY KEY (session, number, position)
 ) WITHOUT ROWID;
 CREATE TABLE presence (
-    session TEXT NOT NULL, number INTEGER NOT NULL, expires REAL NOT NULL,
+    session TEXT NOT NULL, number INTEGER NOT NULL, expires REAL NOT NULL, away INTEGER NOT NULL,
     PRIMARY KEY (session, number)
 ) WITHOUT ROWID;
 CREATE INDEX presence_by_expiry ON presence (expires);
+CREATE TABLE jobs (
+    session TEXT NOT NULL, unit TEXT NOT NULL, step TEXT NOT NULL, scope TEXT NOT NULL,
+    due REAL NOT NULL, again REAL NOT NULL, wanted INTEGER NOT NULL, lease TEXT,
+    PRIMARY KEY (session, unit, step, scope)
+) WITHOUT ROWID;
+CREATE INDEX jobs_by_due ON jobs (due);
 CREATE TABLE pulses (study TEXT PRIMARY KEY, time REAL NOT NULL) WITHOUT ROWID
 """
 

@@ -1,5 +1,6 @@
 """What is not research data, and so lives outside the log."""
 
+import re
 from collections.abc import Mapping, Sequence
 
 from proband.store.codec import dumps, loads
@@ -28,6 +29,13 @@ class Drafts:
             *(player.session, player.number, str(player.position), dumps(typed)),
         )
 
+    def clear_loop(self, player: PlayerState, loop: str) -> None:
+        select = f"SELECT position FROM drafts WHERE {_PLAYER}"
+        owner = player.session, player.number
+        inside = [p for (p,) in self._sql.all(select, *owner) if re.search(f"[@/]{loop}=", p)]
+        delete = f"DELETE FROM drafts WHERE {_PLAYER} AND position = ?"
+        self._sql.run_many(delete, [(*owner, position) for position in inside])
+
     def clear(self, player: PlayerState) -> None:
         """Forget the drafts of all pages."""
         self._sql.run(f"DELETE FROM drafts WHERE {_PLAYER}", player.session, player.number)
@@ -41,7 +49,15 @@ class Presence:
 
     def watch(self, session: str, number: int, expires: float) -> None:
         self.forget(session, number)
-        self._sql.run("INSERT INTO presence VALUES (?, ?, ?)", session, number, expires)
+        self._sql.run("INSERT INTO presence VALUES (?, ?, ?, 0)", session, number, expires)
+
+    def mark_away(self, session: str, number: int) -> None:
+        self._sql.run(f"UPDATE presence SET away = 1 WHERE {_PLAYER}", session, number)
+
+    def is_here(self, session: str, number: int, expiring_after: float) -> bool:
+        """Whether their page is open: it has not said goodbye, and was heard from lately."""
+        select = f"SELECT 1 FROM presence WHERE {_PLAYER} AND away = 0 AND expires > ?"
+        return self._sql.one(select, session, number, expiring_after) is not None
 
     def forget(self, session: str, number: int) -> None:
         self._sql.run(f"DELETE FROM presence WHERE {_PLAYER}", session, number)

@@ -8,7 +8,7 @@ from typing import Any
 from proband.store.codec import loads
 from proband.store.sql import Sql
 from proband.study.position import Position, parse_scope, scope_text
-from proband.study.steps.flow import ACTIVE
+from proband.study.steps.flow import ACTIVE, FINISHED
 from proband.study.units import player_key
 
 
@@ -27,10 +27,13 @@ class SessionState:
     versions: tuple[str, ...]
     """The study's versions that it has run, oldest first."""
     folder: str
+    people: int
+    """Those of the joined who are not agents."""
+    groups: int
 
     @property
     def admits(self) -> bool:
-        return not self.closed and (self.size is None or self.joined < self.size)
+        return not self.closed and (self.size is None or self.people < self.size)
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +63,11 @@ class PlayerState:
     payoff: Decimal
     ended: float | None
     code: str | None
+    group: int | None
+    member: int | None
+    role: str | None
+    pool: str | None
+    """With whom they wait, or share a live page."""
 
     @property
     def key(self) -> str:
@@ -68,6 +76,14 @@ class PlayerState:
     @property
     def active(self) -> bool:
         return self.status == ACTIVE
+
+    @property
+    def left(self) -> bool:
+        return self.status not in (ACTIVE, FINISHED)
+
+    @property
+    def human(self) -> bool:
+        return self.kind == "human"
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,6 +119,22 @@ class State:
         select = "SELECT * FROM players WHERE session = ? ORDER BY number"
         return map(_player, self._sql.stream(select, session))
 
+    def elsewhere(self, session: str, pool: str, at: Position, gone: bool) -> Iterator[PlayerState]:
+        """The active players who are not in this pool at this place, fetched as they are needed."""
+        select = (
+            "SELECT * FROM players INDEXED BY players_elsewhere WHERE session = ? AND gone = ? "
+            "AND status = 'active' AND number < ? AND (pool IS NOT ? OR step != ? OR scope != ?) "
+            "ORDER BY number DESC LIMIT 8"
+        )
+        last, place = 2**62, (pool, at.step, scope_text(at.scope))
+        while rows := self._sql.all(select, session, gone, last, *place):
+            yield from map(_player, rows)
+            last = rows[-1][1]
+
+    def count_active(self, session: str) -> int:
+        select = "SELECT count(*) FROM players WHERE session = ? AND status = 'active'"
+        return int(self._sql.one(select, session)[0])
+
     def numbers(self, session: str) -> list[int]:
         select = "SELECT number FROM players WHERE session = ? ORDER BY number"
         return [number for (number,) in self._sql.all(select, session)]
@@ -117,8 +149,8 @@ class State:
         return sorted(number for (number,) in self._sql.all(select, session))
 
     def statuses(self, session: str) -> dict[str, int]:
-        select = "SELECT status, count(*) FROM players WHERE session = ? GROUP BY status"
-        return dict(self._sql.all(select, session))
+        select = "SELECT status, count(*) FROM players WHERE session = ? AND kind = 'human'"
+        return dict(self._sql.all(f"{select} GROUP BY status", session))
 
     def occupied(self, session: str) -> set[str]:
         """The steps at which someone is who has neither ended nor gone."""
@@ -129,10 +161,23 @@ class State:
         select = "SELECT arm, held FROM arms WHERE session = ? AND pool = ?"
         return dict(self._sql.all(select, session, pool))
 
-    def arm(self, session: str, unit: str, at: Position) -> str | None:
-        select = "SELECT arm FROM places WHERE session = ? AND unit = ? AND step = ? AND scope = ?"
+    def place(self, session: str, unit: str, at: Position) -> tuple[str, str] | None:
+        """The pool and the arm that a unit was assigned at a position."""
+        select = (
+            "SELECT pool, arm FROM places WHERE session = ? AND unit = ? AND step = ? AND scope = ?"
+        )
         row = self._sql.one(select, session, unit, at.step, scope_text(at.scope))
-        return row[0] if row else None
+        return (row[0], row[1]) if row else None
+
+    def hidden_places(self, session: str, unit: str) -> list[Position]:
+        """The assignments that lie beyond where Back has taken a player."""
+        select = (
+            "SELECT step, scope FROM places WHERE session = ? AND unit = ? AND NOT EXISTS ("
+            "SELECT 1 FROM facts WHERE (facts.session, facts.unit, facts.step, facts.scope) = "
+            "(places.session, places.unit, places.step, places.scope) AND hidden = 0)"
+        )
+        rows = self._sql.all(select, session, unit)
+        return [Position(step, parse_scope(scope)) for step, scope in rows]
 
     def deadlines(self, session: str, unit: str) -> list[Deadline]:
         """A unit's running clocks, the earliest first."""
@@ -165,20 +210,20 @@ def served(studies: Sequence[str]) -> str:
 
 
 def _session(row: Any) -> SessionState:
-    name, study, seed, settings, size, test, opened, closed, joined, versions, folder = row
+    name, study, seed, settings, size, test, opened, closed, joined, versions, folder = row[:11]
     return SessionState(
         *(name, study, seed, settings, size, bool(test), opened, bool(closed), joined),
-        *(tuple(versions.split()), folder),
+        *(tuple(versions.split()), folder, row[11], row[12]),
     )
 
 
 def _player(row: Any) -> PlayerState:
     params, status, step, scope, visit, since, back, rewound, timed_out, gone = row[8:18]
-    parked, payoff, ended, code = row[18:]
+    parked, payoff = row[18:20]
     fields: tuple[Any, ...] = (
         *row[:8],
         *(loads(params), status, Position(step, parse_scope(scope)), visit, since, back),
-        *(bool(rewound), bool(timed_out), bool(gone), parked, Decimal(payoff), ended, code),
+        *(bool(rewound), bool(timed_out), bool(gone), parked, Decimal(payoff), *row[20:]),
     )
     return PlayerState(*fields)
 

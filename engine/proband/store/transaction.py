@@ -3,6 +3,8 @@
 from contextlib import AbstractContextManager
 
 from proband.store.facts import Facts
+from proband.store.groups import Groups
+from proband.store.jobs import Jobs
 from proband.store.log import Log
 from proband.store.scratch import Drafts, Presence
 from proband.store.sql import Sql
@@ -18,6 +20,8 @@ class Transaction:
         self.log = Log(sql)
         self.state = State(sql)
         self.facts = Facts(sql)
+        self.groups = Groups(sql)
+        self.jobs = Jobs(sql)
         self.versions = Versions(sql)
         self.uploads = Uploads(sql)
         self.tokens = Tokens(sql)

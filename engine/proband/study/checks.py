@@ -15,6 +15,8 @@ from proband.study.tree import exclusive
 _BLOCKED = re.compile(
     r"<script(?![^>]*\bsrc=)|<style|<\w[^>]*\s(?:style|on[a-z]+)=|\bsrc=[\"']?https?:|!\[.*?\]\(http"
 )
+# Two stars within words make italics, and a word in angle brackets is taken for a tag.
+_MANGLED = re.compile(r"\w\*\w[^*]*\w\*\w|\w\*\w\*\w|<(?!br>|hr>|wbr>)(\w+)>(?!(?s:.*)</\1>)")
 _STATIC = re.compile(r"""(?:\]\(|\b(?:src|href|poster)=["'])static/([^"'(){}\s?#]+)["')\s]""")
 
 
@@ -24,6 +26,7 @@ def check(plan: Plan) -> None:
     for node in plan.nodes.values():
         node.step.check(node)
     _check_names(plan)
+    _check_groups(plan)
     _check_files(plan)
     spelling.check(plan)
 
@@ -41,12 +44,18 @@ def advice(plan: Plan) -> Iterator[StudyError]:
                 "Put styles in static/study.css, and scripts and pictures in static/.",
                 where,
             )
+        if found := _MANGLED.search(re.sub(r"(?s)\{[{%].*?[}%]\}|`.*?`", "", text)):
+            yield StudyError(
+                f'Markdown will not show "{found[0][:40]}" as it is written.\n'
+                'Put a backslash before each * or <, in a string that starts with r".',
+                where,
+            )
         for name in _STATIC.findall(text):
             if f"static/{name}" not in plan.files and "%" not in name:
                 cure = did_you_mean(f"static/{name}", plan.files, "Put the file there.")
                 yield StudyError(f"There is no file static/{name}.{cure}", where)
     for node in plan.nodes.values():
-        if node.step.kind == "end" and node.next and node.next.id != "end":
+        if node.step.kind == "end" and node.next and node.next.step.kind != "end":
             yield node.next.step.mistake(f"Nobody reaches {node.next.step}: it follows an End.")
 
 
@@ -69,6 +78,21 @@ def _check_names(plan: Plan) -> None:
                         f"Both would fill the same column. Give one of them {cure}."
                     )
             seen.setdefault(name, []).append((node, part))
+
+
+def _check_groups(plan: Plan) -> None:
+    for node in plan.nodes.values():
+        step, earlier = node.step, (plan.nodes[id] for id in plan.matches)
+        if step.per == "group" and not any(match.index < node.index for match in earlier):
+            raise step.mistake(
+                f"{step} is for a group, but no group has been formed by then.\n"
+                'Put a Match before it, or give it per="session".'
+            )
+        for name in step.agent_names():
+            if name not in plan.study.agents:
+                known = [*plan.study.agents, "end", "continue"]
+                cure = did_you_mean(name, known, "Add it to Study(agents={...}).")
+                raise step.mistake(f'{step} names the agent "{name}", which does not exist.{cure}')
 
 
 def _check_files(plan: Plan) -> None:

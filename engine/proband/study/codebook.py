@@ -44,6 +44,8 @@ class Codebook:
     variables: list[Variable]
     passes: dict[str, list[str] | None]
     """Each loop's column suffixes, if they are known in advance."""
+    orders: dict[str, str]
+    """For each loop whose items may differ in order or number, for whom they are drawn."""
     currency: str | None
     point_value: str
     show_up_fee: str

@@ -7,13 +7,15 @@ from typing import Any
 from babel import UnknownLocaleError
 from babel.numbers import is_currency
 
-from proband.study.agents import Scripted
+from proband.study.agents import Agent, Scripted
 from proband.study.fields.base import checked_errors
 from proband.study.language import parse_locale
+from proband.study.names import step_problem
 from proband.study.numbers import Rates, to_decimal
-from proband.study.part import Part
+from proband.study.part import Part, flatten
 from proband.study.steps.base import seconds
-from proband.study.steps.flow import Block, End
+from proband.study.steps.flow import OWN_ENDINGS, Block, End
+from proband.study.steps.together import POLICIES
 from proband.study.voice import Spec
 
 
@@ -31,12 +33,22 @@ class Study(Part):
         show_up_fee: str | float | Decimal = 0,
         identify: str | None = None,
         idle: float | None = 300,
+        agents: Mapping[str, Agent] | None = None,
         bot: Scripted | None = None,
+        endings: Sequence[End] = (),
     ) -> None:
         if not isinstance(title, str):
             raise self.mistake('Study needs a title first.\nWrite Study("My study", Page(...)).')
         self.title = title
         self.body = _Body(*steps, End(), name="study")
+        self.body.branches = (*self.body.branches, self._endings(endings))
+        self.agents = dict(agents or {})
+        for name, agent in self.agents.items():
+            if not isinstance(agent, Agent) or step_problem(name) or name in POLICIES:
+                raise self.mistake(
+                    f"Study cannot take {name!r} as an agent.\n"
+                    'Write agents={"a_name": Scripted(function)}; "end" and "continue" are taken.'
+                )
         self.settings = dict(settings or {})
         self.languages = [language] if isinstance(language, str) else list(language) or ["en"]
         self.theme = theme
@@ -57,6 +69,18 @@ class Study(Part):
                 raise self.mistake(
                     f'"{code}" is not a language.\nUse a code such as "de" or "pt_BR".'
                 ) from None
+
+    def _endings(self, given: Sequence[End]) -> list[End]:
+        """The Ends that the engine itself sends people to."""
+        endings = {status: End(status) for status in OWN_ENDINGS}
+        for end in flatten([given]):
+            if not isinstance(end, End) or end.status not in endings or end.per != "player":
+                raise self.mistake(
+                    f"Study has {end} among its endings.\n"
+                    f"Give Ends with one of these statuses: {', '.join(OWN_ENDINGS)}."
+                )
+            endings[end.status] = end
+        return list(endings.values())
 
     def texts(self) -> Iterable[Spec]:
         return (self.title, *self.errors.values())

@@ -15,12 +15,25 @@ def stranded(old: Codebook, new: Codebook, occupied: Collection[str]) -> Iterato
         if now is None or now.kind != step.kind:
             yield f'someone is at "{step.id}", which has been removed or renamed'
         elif now.frames != step.frames:
-            yield f'someone is at "{step.id}", which has moved into or out of a loop or Shuffle'
+            lost = [
+                frame
+                for frame in step.frames
+                if frame.startswith("shuffle_") and frame not in steps
+            ]
+            hint = (
+                f' (if its Shuffle has a new first page, give that name="{lost[0]}")'
+                if lost
+                else ""
+            )
+            moved = "has moved into or out of a loop or Shuffle"
+            yield f'someone is at "{step.id}", which {moved}{hint}'
 
 
 def recoded(old: Codebook, new: Codebook) -> Iterator[tuple[str, str]]:
     """The fields whose stored values would change their meaning, each with the reason."""
-    for before in (variable for variable in old.variables if variable.asked):
+    for before in (
+        variable for variable in old.variables if variable.asked or variable.kind == "item"
+    ):
         namesakes = [variable for variable in new.variables if variable.name == before.name]
         same_step = [variable for variable in namesakes if variable.step == before.step]
         for after in (same_step or namesakes)[:1]:
@@ -36,6 +49,10 @@ def _difference(before: Variable, after: Variable) -> str | None:
     for detail in ("points", "unit"):
         if before.details.get(detail) != after.details.get(detail):
             return f"has different {detail}="
+    rows = {key: text for key, text in after.details.items() if key.startswith("row ")}
+    for key, text in before.details.items():
+        if key.startswith("row ") and rows.get(key) != text and text in rows.values():
+            return f"has its {key} at another place"
     if before.options is None or after.options is None:
         return None
     for value, label in before.options.items():

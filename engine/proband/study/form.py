@@ -110,7 +110,8 @@ class Form:
         if name in self._in_progress:
             return UNSET  # A question that reads itself means a value from before the page.
         self.reactive = True
-        if name in self._settled:
+        # A default of None is no answer, and must not reach code that expects one.
+        if self._settled.get(name) is not None:
             return self._settled[name]
         reading = self._reading(name)
         if reading is None or reading.errors:

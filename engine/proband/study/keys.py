@@ -1,5 +1,6 @@
 """The text by which an option, a row or an item goes in forms and column names."""
 
+import hashlib
 from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from enum import Enum
@@ -37,6 +38,15 @@ def keyed_rows(each: Any) -> dict[Any, Any]:
         pairs = [(_row_key(item, place), item) for place, item in items]
     refuse_repeats([key for key, _ in pairs], "row")
     return dict(pairs)
+
+
+def fingerprints(rows: Iterable[Any]) -> dict[str, str]:
+    """For rows of a table, by key: a mark by which an edit that moves one is noticed."""
+    return {
+        f"row {key_text(key)}": hashlib.sha256(repr(item).encode()).hexdigest()[:8]
+        for key, item in rows
+        if isinstance(item, Mapping) and " at 0x" not in repr(item)
+    }
 
 
 def refuse_repeats(keys: Iterable[object], what: str) -> None:

@@ -92,6 +92,11 @@ def _explained(error: Exception, file: Path) -> StudyError:
         cure = f"\nAdd it at the top: from proband import {name}"
         cure = cure if name in public else did_you_mean(name, public)
         return StudyError(blamed.message + cure, blamed.where)
+    if isinstance(error, TypeError) and re.search(r"__init__\(\) takes .* positional", str(error)):
+        return StudyError(
+            "There are too many unnamed arguments here.\nName those after the label, as in min=0.",
+            blamed.where,
+        )
     wanted = re.match(r"cannot import name '(\w+)' from 'proband'", str(error))
     if isinstance(error, ImportError) and wanted:
         cure = did_you_mean(wanted[1], public, "docs/studies.md lists what there is.")

@@ -1,7 +1,7 @@
 """What steps and fields have in common: a place in the author's file, and parts to check."""
 
 import inspect
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, Self, cast
@@ -62,15 +62,17 @@ class Part:
         """The function that takes an answer and then the player."""
         return None
 
-    def need_function(self, fn: object, argument: str, *parameters: str) -> None:
-        wanted = f"a function of ({', '.join(parameters)})"
+    def need_function(
+        self, fn: object, argument: str, *parameters: str, keywords: Sequence[str] = ()
+    ) -> None:
+        wanted = f"a function of ({', '.join([*parameters, *keywords])})"
         if not callable(fn) or not is_function(fn):
             raise self.mistake(
                 f"{self} needs {wanted} for {argument}, not {fn!r}.\n"
                 "Give the function's name without calling it, or a lambda."
             )
         try:
-            inspect.signature(fn).bind(*parameters)
+            inspect.signature(fn).bind(*parameters, **dict.fromkeys(keywords))
         except TypeError:
             raise self.mistake(
                 f"{self} needs {wanted} for {argument}.\nGive it exactly these arguments."

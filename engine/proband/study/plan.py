@@ -1,5 +1,6 @@
 """A study made ready to run: its tree, files, languages, codebook and version."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
@@ -16,8 +17,10 @@ from proband.study.language import Language
 from proband.study.part import Part
 from proband.study.sources import read_catalog, read_files, version_of
 from proband.study.steps.base import Node
+from proband.study.steps.flow import OWN_ENDINGS
 from proband.study.steps.loops import Repeating
 from proband.study.steps.page import Page
+from proband.study.steps.together import Gate, Match
 from proband.study.text import Texts
 
 _TEMPLATE_ENDINGS = (".html", ".md")
@@ -61,7 +64,8 @@ class Plan:
     def parts(self) -> Iterator[tuple[Node, Part]]:
         """Every step and field, with the node that it belongs to."""
         for node in self.nodes.values():
-            for part in (node.step, *node.step.fields):
+            inner = (field for action in node.step.actions for field in action.fields)
+            for part in (node.step, *node.step.fields, *node.step.actions, *inner):
                 yield node, part
 
     def language(self, code: str | None) -> Language:
@@ -73,6 +77,50 @@ class Plan:
         offered = {code.split("_")[0]: offered[code] for code in reversed(offered)} | offered
         found = negotiate_locale([w.replace("-", "_") for w in wishes], offered, aliases={})
         return self.language(offered[found.lower()] if found else None)
+
+    @cached_property
+    def interactive(self) -> bool:
+        """Whether one player's move can move another."""
+        steps = [node.step for node in self.nodes.values()]
+        return any(isinstance(s, Gate) or (isinstance(s, Page) and s.live) for s in steps) or any(
+            step.per != "player" for step in steps
+        )
+
+    @cached_property
+    def matches(self) -> dict[str, Match]:
+        return {id: node.step for id, node in self.nodes.items() if isinstance(node.step, Match)}
+
+    @cached_property
+    def cohorts(self) -> dict[str, list[str]]:
+        """The Matches that others match within, by their variable."""
+        used = {name for match in self.matches.values() for name in match.within}
+        found: dict[str, list[str]] = {}
+        for id, match in self.matches.items():
+            if match.name and match.name in used:
+                found.setdefault(match.name, []).append(id)
+        return found
+
+    @cached_property
+    def needs_everyone(self) -> bool:
+        """Whether some step waits for a whole session, which must then have a size or be closed."""
+        return any(
+            (node.step.kind == "wait" and node.step.per == "session")
+            or (
+                isinstance(node.step, Match)
+                and node.step.way(node) in ("random", "perfect_stranger")
+                and self.cohorts.keys().isdisjoint(node.step.within)
+            )
+            for node in self.nodes.values()
+        )
+
+    @cached_property
+    def group_size(self) -> int:
+        """The smallest number of people that fills every kind of group, as far as is known."""
+        return math.lcm(*(m.size for m in self.matches.values() if isinstance(m.size, int)))
+
+    def ending(self, status: str) -> Node:
+        """One of the Ends that the engine itself sends people to."""
+        return self.root.branches[1][OWN_ENDINGS.index(status)]
 
     @cached_property
     def allows_back(self) -> bool:
@@ -88,6 +136,8 @@ class Plan:
         loops = [*node.loops, node.step.loop] if node.step.loop else list(node.loops)
         for variable in node.step.variables():
             name = variable.name.replace("{id}", node.id)
+            if variable.kind == "result" and node.step.per != "player":
+                name = f"{node.step.per}__{name}"
             yield replace(variable, name=name, step=node.id, loops=loops)
 
     def _codebook(self) -> Codebook:
@@ -104,6 +154,7 @@ class Plan:
             ],
             variables=[variable for node in nodes for variable in self.variables(node)],
             passes=passes,
+            orders={n.step.loop: n.step.per for n in nodes if n.step.loop and n.step.reorders},
             currency=rates.currency,
             point_value=str(rates.point_value),
             show_up_fee=str(rates.show_up_fee),

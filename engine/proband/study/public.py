@@ -1,5 +1,9 @@
 """Where the names of the `proband` facade come from."""
 
+from proband.study.actions import Action as Action
+from proband.study.actions import Chat as Chat
+from proband.study.agents import LLM as LLM
+from proband.study.agents import Act as Act
 from proband.study.agents import Scripted as Scripted
 from proband.study.definition import Study as Study
 from proband.study.errors import StudyError as StudyError
@@ -30,7 +34,11 @@ from proband.study.steps.loops import ForEach as ForEach
 from proband.study.steps.loops import Loop as Loop
 from proband.study.steps.loops import Repeat as Repeat
 from proband.study.steps.page import Page as Page
+from proband.study.steps.together import Call as Call
+from proband.study.steps.together import Match as Match
+from proband.study.steps.together import Wait as Wait
 from proband.study.tables.table import Table as Table
+from proband.study.units import Group as Group
 from proband.study.units import Player as Player
 from proband.study.units import Session as Session
 from proband.study.view import View as View

@@ -21,13 +21,18 @@ def salvage(unsent: Form, defaults: Mapping[str, Any]) -> Checked:
             settled = settled | fresh
             continue
         needed = [name for name, question in form.questions().items() if question.required]
-        complete = all(merged.get(name) is not None for name in needed)
+        complete = all(_is_whole(merged.get(name), form, name) for name in needed)
         objections = form.validate_together(merged) if found.answers and complete else {}
         if not objections:
             answers = found.answers | form.remarks(found.answers)
             return replace(found, answers=answers, notes=found.notes | form.orders())
         dropped |= (objections.keys() & found.answers.keys()) or found.answers.keys()
         settled = {}
+
+
+def _is_whole(value: Any, form: Form, name: str) -> bool:
+    rows = value.values() if form.fields[name].each is not None and value else [value]
+    return all(row is not None for row in rows)
 
 
 def _merge(form: Form, defaults: Mapping[str, Any], dropped: set[str]) -> Checked:

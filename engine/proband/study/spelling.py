@@ -20,11 +20,11 @@ from proband.study.errors import StudyError, Where, closest, did_you_mean
 from proband.study.part import Part
 from proband.study.plan import Plan
 from proband.study.text import clean
-from proband.study.units import Player, Session
+from proband.study.units import Group, Player, Session
 from proband.study.voice import is_function
 
 _READERS = ("get", "previous", "history")
-_UNITS: Mapping[str, type] = {"player": Player, "session": Session}
+_UNITS: Mapping[str, type] = {"player": Player, "group": Group, "session": Session}
 _TEXT_NAMES = {*_UNITS, "settings", "item", "field"}
 
 
@@ -47,8 +47,16 @@ def check(plan: Plan) -> None:
             reads += source.reads(fn, 0, part)
         if validator := part.validator():
             reads += source.reads(validator, 1, part)
-    known = {*plan.declared, *source.written}
-    has_code = any(node.step.runs_code for node in plan.nodes.values())
+    known = {
+        *plan.declared,
+        *(
+            name.partition("__")[2]
+            for name in plan.declared
+            if name.startswith(("group__", "session__"))
+        ),
+        *source.written,
+    }
+    has_code = any(node.step.runs_code or node.step.actions for node in plan.nodes.values())
     for read in reads:
         if read.setting and read.name not in plan.study.settings:
             cure = did_you_mean(read.name, plan.study.settings, "Add it to Study(settings=...).")

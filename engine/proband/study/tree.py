@@ -20,12 +20,11 @@ def build(root: Step) -> dict[str, Node]:
                     "Give each step a name of its own. To show a page again, use Repeat."
                 )
             node.id, by_id[name] = name, node
-    # The closing End goes first, so that adding an End of one's own does not rename it.
-    for node in [nodes[-1], *nodes[:-1]]:
+    # The engine's own Ends go first, so that adding one's own does not rename them.
+    closing = nodes[0].branches[0][-1]
+    for node in [closing, *nodes[0].branches[1], *nodes]:
         if not node.id:
-            node.id = (
-                "end" if node is nodes[-1] and "end" not in by_id else _free(node, nodes, by_id)
-            )
+            node.id = "end" if node is closing and "end" not in by_id else _free(node, nodes, by_id)
             by_id[node.id] = node
     return {node.id: node for node in nodes}
 

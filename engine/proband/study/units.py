@@ -1,19 +1,29 @@
-"""What study code is handed: a Player or a Session. Data are items, the rest are attributes."""
+"""What study code is handed: a Player, a Group or a Session. Data are items."""
 
 import datetime as dt
 from collections.abc import Mapping
 from decimal import Decimal
 from random import Random
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
 
 from proband.study.errors import MissingValue, Misuse, did_you_mean
 
 SESSION = "s"
-"""The session's key as a unit. A player's is `p` and their number."""
+"""The session's key as a unit. A player's is `p` and their number, a group's `g` and its."""
 
 
 def player_key(number: int) -> str:
     return f"p{number}"
+
+
+def group_key(number: int) -> str:
+    return f"g{number}"
+
+
+class Seat(NamedTuple):
+    group: int
+    member: int
+    role: str | None
 
 
 class Profile(Protocol):
@@ -31,8 +41,6 @@ class Profile(Protocol):
     def language(self) -> str: ...
     @property
     def timed_out(self) -> bool: ...
-    @property
-    def payoff(self) -> Decimal: ...
 
 
 class Scene(Protocol):
@@ -51,6 +59,9 @@ class Scene(Protocol):
     def records(self, unit: str, name: str, counters: Mapping[str, Any]) -> list[Any]: ...
     def random(self, unit: str) -> Random: ...
     def profile(self, number: int) -> Profile: ...
+    def seat(self, number: int) -> Seat | None: ...
+    def members(self, group: int) -> list[int]: ...
+    def payoff(self, number: int) -> Decimal: ...
     def numbers(self) -> list[int]: ...
     def pay(self, number: int, points: object, reason: str) -> None: ...
     def payment(self, number: int) -> Decimal: ...
@@ -92,6 +103,8 @@ class Unit:
     def __setattr__(self, name: str, value: Any) -> None:
         if getattr(getattr(type(self), name, None), "fset", None) is None:
             unit = type(self).__name__.lower()
+            if name == "payoff":
+                raise Misuse(f"sets {unit}.payoff.\nAdd to it with player.pay(points).")
             raise Misuse(
                 f'sets {unit}.{name}.\nA variable is set as an item: {unit}["{name}"] = ...'
             )
@@ -203,6 +216,38 @@ class Player(Unit):
         return Session(self._scene)
 
     @property
+    def role(self) -> str | None:
+        seat = self._scene.seat(self.number)
+        return seat.role if seat else None
+
+    @property
+    def member(self) -> int | None:
+        """Their seat in the group, from 1."""
+        seat = self._scene.seat(self.number)
+        return seat.member if seat else None
+
+    @property
+    def group(self) -> "Group":
+        seat = self._scene.seat(self.number)
+        if seat is None:
+            raise Misuse("needs the player's group, but they have none.\nPut a Match before it.")
+        return Group(self._scene, seat.group)
+
+    @property
+    def others(self) -> list["Player"]:
+        return [player for player in self.group.players if player != self]
+
+    @property
+    def other(self) -> "Player":
+        others = self.others
+        if len(others) != 1:
+            raise Misuse(
+                f"reads player.other, but there are {len(others)} others in the group.\n"
+                'Use player.others, which also fits a group that dropout="continue" has shrunk.'
+            )
+        return others[0]
+
+    @property
     def language(self) -> str:
         return self._profile.language
 
@@ -213,7 +258,7 @@ class Player(Unit):
     @property
     def payoff(self) -> Decimal:
         """All points so far."""
-        return self._profile.payoff
+        return self._scene.payoff(self.number)
 
     @property
     def payment(self) -> Decimal:
@@ -222,3 +267,34 @@ class Player(Unit):
 
     def pay(self, points: float | Decimal, reason: str = "") -> None:
         self._scene.pay(self.number, points, reason)
+
+
+class Group(Unit):
+    __slots__ = ()
+
+    def __init__(self, scene: Scene, number: int) -> None:
+        super().__init__(scene, group_key(number))
+
+    def __repr__(self) -> str:
+        return f"<Group {self.number}>"
+
+    @property
+    def number(self) -> int:
+        return int(self._key[1:])
+
+    @property
+    def players(self) -> list[Player]:
+        """By seat, without those that the group has gone on without."""
+        return [Player(self._scene, number) for number in self._scene.members(self.number)]
+
+    @property
+    def session(self) -> Session:
+        return Session(self._scene)
+
+    def by_role(self, role: str) -> Player:
+        found = [player for player in self.players if player.role == role]
+        if len(found) != 1:
+            roles = [str(player.role) for player in self.players]
+            cure = did_you_mean(role, roles, "Use [p for p in group.players if p.role == ...].")
+            raise Misuse(f'asks for the one "{role}", but the group has {len(found)}.{cure}')
+        return found[0]

@@ -101,6 +101,52 @@ class Question:
 
 
 @dataclass(frozen=True)
+class Offer:
+    """One button of an action, with its fields."""
+
+    token: str
+    html: Markup
+    caption: Markup
+    questions: tuple[Question, ...]
+    item: Any
+
+
+@dataclass(frozen=True)
+class Line:
+    id: int
+    sender: str
+    text: str
+    own: bool
+
+
+@dataclass(frozen=True)
+class ActionView:
+    """An action as it is shown."""
+
+    name: str
+    offers: tuple[Offer, ...]
+    lines: tuple[Line, ...] | None = None
+    """The messages, if it is a chat."""
+
+    @property
+    def items(self) -> list[Any]:
+        """The rows of `each`."""
+        return [offer.item for offer in self.offers]
+
+    @property
+    def fields(self) -> dict[str, Question]:
+        return {q.name.rpartition(".")[2]: q for q in self.offers[0].questions}
+
+    def _lines(self) -> Iterator[str]:
+        yield from (f"{line.sender}: {line.text}" for line in self.lines or ())
+        for offer in self.offers:
+            yield visible_text(offer.caption)
+            for question in offer.questions:
+                yield from question._lines()
+            yield visible_text(offer.html)
+
+
+@dataclass(frozen=True)
 class Prose:
     """A Markdown string of the page."""
 
@@ -118,7 +164,7 @@ class Fragment:
 class View:
     name: str
     title: Markup
-    blocks: tuple[Prose | Fragment | Question, ...]
+    blocks: tuple[Prose | Fragment | Question | ActionView, ...]
     button: Markup | None = None
     typed: Typed = field(default_factory=dict)
     errors: Mapping[str, str] = field(default_factory=dict)
@@ -128,6 +174,12 @@ class View:
     """JSON for the scripts."""
     reactive: bool = False
     """Whether some field depends on the page's unsent answers."""
+    live: bool = False
+
+    @property
+    def actions(self) -> dict[str, ActionView]:
+        """The actions that are on offer, by name."""
+        return {block.name: block for block in self.blocks if isinstance(block, ActionView)}
 
     @property
     def fields(self) -> dict[str, Question]:
@@ -139,5 +191,9 @@ class View:
         """All that a person reads on the page."""
         lines = [visible_text(self.title)]
         for block in self.blocks:
-            lines += block._lines() if isinstance(block, Question) else [visible_text(block.html)]
+            lines += (
+                [visible_text(block.html)]
+                if isinstance(block, Prose | Fragment)
+                else block._lines()
+            )
         return "\n".join(filter(None, lines))

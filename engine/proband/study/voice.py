@@ -1,18 +1,19 @@
 """Turns what an author wrote, a constant or a function, into what one player gets."""
 
+import copy
 import inspect
 import random
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import Enum
 from functools import lru_cache
-from typing import Any, Protocol
+from typing import Any, Protocol, cast
 
 from markupsafe import Markup, escape
 
 from proband.study.language import Language
 from proband.study.text import Texts
-from proband.study.units import Player
+from proband.study.units import Player, Unit
 
 
 class Unset(Enum):
@@ -55,6 +56,11 @@ class Stage(Protocol):
     def restart_random(self) -> None: ...
     def draw(self, purpose: str) -> random.Random: ...
     def file(self, id: str) -> StoredFile | None: ...
+    def stored(self, value: Any) -> str:
+        """A text that is the same for equal values."""
+
+    def last_records(self, unit: Unit, name: str, count: int) -> list[tuple[int, Any]]:
+        """The newest rows, oldest first, each with a number of its own."""
 
 
 class Voice:
@@ -65,15 +71,26 @@ class Voice:
         self.stage = stage
         self.texts = texts
         self.language = language
+        self._item: Any = UNSET
 
-    def value(self, spec: Spec, item: Any = UNSET) -> Any:
+    def about(self, item: Any) -> "Voice":
+        """For the fields of an action's row, which see its item."""
+        voice = copy.copy(self)
+        voice._item = item
+        return voice
+
+    def unit(self, per: str) -> Unit:
+        return self.player if per == "player" else cast(Unit, getattr(self.player, per))
+
+    def value(self, spec: Spec, item: Any = UNSET, per: str = "player") -> Any:
         if not is_function(spec):
             return spec
         # Each function starts the same random sequence, so the order of rendering cannot matter.
         self.stage.restart_random()
+        item = self._item if item is UNSET else item
         if item is not UNSET and takes_item(spec):
             return spec(self.player, item)
-        return spec(self.player)
+        return spec(self.unit(per))
 
     def html(self, spec: Spec, item: Any = UNSET, inline: bool = True) -> Markup:
         """A constant is the author's Markdown. A function's result may hold answers: it is text."""
@@ -93,4 +110,7 @@ class Voice:
         self.stage.restart_random()
         session = self.player.session
         names = {"player": self.player, "session": session, "settings": session.settings}
+        if self.player.member is not None:
+            names["group"] = self.player.group
+        item = self._item if item is UNSET else item
         return names if item is UNSET else names | {"item": item}

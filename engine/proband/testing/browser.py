@@ -5,7 +5,7 @@ import random
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 from proband.runtime.engine import Engine
@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 _NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
 # An End may send people to a panel. A test has no business there, or anywhere else.
 _LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-_PATIENCE_SECONDS = 600
+_TIMEOUT_MS = 15_000
+_OFFER_MS = 2_000
+_HANG_SECONDS = 10
 _NAME_AND_KIND = "input => [input.name, input.closest('.ranking') ? 'ranking' : input.type]"
 
 
@@ -54,9 +56,10 @@ def play(
 
     report, rng = Report(), random.Random(seed)
     with engine.db.read() as tx:
-        languages = list(engine.turn(tx, session).plan.languages)
+        plan = engine.turn(tx, session).plan
+    languages = list(plan.languages)
     with browser.new_context() as context:
-        context.set_default_timeout(10_000)
+        context.set_default_timeout(_TIMEOUT_MS)
         tabs = []
         for number in range(count):
             query = f"label=bot{number + 1}&lang={languages[number % len(languages)]}"
@@ -79,8 +82,15 @@ def play(
                 last_move = time.monotonic()
             elif tabs:
                 tabs[0].page.wait_for_timeout(50)
-            if time.monotonic() - last_move > _PATIENCE_SECONDS or moves > count * bots.MOST_PAGES:
-                report.add_problem("The bots gave up: the study does not seem to end.")
+            if (
+                tabs
+                and time.monotonic() - last_move > _HANG_SECONDS
+                and (hang := bots.hang(engine, session))
+            ):
+                report.add_problem(hang)
+                break
+            if moves > count * bots.MOST_PAGES:
+                report.add_problem(bots.endless(plan, report.moves[-1].at))
                 break
     return report.conclude(engine, session)
 
@@ -114,6 +124,9 @@ class Tab:
         try:
             self.page.bring_to_front()  # A background tab draws slowly, and clicks wait for it.
             self.page.wait_for_selector(ready, state="attached")
+            if move.sent.action:
+                self._act(move, ready)
+                return True
             self.send(move)
             refusal = f"{ready} #form:not([aria-busy]) #_error:not(:empty)"
             self.page.wait_for_selector(f"{refusal}, #screen[data-ready]:not({ready})")
@@ -128,13 +141,7 @@ class Tab:
         return True
 
     def send(self, move: Move) -> None:
-        button = None
-        left = {name: values for name, values in move.sent.items() if values}
-        while left:
-            # The first that is on the page: others appear only once it is answered.
-            inputs = self.page.locator(", ".join(f"#form [name={_quoted(n)}]" for n in left))
-            name, kind = inputs.first.evaluate(_NAME_AND_KIND)
-            button = self.enter(name, kind, left.pop(name)) or button
+        button = self._enter_all(move)
         # A field may still be on its way in, or out.
         shown = _quoted(" ".join(move.shown))
         self.page.wait_for_selector(f"#form [name=_shown][value={shown}]", state="attached")
@@ -144,6 +151,31 @@ class Tab:
             self.page.click("#_next")
         else:
             self.page.evaluate("proband.submit()")
+
+    def _act(self, move: Move, ready: str) -> None:
+        """Others act too, so the offer may be gone, or be refused."""
+        from playwright.sync_api import TimeoutError
+
+        button = self.page.locator(
+            f"{ready} [name=_action][value={_quoted(move.sent.action or '')}]"
+        )
+        self.page.set_default_timeout(_OFFER_MS)
+        with suppress(TimeoutError):
+            button.wait_for()
+            self._enter_all(move)
+            button.click()
+            self._report.moves.append(move)
+        self.page.set_default_timeout(_TIMEOUT_MS)
+        self.page.wait_for_selector("#form[aria-busy]", state="detached")
+
+    def _enter_all(self, move: Move) -> "Locator | None":
+        button, left = None, {name: values for name, values in move.inputs.items() if values}
+        while left:
+            # The first that is on the page: others appear only once it is answered.
+            inputs = self.page.locator(", ".join(f"#form [name={_quoted(n)}]" for n in left))
+            name, kind = inputs.first.evaluate(_NAME_AND_KIND)
+            button = self.enter(name, kind, left.pop(name)) or button
+        return button
 
     def enter(self, name: str, kind: str, values: list[Any]) -> "Locator | None":
         """Enter values as a person would. Gives the button that is the answer, if any."""

@@ -5,20 +5,22 @@ from collections.abc import Mapping
 from typing import Any, cast
 
 from proband.runtime.screens import Screen
+from proband.runtime.ticker import Ticker
 from proband.study.errors import StudyError, blame
 from proband.study.plan import Plan
 from proband.testing import bots
 from proband.testing.bots import Report
-from proband.testing.sandbox import Participant, Sandbox, to_request
+from proband.testing.sandbox import Participant, Sandbox
 from proband.web.render import render_screen
 from proband.web.theme import Theme
 
 _THINKING_SECONDS = 1.0
 _REFUSALS = 20
+_IDLE_ROUNDS = 60
 
 
 def play(plan: Plan, count: int, seed: int, settings: Mapping[str, Any]) -> Report:
-    box = Sandbox(cast(Any, plan), seed, settings)
+    box = Sandbox(cast(Any, plan), seed, settings, size=count)
     run = _Run(box, Theme(plan), random.Random(seed))
     languages = list(plan.languages)
     for number in range(count):
@@ -26,14 +28,19 @@ def play(plan: Plan, count: int, seed: int, settings: Mapping[str, Any]) -> Repo
             box.join(label=f"bot{number + 1}", lang=languages[number % len(languages)])
         except StudyError as error:
             run.report.add_problem(error)
-    playing = list(box._people.values())
+    playing, stalled = list(box._people.values()), 0
     for _ in range(bots.MOST_PAGES):
         moved = len(run.report.moves)
         screens = {person: screen for person in playing if (screen := run.step(person))}
         playing = list(screens)
         if not playing:
             break
-        run.pass_time(list(screens.values()), waiting=moved == len(run.report.moves))
+        # A page may be waiting for a time that only its condition knows.
+        stalled = stalled + 1 if moved == len(run.report.moves) else 0
+        if stalled > _IDLE_ROUNDS and (hang := bots.hang(box._engine, box._session)):
+            run.report.add_problem(hang)
+            break
+        run.pass_time(list(screens.values()), waiting=stalled > 1)
     else:
         run.report.add_problem(bots.endless(plan, playing[0]._screen.player.position))
     return run.report.conclude(box._engine, box._session)
@@ -58,8 +65,8 @@ class _Run:
                 move = bots.choose(engine, token, self._rng)
                 if move is None:
                     return screen
-                screen = engine.submit(token, to_request(move.visit, move.sent))
-                if not (screen.view and screen.view.errors):
+                screen = engine.submit(token, move.sent)
+                if move.sent.action or not (screen.view and screen.view.errors):
                     self.report.moves.append(move)
                     return screen
                 if tries == _REFUSALS:
@@ -72,7 +79,9 @@ class _Run:
         """Think for a moment, but not so long that a page runs out; or wait until one does."""
         left = min((s.seconds_left for s in screens if s.seconds_left is not None), default=None)
         if waiting:
+            due = Ticker(self._box._engine).next_due()
             seconds = 60 if left is None else left
+            seconds = min(seconds, max(0, due - self._box._now)) if due else seconds
         else:
             seconds = min(_THINKING_SECONDS, max((left or 60) / 2, 0.05))
         try:

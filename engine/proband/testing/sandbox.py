@@ -3,28 +3,27 @@
 import os
 import time
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar, cast
+from typing import Any
 
 from proband.export import shapes
 from proband.export.source import Snapshot
-from proband.runtime import sessions
+from proband.runtime import moves, sessions, work
 from proband.runtime.engine import Engine
 from proband.runtime.entry import Arrival
 from proband.runtime.pages import Sent, Visit
-from proband.runtime.scene import Scene
 from proband.runtime.screens import Screen
 from proband.runtime.ticker import Ticker
 from proband.store.database import open_database
-from proband.study import filling, units
+from proband.study import units
+from proband.study.agents import Act
 from proband.study.definition import Study
 from proband.study.errors import ProbandError, StudyError
-from proband.study.fields.base import Attachment
 from proband.study.loading import load
 from proband.study.plan import Plan
 from proband.study.text import visible_text
-from proband.study.view import View
+from proband.study.view import PAGE, View
 
-T = TypeVar("T")
+_MOST_AGENT_MOVES = 5_000
 
 
 class Sandbox:
@@ -73,10 +72,17 @@ class Sandbox:
             for person in self._people.values():
                 if person._open:
                     self._engine.ping(person._token)
+            ticker.save_presence()
             fired = ticker.tick()
-            self._raise_failure()
+            self._settle()
             if self._now == target and not fired:
                 return
+
+    def close(self) -> None:
+        """Admit nobody new, so that steps which wait for everyone know who that is."""
+        with self._engine.db.write() as tx:
+            sessions.close_session(tx, self._session, self._now)
+        self.advance(0)
 
     def table(self, shape: str = "wide", personal: bool = False) -> list[dict[str, Any]]:
         """An export, as a list of dicts."""
@@ -84,7 +90,16 @@ class Sandbox:
             sheet = shapes.sheet(Snapshot(tx, self._session, personal), shape)
             return [dict(zip(sheet.columns, row, strict=True)) for row in sheet.rows]
 
-    def _raise_failure(self) -> None:
+    def _settle(self) -> None:
+        """Let agents move and Calls run until nothing is due, then raise what failed."""
+        moved = 0
+        while self._plan.interactive and (jobs := work.claim(self._engine, 1)):
+            work.do(self._engine, jobs[0])
+            if (moved := moved + 1) > _MOST_AGENT_MOVES:
+                raise self._plan.study.mistake(
+                    f"An agent at {jobs[0].at} keeps moving without any pause.\n"
+                    "Have it return None when it has nothing to do, or give it delay=."
+                )
         if self._failures:
             first, self._failures[:] = self._failures[0], []
             raise first
@@ -122,7 +137,7 @@ class Participant:
         visit, errors = self._refusal
         by_field: dict[str, str] = {}
         for name, message in errors.items() if visit == self._screen.player.visit else ():
-            by_field.setdefault(name.partition("__")[0], message)
+            by_field.setdefault(_field_of(name), message)
         return by_field
 
     @property
@@ -131,6 +146,8 @@ class Participant:
         screen = self._screen
         if screen.view:
             return "\n".join([screen.view.text, *self.errors.values()])
+        if screen.waiting:
+            return f"{visible_text(screen.waiting)}\n{screen.missing}".strip()
         if screen.ending:
             return f"{visible_text(screen.ending.html)}\n{screen.ending.code or ''}".strip()
         return screen.language.message("parked")
@@ -138,13 +155,15 @@ class Participant:
     @property
     def player(self) -> units.Player:
         """Their data, read-only and always up to date."""
-        scene = cast(units.Scene, _LiveScene(self._box._engine, self._token))
-        return units.Player(scene, self._screen.player.number)
+        return work.live_player(self._box._engine, self._box._session, self._screen.player.number)
 
     def submit(self, /, **answers: Any) -> None:
         """Press Next with these answers: values, or strings as a browser sends them."""
-        screen = self._send(self._box._engine.submit, answers)
-        self._refusal = screen.player.visit, screen.view.errors if screen.view else {}
+        self._send(self._box._engine.submit, answers)
+
+    def act(self, name: str, /, **answers: Any) -> None:
+        """Use one of the page's actions. With `each`, `item=` picks the row."""
+        self._send(self._box._engine.submit, Act(name, **answers))
 
     def fill(self, /, **answers: Any) -> None:
         """Enter these answers without sending them."""
@@ -156,25 +175,25 @@ class Participant:
         self._open = True
         sent = Sent(self._screen.player.visit, view.typed if view else {})
         self._box._engine.go_back(self._token, sent)
-        self._box._raise_failure()
+        self._box._settle()
 
     def close_tab(self) -> None:
-        self._box._engine.ping(self._token)
+        self._box._engine.leave(self._token)
         self._open = False
 
     def reload(self) -> None:
         """Load the page again, or open it again after `close_tab`."""
         self._open, self._refusal = True, (0, {})
         self._box._engine.show(self._token)
-        self._box._raise_failure()
+        self._box._settle()
 
     @property
     def _screen(self) -> Screen:
         screen = self._box._engine.show(self._token, present=self._open)
-        self._box._raise_failure()
+        self._box._settle()
         return screen
 
-    def _send(self, act: Callable[[str, Sent], Screen], answers: Mapping[str, Any]) -> Screen:
+    def _send(self, deed: Callable[[str, Sent], Screen], move: Mapping[str, Any] | Act) -> None:
         self._open = True
         screen = self._screen
         with self._box._engine.looking(self._token) as (turn, number):
@@ -182,30 +201,14 @@ class Participant:
             if visit is None:
                 where = f"is at {screen.player.position.step} ({screen.player.status})"
                 raise ProbandError(f"Participant {number} {where}, and has no page to send.")
-            sent = filling.as_sent(visit.page.form({}, visit.voice()), answers)
-        screen = act(self._token, to_request(screen.player.visit, sent))
-        self._box._raise_failure()
-        return screen
+            sent = moves.as_request(visit, move)
+        screen = deed(self._token, sent)
+        self._refusal = sent.visit, screen.view.errors if screen.view else {}
+        self._box._settle()
 
 
-def to_request(visit: int, sent: filling.Sent) -> Sent:
-    typed = {name: [v for v in values if isinstance(v, str)] for name, values in sent.items()}
-    files = {name: v for name, values in sent.items() for v in values if isinstance(v, Attachment)}
-    return Sent(visit, typed, files)
-
-
-class _LiveScene:
-    """A Scene for use outside any transaction: each call opens one of its own."""
-
-    def __init__(self, engine: Engine, token: str) -> None:
-        self._engine = engine
-        self._token = token
-
-    def __getattr__(self, name: str) -> Any:
-        if isinstance(getattr(Scene, name), property):
-            return self._with(lambda scene: getattr(scene, name))
-        return lambda *arguments: self._with(lambda scene: getattr(scene, name)(*arguments))
-
-    def _with(self, use: Callable[[Scene], T]) -> T:
-        with self._engine.looking(self._token, present=False) as (turn, number):
-            return use(Scene(turn, number, turn.player(number).position))
+def _field_of(key: str) -> str:
+    """The field or action that an error is about, from the name of its input."""
+    if key.startswith("_") and key != PAGE:
+        return key[1:].partition(".")[0]
+    return key.partition("__")[0].rpartition(".")[2]

@@ -3,7 +3,6 @@
 import io
 import logging
 import mimetypes
-from functools import cache
 
 from flask import Flask, Response, abort, request, send_file
 from flask.typing import ResponseReturnValue
@@ -15,7 +14,7 @@ from proband.runtime.entry import BadLink
 from proband.runtime.sessions import NotFound
 from proband.store.sql import Unavailable
 from proband.study import limits
-from proband.web import participants
+from proband.web import participants, preview
 from proband.web.site import Site, root, site
 from proband.web.theme import Theme, stranger_language
 
@@ -35,7 +34,6 @@ _NOTICES = {400: "bad_link", 404: "bad_link", 405: "bad_link", 413: "too_large"}
 _YEAR = 365 * 24 * 3600
 # Python's own table: Windows' registry may call a script text/plain, which browsers refuse to run.
 _TYPES = mimetypes.MimeTypes()
-_language = cache(stranger_language)
 
 
 def create_app(engine: Engine, showcase: bool = False) -> Flask:
@@ -48,7 +46,9 @@ def create_app(engine: Engine, showcase: bool = False) -> Flask:
     app.extensions["proband"] = Site(engine, showcase)
     Htmx(app)
     app.register_blueprint(participants.routes)
-    app.add_url_rule("/", view_func=front)
+    if showcase:
+        app.add_url_rule("/", view_func=front)
+        app.register_blueprint(preview.routes)
     app.add_url_rule("/healthz", view_func=health)
     app.add_url_rule("/static/<study>/<version>/<path:path>", view_func=static_file)
     app.register_error_handler(Exception, explain)
@@ -67,21 +67,16 @@ def create_broken_app(problem: str) -> Flask:
     @app.errorhandler(404)
     def anything(_: Exception) -> ResponseReturnValue:
         if request.path.endswith("/poll"):
-            return {"version": "broken"}
-        return theme.render("broken.html", _language("en"), root(), problem=problem), 503
+            return "", 204, {"Proband-Screen": "same", "Proband-Version": "broken"}
+        return theme.render("broken.html", stranger_language("en"), root(), problem=problem), 503
 
     app.after_request(protect)
     return app
 
 
 def front() -> str:
-    engine = site().engine
-    if not site().showcase:
-        abort(404)
-    with engine.db.read() as tx:
-        sessions = [s for s in tx.state.sessions() if s.test and s.study in engine.plans]
-    links = {session.name: engine.plans[session.study].study.title for session in sessions}
-    return site().themes[None].render("front.html", _language("en"), root(), links=links)
+    plans = site().engine.plans.values()
+    return site().themes[None].render("front.html", stranger_language("en"), root(), plans=plans)
 
 
 def health() -> Response:
@@ -119,7 +114,9 @@ def explain(error: Exception) -> Response:
     else:
         status = 500
         log.error("A request failed.", exc_info=error)
-    language = _language(request.accept_languages.best_match(["en", "de", "es", "fr"], "en"))
+    language = stranger_language(
+        request.accept_languages.best_match(["en", "de", "es", "fr"], "en")
+    )
     notice = _NOTICES.get(status, "unavailable")
     page = site().themes[None].render("notice.html", language, root(), notice=notice)
     return Response(page, status)

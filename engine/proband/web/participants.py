@@ -3,15 +3,17 @@
 import io
 import logging
 import secrets
+import time
 from dataclasses import replace
 from urllib.parse import urlencode
 
-from flask import Blueprint, Response, abort, jsonify, redirect, request, send_file
+from flask import Blueprint, Response, abort, redirect, request, send_file
 from flask.typing import ResponseReturnValue
 from htmx_flask import request as htmx_request
 
 from proband.runtime.entry import Arrival, Closed
 from proband.runtime.pages import Sent
+from proband.runtime.presence import POLL_SECONDS
 from proband.runtime.screens import Screen
 from proband.store.sql import Unavailable
 from proband.study import limits
@@ -22,6 +24,8 @@ from proband.web.site import site
 
 routes = Blueprint("participants", __name__)
 log = logging.getLogger("proband")
+
+_COUNT_SECONDS = 0.3
 
 
 @routes.get("/join/<session>")
@@ -78,9 +82,36 @@ def submit(token: str) -> ResponseReturnValue:
 
 @routes.get("/p/<token>/poll")
 def poll(token: str) -> Response:
-    """Tells an open page whether it is still the right one, and counts as being present."""
-    screen = site().engine.show(token)
-    return jsonify(state=screen.state, left=screen.seconds_left, version=screen.plan.version)
+    """Gives the page once it differs from `state`, or 204 after `hold` seconds."""
+    engine, state = site().engine, request.args.get("state", "")
+    hold = request.args.get("hold", 0.0, type=float)
+    give_up = time.monotonic() + (min(hold, POLL_SECONDS) if hold > 0 else 0)
+    session, watch, since = engine.watch(token)
+    began, left = time.monotonic(), watch.seconds_left
+    while watch.channels and state.startswith(f"{watch.visit}.{watch.revision}."):
+        if watch.state != state:
+            # Only the count has changed. The release may be right behind it.
+            give_up = min(give_up, time.monotonic() + _COUNT_SECONDS)
+        seconds = give_up - time.monotonic()
+        if seconds <= 0 or not site().watcher.wait(session, watch.channels, since, seconds):
+            break
+        session, watch, since = engine.watch(token)
+        began, left = time.monotonic(), watch.seconds_left
+    if watch.state != state:
+        response = _reply(engine.show(token), token)
+    else:
+        response = Response(status=204, headers={"Proband-Screen": "same"})
+        if left is not None:
+            response.headers["Proband-Left"] = f"{max(0, left - (time.monotonic() - began)):.3f}"
+    if site().showcase:
+        response.headers["Proband-Version"] = engine.plan_of(token).version
+    return response
+
+
+@routes.post("/p/<token>/leave")
+def leave(token: str) -> Response:
+    site().engine.leave(token)
+    return Response(status=204)
 
 
 @routes.get("/p/<token>/files/<id>")
@@ -111,7 +142,14 @@ def _sent(token: str) -> Sent:
     }
     shown = request.form.get("_shown")
     visit = request.form.get("_visit", -1, type=int)
-    return Sent(visit, typed, files, None if shown is None else shown.split())
+    return Sent(
+        visit,
+        typed,
+        files,
+        None if shown is None else shown.split(),
+        request.form.get("_action"),
+        request.form.get("_key", ""),
+    )
 
 
 def _unsaved(screen: Screen, sent: Sent) -> Screen:

@@ -1,29 +1,22 @@
 """Runs the app: gunicorn with gevent workers, or waitress where there is no fork."""
 
 import errno
-import logging
 import socket
 import sys
-import threading
-import time
 from collections.abc import Callable
 from typing import Any
 from wsgiref.types import WSGIApplication
 
 from proband.runtime.engine import Engine
-from proband.runtime.ticker import Ticker
 from proband.store.database import open_database
-from proband.store.sql import Unavailable
 from proband.study.errors import ProbandError
 from proband.study.plan import Plan
 from proband.web.app import create_app
+from proband.web.background import Background
 
-log = logging.getLogger("proband")
-
-_TICK_SECONDS = 0.1
 _CONNECTIONS = 10_000
 _BACKLOG = 2048
-_THREADS = 64
+_THREADS = 300  # Each waiting page holds one.
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -46,7 +39,7 @@ def address(listener: socket.socket) -> str:
 def worker_app(db: str, plans: list[Plan], showcase: bool) -> WSGIApplication:
     """One process's app, with its own connections and its own ticker."""
     engine = Engine(open_database(db), plans)
-    threading.Thread(target=_keep_time, args=[Ticker(engine)], daemon=True).start()
+    Background(engine).start()
     return create_app(engine, showcase)
 
 
@@ -61,11 +54,23 @@ def run_waitress(make_app: Callable[[], WSGIApplication], listener: socket.socke
     waitress.serve(make_app(), sockets=[listener], threads=_THREADS, connection_limit=500)
 
 
+def _allow_many_connections() -> None:
+    """The usual limit of 1,024 open files would be the limit on waiting participants."""
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _CONNECTIONS + 100
+    if soft < wanted:
+        most = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, hard))
+
+
 def _run_gunicorn(
     make_app: Callable[[], WSGIApplication], listener: socket.socket, workers: int
 ) -> None:
     from gunicorn.app.base import BaseApplication
 
+    _allow_many_connections()
     options = {
         "bind": f"fd://{listener.detach()}",
         "workers": workers,
@@ -87,19 +92,3 @@ def _run_gunicorn(
             return make_app()
 
     Application().run()
-
-
-def _keep_time(ticker: Ticker) -> None:
-    while True:
-        pause = _TICK_SECONDS
-        try:
-            ticker.beat()
-            if ticker.tick():
-                pause = 0.001
-        except Unavailable as error:
-            log.error("%s", error)
-            pause = 1
-        except Exception:
-            log.exception("The clock failed, and will try again.")
-            pause = 1
-        time.sleep(pause)

@@ -6,6 +6,7 @@ from functools import cached_property
 from flask import current_app, request
 
 from proband.runtime.engine import Engine
+from proband.web.push import Watcher
 from proband.web.theme import Theme
 
 
@@ -14,6 +15,9 @@ class Site:
     engine: Engine
     showcase: bool = False
     """Whether the front page lists the test sessions, and open pages follow edits."""
+
+    def __post_init__(self) -> None:
+        self.watcher = Watcher(self.engine.db)
 
     @cached_property
     def themes(self) -> dict[str | None, Theme]:

@@ -1,7 +1,7 @@
 """A study's look: its own templates and static files first, then its theme's."""
 
 import hashlib
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -93,6 +93,7 @@ class Theme:
         return plan.texts.templates[path], str(plan.folder / path), None
 
 
+@cache
 def stranger_language(code: str) -> Language:
     """For someone whose study is not known."""
     return Language(code, {}, {}, Rates(None, to_decimal(1), to_decimal(0)))

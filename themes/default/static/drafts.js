@@ -121,13 +121,16 @@ async function send() {
   }
 }
 
+// An action's inputs are no answers to the page.
+const isAnswer = (target) => form()?.contains(target) && !target.closest(".action");
+
 document.addEventListener("input", ({ target }) => {
-  if (form()?.contains(target) && target.type !== "file") changed();
+  if (isAnswer(target) && target.type !== "file") changed();
 });
 
 document.addEventListener("change", ({ target }) => {
   const clicked = !["text", "textarea", "date"].includes(target.type);
-  if (form()?.contains(target) && clicked) {
+  if (isAnswer(target) && clicked) {
     changed(target.type === "file" || "reactive" in form().dataset ? 0 : TYPING_MS);
   }
 });

@@ -1,7 +1,8 @@
 // A participant's page: turns, retries and a page's own scripts. Everything also works without it.
 
-import * as clock from "./clock.js";
+import * as actions from "./actions.js";
 import * as drafts from "./drafts.js";
+import * as watch from "./watch.js";
 import * as widgets from "./widgets.js";
 import { form, isOurs, notify, screen, swap } from "./screen.js";
 
@@ -13,6 +14,7 @@ let shownAt = 0;
 let leaving = new AbortController();
 let retry = null;
 let failures = 0;
+let call = null;
 
 document.documentElement.classList.add("js");
 
@@ -33,19 +35,23 @@ window.proband = {
 
 function arrive() {
   const first = state === null;
-  state = screen().dataset.state;
+  state = screen().dataset.visit;
   shownAt = first ? 0 : performance.now();
   clearTimeout(retry);
   failures = 0;
   leaving.abort();
   leaving = new AbortController();
-  document.title = screen().dataset.title;
+  // Someone who has waited in another tab sees from the title that it goes on.
+  const away = call && (document.hidden || !document.hasFocus());
+  document.title = (away ? `🔔 ${call} ` : "") + screen().dataset.title;
+  call = screen().dataset.call;
   document.documentElement.lang = screen().lang;
   document.documentElement.dir = screen().dir;
   drafts.begin(first);
   if (!first) {
     window.scrollTo(0, 0);
-    document.getElementById("main").focus({ preventScroll: true });
+    // Side by side in frames, a screen must not take the keyboard from its neighbour.
+    if (window === top || document.hasFocus()) document.getElementById("main").focus({ preventScroll: true });
   }
   runScripts();
   const onward = document.getElementById("onward");
@@ -63,18 +69,24 @@ async function runScripts() {
 }
 
 function settle() {
-  if (screen().dataset.state !== state) arrive();
+  if (screen().dataset.visit !== state) {
+    arrive();
+  } else if (form()) {
+    window.proband.data = JSON.parse(form().dataset.data ?? "null");
+    document.dispatchEvent(new Event("proband:update"));
+  }
   widgets.refresh();
-  clock.follow();
+  actions.followChats();
+  watch.follow();
   screen().dataset.ready = state;
 }
 
 function focusFirstError() {
   const error = form()?.querySelector(".error:not(:empty):not(.summary)");
-  const controls = error?.closest(".row, .question")?.querySelectorAll("input, select, textarea, button");
+  const controls = error?.closest(".row, .question, .action")?.querySelectorAll("input, select, textarea, button");
   const visible = [...(controls ?? [])].filter((control) => control.offsetParent);
   const target = visible.find((control) => control.checked) ?? visible[0];
-  (error?.parentElement ?? screen()).scrollIntoView({ block: "start" });
+  (error?.parentElement ?? screen()).scrollIntoView({ block: error?.closest(".action") ? "nearest" : "start" });
   (target ?? document.getElementById("_error"))?.focus({ preventScroll: true });
 }
 
@@ -99,6 +111,7 @@ document.addEventListener("htmx:before:request", ({ detail: { ctx } }) => {
 // Files may take minutes on a slow line.
 document.addEventListener("htmx:config:request", ({ detail: { ctx } }) => {
   if (widgets.chosenFiles().length) ctx.request.timeout = 0;
+  if (actions.isAction(ctx.request.submitter)) actions.stamp(ctx.request.submitter, ctx.request.body);
 });
 
 document.addEventListener("htmx:before:response", (event) => {
@@ -112,9 +125,14 @@ document.addEventListener("htmx:finally:request", ({ detail: { ctx } }) => {
   const status = ctx.response?.status;
   sent.removeAttribute("aria-busy");
   drafts.resume();
+  const submitter = ctx.request.submitter;
   if (ctx.status === "swapped" || !sent.isConnected) {
     failures = 0;
     notify(null);
+    if (actions.isAction(submitter)) {
+      actions.answered(status === 200);
+      shownAt = performance.now();
+    }
     if (status === 422) {
       widgets.forgetFiles(ctx.request.body);
       focusFirstError();
@@ -125,18 +143,20 @@ document.addEventListener("htmx:finally:request", ({ detail: { ctx } }) => {
     // Sending again is safe: the form names its visit, which counts only once.
     notify(status === 503 ? "unsaved" : "offline");
     sent.setAttribute("aria-busy", "true");
-    const submitter = ctx.request.submitter;
     const wait = Math.min(1000 * 1.5 ** failures++, 8000) * (0.75 + Math.random() / 2);
-    retry = setTimeout(() => sent.requestSubmit(submitter?.isConnected ? submitter : null), wait);
+    retry = setTimeout(() => {
+      // If its button has gone, so has the offer.
+      if (submitter && !submitter.isConnected) sent.removeAttribute("aria-busy");
+      else sent.requestSubmit(submitter);
+    }, wait);
   }
 });
 
 // The browser's own Back may bring up a page that is long over.
 addEventListener("pageshow", (event) => event.persisted && location.reload());
 
-clock.whenChanged(async () => {
-  const response = await fetch(screen().dataset.token, { headers: { "HX-Request": "true" } });
-  if (isOurs(response)) await swap(await response.text());
-});
+for (const type of ["focus", "visibilitychange"]) {
+  addEventListener(type, () => document.hidden || (document.title = screen().dataset.title));
+}
 
 settle();

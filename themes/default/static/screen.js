@@ -14,13 +14,19 @@ export function notify(key) {
 
 let keepErrors = false;
 
+// Whether a reply has been overtaken by a later one.
+function isOld(text) {
+  const [theirs, ours] = [text.match(/data-state="([^"]*)"/)[1], screen().dataset.state].map((state) =>
+    state.split(".").map(Number),
+  );
+  const samePlace = theirs[0] === ours[0] && theirs[1] === ours[1];
+  return theirs[0] < ours[0] || (samePlace && theirs[2] < ours[2]);
+}
+
 // Shows a screen that came by other means than a submit.
 export async function swap(text) {
-  const [, state] = text.match(/data-state="([^"]*)"/);
-  const [visit] = state.split(".");
-  const [current] = screen().dataset.state.split(".");
-  if (Number(visit) < Number(current)) return; // It was overtaken by a page turn.
-  keepErrors = state === screen().dataset.state;
+  if (isOld(text)) return;
+  keepErrors = text.includes(`data-visit="${screen().dataset.visit}"`);
   try {
     const style = keepErrors ? "outerMorph" : "outerHTML";
     await htmx.swap({ text, target: screen(), swap: style, sourceElement: document.body });
@@ -43,6 +49,6 @@ htmx.registerExtension("proband", {
     return true;
   },
   htmx_before_morph_attr(_, { attrName }) {
-    return !(keepErrors && ["aria-invalid", "aria-busy"].includes(attrName));
+    return !(keepErrors && ["aria-invalid", "aria-busy", "data-ready"].includes(attrName));
   },
 });

@@ -10,8 +10,8 @@ from typing import Any, ClassVar, TypedDict
 from markupsafe import Markup
 
 from proband.study.codebook import Variable
-from proband.study.errors import did_you_mean
-from proband.study.keys import is_simple, key_text, keyed_rows
+from proband.study.errors import Misuse, did_you_mean
+from proband.study.keys import fingerprints, is_simple, key_text, keyed_rows
 from proband.study.language import Language, built_in
 from proband.study.names import variable_problem
 from proband.study.part import Part
@@ -147,6 +147,10 @@ class Field(Part):
         """Complete the field's codebook entry, and add those of its further columns."""
         yield variable
 
+    def fits(self, value: Any) -> bool:
+        """Whether a constant of the author's is the kind of value that this field stores."""
+        return True
+
     def upload_bytes(self) -> int:
         return 0
 
@@ -208,6 +212,22 @@ class Field(Part):
             rows[row.key] = self.sample(row, rng, voice) if correct is UNSET else correct
         return {self.name: rows if question.repeated else rows[None]}
 
+    def check_value(self, value: Any, argument: str) -> None:
+        """Check an author's constant, which for `each` may be a dict by row."""
+        values = [value]
+        if self.each is not None and isinstance(value, Mapping):
+            values = list(value.values())
+            for key in value.keys() - self.each.keys() if isinstance(self.each, dict) else ():
+                raise Misuse(
+                    f"has {argument} for the row {key!r}.\nIts rows are {list(self.each)}."
+                )
+        for one in values:
+            if one is not None and not self.fits(one):
+                raise Misuse(
+                    f'has {one!r} as {argument} for "{self.name}", which stores no such value.\n'
+                    "Give a value as the field would store it, not its label."
+                )
+
     def solution(self, row: Input, voice: Voice) -> Any:
         """The row's correct answer, or UNSET."""
         correct = voice.value(self.correct, row.item)
@@ -225,6 +245,7 @@ class Field(Part):
             repeated=self.each is not None,
             rows=[key_text(key) for key in self.each] if isinstance(self.each, dict) else None,
             spread=self.spread,
+            details=fingerprints(self.each.items() if isinstance(self.each, dict) else ()),
         )
         yield from self.describe(variable)
         if self.correct is not UNSET:
@@ -262,7 +283,7 @@ def checked_errors(errors: Mapping[str, str], part: Part) -> dict[str, str]:
 def with_details(variable: Variable, **details: Spec) -> Variable:
     """Note those of a field's arguments that are constants."""
     known = {k: str(v) for k, v in details.items() if v is not None and not is_function(v)}
-    return replace(variable, details=known)
+    return replace(variable, details=variable.details | known)
 
 
 def first(row: Input, typed: Typed) -> str:

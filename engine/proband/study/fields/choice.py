@@ -27,6 +27,10 @@ def _pairs(options: Any) -> list[tuple[Any, Any]]:
         pairs = list(options.items())
     else:
         values = as_list(options, "options=")
+        if values and all(
+            isinstance(v, tuple | list) and [*map(type, v[1:])] == [str] for v in values
+        ):
+            raise Misuse("has pairs for options.\nGive a dict from value to label: dict(pairs).")
         pairs = [(v, v.value if isinstance(v, Enum) else v) for v in values]
     refuse_repeats([value for value, _ in pairs], "option")
     if not pairs:
@@ -109,6 +113,14 @@ class _Listed(_Picked):
 
     def specs(self) -> Iterable[Spec]:
         return (*super().specs(), self.options)
+
+    def fits(self, value: Any) -> bool:
+        if bool(self.spread) != isinstance(value, list | set) and not isinstance(value, tuple):
+            return False
+        if is_function(self.options):
+            return True
+        listed = [OTHER, *(option for option, _ in self.options)]
+        return all(one in listed for one in (value if self.spread else [value]))
 
     def _labels(self) -> dict[str, str] | None:
         if is_function(self.options):
@@ -301,12 +313,15 @@ class Likert(_Picked):
         *,
         points: int | None = None,
         ends: Sequence[Label] = (),
-        labels: Sequence[Label] = (),
+        labels: Sequence[Label] | Mapping[int, Label] = (),
         **common: Unpack[Common],
     ) -> None:
         super().__init__(name, label, required, **common)
         self.points = (len(labels) or 5) if points is None else points
-        self.ends, self.labels = tuple(ends), tuple(labels)
+        self.ends = tuple(ends)
+        self.labels = tuple(labels.values() if isinstance(labels, Mapping) else labels)
+        if isinstance(labels, Mapping) and [*labels.keys()] != [*range(1, len(labels) + 1)]:
+            raise self.mistake(f"{self} stores 1, 2, 3 and so on.\nFor other values, use a Choice.")
         if not isinstance(self.points, int) or not 2 <= self.points <= 11:
             raise self.mistake(f"{self} has {points!r} points.\nUse 2 to 11, or else a Slider.")
         if labels and (ends or len(labels) != self.points):
@@ -325,6 +340,9 @@ class Likert(_Picked):
         )
         ends = tuple(voice.html(end, row.item) for end in self.ends)
         return replace(row, options=options, ends=ends, min=1, max=self.points)
+
+    def fits(self, value: Any) -> bool:
+        return isinstance(value, int)
 
     def finish(self, question: Question, voice: Voice) -> Question:
         return replace(question, hints={"worded": True}) if self.labels else question
@@ -359,6 +377,9 @@ class YesNo(_Picked):
         if answer is None:
             raise Refused("option")
         return answer
+
+    def fits(self, value: Any) -> bool:
+        return value in (True, False)
 
     def describe(self, variable: Variable) -> Iterator[Variable]:
         yield replace(variable, options={"True": "Yes", "False": "No"})

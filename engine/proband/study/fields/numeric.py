@@ -6,6 +6,7 @@ from dataclasses import replace
 from decimal import Decimal
 from fractions import Fraction
 from math import ceil, floor
+from numbers import Real
 from typing import Any, Unpack
 
 from proband.study import limits
@@ -70,6 +71,10 @@ class Number(Field):
         given = [value for value in values.values() if value is not None]
         if question.total is not None and given and sum(given) != question.total:
             raise Refused("total", total=question.total, sum=sum(given))
+
+    def fits(self, value: Any) -> bool:
+        # Bounds do not apply: -1 may be the author's code for no answer.
+        return isinstance(value, Real | Decimal)
 
     def is_correct(self, value: Any, correct: Any) -> bool:
         return bool(value == to_decimal(correct))

@@ -35,7 +35,11 @@ class Upload(Field):
         super().__init__(name, label, required, **common)
         self.max_mb = max_mb
         self.endings = sorted(
-            {e for t in ([types] if isinstance(types, str) else types) for e in self._endings(t)}
+            {
+                e
+                for t in (types.replace(",", " ").split() if isinstance(types, str) else types)
+                for e in self._endings(t)
+            }
         )
         if not 0 < max_mb <= limits.ANY_UPLOAD_MB:
             raise self.mistake(f"{self} has max_mb={max_mb}.\nThe limit is {limits.ANY_UPLOAD_MB}.")

@@ -12,7 +12,7 @@ from proband.study.errors import Misuse, did_you_mean
 from proband.study.keys import as_list, is_simple, key_text, refuse_repeats
 from proband.study.names import variable_problem
 from proband.study.numbers import to_decimal
-from proband.study.steps.base import Move, Outcome, Step, Walk, count
+from proband.study.steps.base import Move, Outcome, Per, Step, Walk, count
 from proband.study.steps.flow import End
 from proband.study.voice import Spec, is_function
 
@@ -35,11 +35,12 @@ class Assign(Step):
         within: Sequence[str] | str = (),
         quota: Spec = None,
         full: Any = None,
+        per: Per = "player",
     ) -> None:
         for variable in [name, *arms] if isinstance(arms, Mapping) else [name]:
             if problem := variable_problem(variable):
                 raise self.mistake(problem)
-        super().__init__(name)
+        super().__init__(name, per)
         self.variable = name
         self.arms, self.weights, self.quota = arms, weights, quota
         self.within = [within] if isinstance(within, str) else list(within)
@@ -56,7 +57,7 @@ class Assign(Step):
         arms = self._arms(walk.evaluate(self.arms))
         block = _block(arms, walk.evaluate(self.weights))
         quotas = _quotas(arms, walk.evaluate(self.quota))
-        stratum = walk.evaluate(lambda unit: [unit[name] for name in self.within])
+        stratum = walk.evaluate(lambda unit: [self._stratum(unit, name) for name in self.within])
         rng = walk.draw("arm")
         placed = walk.assign(stratum, lambda held: _next_arm(block, quotas, held, rng), arms)
         return Outcome.DONE if placed else walk.node.first()
@@ -84,6 +85,10 @@ class Assign(Step):
 
     def reads(self) -> Iterable[str]:
         return self.within
+
+    def _stratum(self, unit: Any, name: str) -> Any:
+        # A group has the values that its members were matched within.
+        return unit.players[0][name] if self.per == "group" and name not in unit else unit[name]
 
     def _arms(self, given: Any) -> Arms:
         if isinstance(given, Mapping):

@@ -5,7 +5,7 @@ import random
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, TypeVar
 
 from proband.study.codebook import Variable
 from proband.study.errors import Misuse
@@ -16,9 +16,11 @@ from proband.study.position import Scope
 from proband.study.voice import Spec, Voice, is_function
 
 if TYPE_CHECKING:
+    from proband.study.actions import Action
     from proband.study.fields.base import Field
 
 T = TypeVar("T")
+Per = Literal["player", "group", "session"]
 _YEAR = 366 * 24 * 3600
 
 
@@ -87,13 +89,16 @@ class Walk(Glance, Protocol):
     def voice(self) -> Voice: ...
 
     def evaluate(self, spec: Spec) -> Any:
-        """A constant, or what a function gives that may not write."""
+        """A constant, or what a function of the step's unit gives. It may not write."""
 
     def run(self, fn: Callable[[Any], object]) -> None:
-        """Call a function that may write."""
+        """Call a function that may write, once for the step's unit."""
+
+    def is_done(self) -> bool:
+        """Whether the step has been done for its unit already."""
 
     def decide(self, what: str, decision: Callable[[], T]) -> T:
-        """Log a decision that steers the flow."""
+        """Log a decision that steers the flow, unless it has been made for the step's unit."""
 
     def draw(self, purpose: str) -> random.Random: ...
 
@@ -111,10 +116,20 @@ class Walk(Glance, Protocol):
         """Take a place in the arm that `pick` names, given how many each arm holds."""
 
     def forbid_back(self) -> None: ...
-    def start_clock(self, seconds: float) -> None: ...
+    def start_clock(self, timeout: Spec) -> bool:
+        """Start the unit's clock, or join it. Says whether there is one."""
+
     def wake_at(self, time: float) -> None: ...
+    def wait(self) -> None:
+        """Rest here with the others of the step's unit."""
+
+    def queue(self, within: Sequence[str], timeout: Spec) -> None:
+        """Enter a lobby."""
+
+    @property
+    def is_human(self) -> bool: ...
     def stop_clocks(self) -> None: ...
-    def show(self) -> None: ...
+    def show(self, live: bool) -> None: ...
     def end(self, status: str, code: str | None) -> None: ...
 
 
@@ -131,7 +146,14 @@ class Step(Part):
     branches: Sequence[Sequence["Step"]] = ()
     fields: Sequence["Field"] = ()
 
-    def __init__(self, name: str | None) -> None:
+    actions: Sequence["Action"] = ()
+    reorders = False
+    """Whether it draws the order of what is inside."""
+
+    def __init__(self, name: str | None, per: Per = "player") -> None:
+        if per not in ("player", "group", "session"):
+            raise self.mistake(f'There is no per={per!r}.\nUse "player", "group" or "session".')
+        self.per = per
         if name is not None and (problem := step_problem(name)):
             raise self.mistake(problem)
         self.name = name
@@ -167,6 +189,9 @@ class Step(Part):
     def check(self, node: Node) -> None:
         """Refuse a place in the study where this step cannot work."""
 
+    def agent_names(self) -> Iterable[str]:
+        return ()
+
     @property
     def timed(self) -> bool:
         return False
@@ -180,12 +205,12 @@ class Step(Part):
 
     def need_condition(self, spec: Spec, argument: str) -> None:
         if not isinstance(spec, bool):
-            self.need_function(spec, argument, "player")
+            self.need_function(spec, argument, self.per)
 
     def check_constant(self, spec: Spec, check: Callable[[Any], object]) -> None:
         """Check now what is a constant, and that a function will fit."""
         if is_function(spec):
-            self.need_function(spec, "a value that varies", "player")
+            self.need_function(spec, "a value that varies", self.per)
         elif spec is not None:
             with self.blamed():
                 check(spec)

@@ -7,11 +7,12 @@ from typing import Any
 from proband.study.codebook import Variable
 from proband.study.errors import Misuse
 from proband.study.names import step_problem
-from proband.study.steps.base import Glance, Move, Node, Outcome, Step, Walk, count, seconds
+from proband.study.steps.base import Glance, Move, Node, Outcome, Per, Step, Walk, count, seconds
 from proband.study.voice import Label, Spec, Voice, is_function
 
 FINISHED = "finished"
 ACTIVE = "active"
+UNMATCHED, PARTNER_LEFT, DROPPED = OWN_ENDINGS = "unmatched", "partner_left", "dropped"
 
 
 def function_name(fn: object) -> str | None:
@@ -25,10 +26,12 @@ class Do(Step):
     kind = "do"
     runs_code = True
 
-    def __init__(self, fn: Callable[[Any], object], *, name: str | None = None) -> None:
-        super().__init__(name)
+    def __init__(
+        self, fn: Callable[[Any], object], *, per: Per = "player", name: str | None = None
+    ) -> None:
+        super().__init__(name, per)
         self.fn = fn
-        self.need_function(fn, "its first argument", "player")
+        self.need_function(fn, "its first argument", per)
 
     def __str__(self) -> str:
         return f"Do({self.name or self.stem() or '...'})"
@@ -52,9 +55,14 @@ class If(Step):
     exclusive = True
 
     def __init__(
-        self, condition: Spec, *steps: Any, otherwise: Any = (), name: str | None = None
+        self,
+        condition: Spec,
+        *steps: Any,
+        otherwise: Any = (),
+        per: Per = "player",
+        name: str | None = None,
     ) -> None:
-        super().__init__(name)
+        super().__init__(name, per)
         self.need_condition(condition, "its condition")
         self.condition = condition
         self.branches = self.steps(steps), self.steps([otherwise])
@@ -75,8 +83,10 @@ class Block(Step):
 
     kind = "block"
 
-    def __init__(self, *steps: Any, timeout: Spec = None, name: str | None = None) -> None:
-        super().__init__(name)
+    def __init__(
+        self, *steps: Any, timeout: Spec = None, per: Per = "player", name: str | None = None
+    ) -> None:
+        super().__init__(name, per)
         self.check_constant(timeout, seconds)
         self.timeout = timeout
         self.branches = (self.steps(steps),)
@@ -88,8 +98,7 @@ class Block(Step):
     def enter(self, walk: Walk) -> Move:
         if self.timed and self.branches[0]:
             walk.forbid_back()
-            if (limit := walk.evaluate(self.timeout)) is not None:
-                walk.start_clock(seconds(limit))
+            walk.start_clock(self.timeout)
         return walk.node.first()
 
     def resume(self, walk: Walk, child: Node) -> Move:
@@ -106,10 +115,13 @@ class Shuffle(Step):
     """Its steps in a random order, or `pick` of them."""
 
     kind = "shuffle"
+    reorders = True
     frame = True
 
-    def __init__(self, *steps: Any, pick: Spec = None, name: str | None = None) -> None:
-        super().__init__(name)
+    def __init__(
+        self, *steps: Any, pick: Spec = None, per: Per = "player", name: str | None = None
+    ) -> None:
+        super().__init__(name, per)
         # A list is a part that someone's function returned, and stays together.
         parts = [self.steps([part]) for part in steps]
         self.branches = [[step] for step in parts[0]] if len(parts) == 1 else [*filter(None, parts)]
@@ -151,11 +163,13 @@ class Shuffle(Step):
         return count(pick, "pick=", len(self.branches))
 
     def _place(self, node: Node, order: list[str], child: Node) -> int:
-        return order.index(node.branches[child.branch][0].id)
+        # An edit may have put a new step at the front of the branch.
+        ids = {step.id for step in node.branches[child.branch]}
+        return next((place for place, id in enumerate(order) if id in ids), len(order) - 1)
 
     def _first_of(self, node: Node, ids: Sequence[str]) -> Move:
         # A step that an edit has removed since the draw is skipped.
-        heads = {branch[0].id: branch[0] for branch in node.branches}
+        heads = {step.id: branch[0] for branch in node.branches for step in branch}
         return next((heads[id] for id in ids if id in heads), Outcome.DONE)
 
 
@@ -171,9 +185,10 @@ class End(Step):
         *,
         code: Spec = None,
         redirect: Spec = None,
+        per: Per = "player",
         name: str | None = None,
     ) -> None:
-        super().__init__(name)
+        super().__init__(name, per)
         if step_problem(status) or status == ACTIVE:
             raise self.mistake(
                 f"{status!r:.60} cannot be the status of an End.\n"
@@ -181,15 +196,19 @@ class End(Step):
             )
         self.status, self.text, self.code, self.redirect = status, text, code, redirect
         self.check_constant(redirect, _web_address)
+        if isinstance(code, str) and "{{" in code:
+            raise self.mistake(f"{self} has a template for code=.\nUse a function of the player.")
 
     def __str__(self) -> str:
         return f'End "{self.status}"'
 
     def enter(self, walk: Walk) -> Move:
-        # Try the last page now, while a mistake in it can still be retried.
-        walk.voice.html(self.text)
-        self.link(walk.voice)
-        code = walk.evaluate(self.code)
+        code = None
+        if walk.is_human:
+            # Try the last page now, while a mistake in it can still be retried.
+            walk.voice.html(self.text)
+            self.link(walk.voice)
+            code = walk.voice.value(self.code)
         walk.end(self.status, None if code is None else str(code))
         return Outcome.STAY
 

@@ -7,10 +7,10 @@ from typing import Any
 from proband.study import limits
 from proband.study.codebook import Variable
 from proband.study.errors import Misuse, did_you_mean
-from proband.study.keys import as_list, is_simple, key_text
+from proband.study.keys import as_list, fingerprints, is_simple, key_text
 from proband.study.names import variable_problem
 from proband.study.numbers import to_decimal
-from proband.study.steps.base import Glance, Move, Node, Outcome, Step, Walk, count
+from proband.study.steps.base import Glance, Move, Node, Outcome, Per, Step, Walk, count
 from proband.study.steps.flow import End
 from proband.study.voice import Spec, is_function
 
@@ -21,10 +21,10 @@ class Repeating(Step):
     frame = True
     loop: str
 
-    def __init__(self, name: str, steps: Iterable[Any]) -> None:
+    def __init__(self, name: str, steps: Iterable[Any], per: Per) -> None:
         if problem := variable_problem(name):
             raise self.mistake(problem)
-        super().__init__(name)
+        super().__init__(name, per)
         self.loop = name
         self.branches = (self.steps(steps),)
         if not self.branches[0]:
@@ -57,10 +57,10 @@ class Repeat(Repeating):
 
     kind = "repeat"
 
-    def __init__(self, n: Spec, *steps: Any, name: str = "round") -> None:
+    def __init__(self, n: Spec, *steps: Any, name: str = "round", per: Per = "player") -> None:
         if isinstance(n, Step):
             raise self.mistake("Repeat needs a count first.\nWrite Repeat(3, ...).")
-        super().__init__(name, steps)
+        super().__init__(name, steps, per)
         self.check_constant(n, _passes)
         self.n = n
 
@@ -95,9 +95,14 @@ class Loop(Repeating):
     kind = "loop"
 
     def __init__(
-        self, *steps: Any, until: Spec = False, chance: Spec = 1, name: str = "round"
+        self,
+        *steps: Any,
+        until: Spec = False,
+        chance: Spec = 1,
+        name: str = "round",
+        per: Per = "player",
     ) -> None:
-        super().__init__(name, steps)
+        super().__init__(name, steps, per)
         self.need_condition(until, "until=")
         self.check_constant(chance, _probability)
         self.until, self.chance = until, chance
@@ -159,9 +164,11 @@ class ForEach(Repeating):
         shuffle: Spec = False,
         pick: Spec = None,
         key: str | Callable[[Any], object] | None = None,
+        per: Per = "player",
     ) -> None:
-        super().__init__(name, steps)
+        super().__init__(name, steps, per)
         self.shuffle, self.pick, self.key = shuffle, pick, key
+        self.reorders = shuffle is not False or pick is not None
         self.need_condition(shuffle, "shuffle=")
         self.check_constant(items, lambda _: None)
         with self.blamed():
@@ -199,7 +206,13 @@ class ForEach(Repeating):
         items = [] if is_function(self.items) else [item for _, item in self.items]
         columns = dict.fromkeys(k for item in items if isinstance(item, Mapping) for k in item)
         return [
-            Variable(self.loop, "item", "The pass's item", rows=[*map(key_text, columns)] or None),
+            Variable(
+                self.loop,
+                "item",
+                "The pass's item",
+                rows=[*map(key_text, columns)] or None,
+                details=fingerprints(() if is_function(self.items) else self.items),
+            ),
             Variable(f"{self.loop}__order", "order", "Place at which the item was shown"),
         ]
 

@@ -12,15 +12,17 @@ from typing import Any
 
 from markupsafe import Markup, escape
 
+from proband.study.actions import Action
 from proband.study.codebook import Variable
 from proband.study.errors import Misuse, did_you_mean, quoted
 from proband.study.fields.base import Field
 from proband.study.form import Form
 from proband.study.names import step_problem
-from proband.study.part import flatten
-from proband.study.steps.base import Move, Node, Outcome, Step, Walk, seconds
+from proband.study.part import Part, flatten
+from proband.study.steps.base import Move, Node, Outcome, Per, Step, Walk, seconds
 from proband.study.steps.flow import End
-from proband.study.view import Fragment, Prose, Question, Typed, View
+from proband.study.units import Unit
+from proband.study.view import ActionView, Fragment, Prose, Question, Typed, View
 from proband.study.voice import UNSET, Label, Spec, Unset, Voice, is_function
 
 _PLACED = re.compile(r"(?:<p>)?<!--field:(\w+)-->(?:</p>)?")
@@ -49,18 +51,21 @@ class Page(Step):
         data: Spec = None,
         briefing: bool = False,
         humans_only: bool = False,
+        per: Per = "player",
     ) -> None:
         if problem := step_problem(name):
             raise self.mistake(problem)
-        super().__init__(name)
+        super().__init__(name, per)
         self.content = list(flatten(content))
         for part in self.content:
-            if not (isinstance(part, str | Field) or is_function(part)):
+            if not (isinstance(part, str | Field | Action) or is_function(part)):
                 raise self.mistake(
                     f"{self} holds {part if isinstance(part, Step) else repr(part)}, "
                     "which is neither text nor a field.\nIs a closing bracket in the wrong place?"
                 )
         self.fields = [part for part in self.content if isinstance(part, Field)]
+        self.actions = [part for part in self.content if isinstance(part, Action)]
+        self._keep_inputs_apart()
         self.title, self.template, self.validate = title, template, validate
         self.timeout, self.on_timeout, self.until = timeout, on_timeout, until
         self.button, self.back, self.data = button, back, data
@@ -70,9 +75,15 @@ class Page(Step):
         self.branches = ([on_timeout],) if isinstance(on_timeout, End) else ()
         if validate is not None:
             self.need_function(validate, "validate=", "answers", "player")
-        self.need_condition(back, "back=")
+        if not isinstance(back, bool):
+            self.need_function(back, "back=", "player")
         self.check_constant(timeout, seconds)
         self.check_constant(until, _moment)
+        for field in (
+            f for f in self.fields if f.correct is not UNSET and not is_function(f.correct)
+        ):
+            with field.blamed():
+                field.check_value(field.correct, "correct=")
         if not self.branches:
             self.check_constant(on_timeout, self._checked_defaults)
 
@@ -84,22 +95,27 @@ class Page(Step):
         return self.timeout is not None or self.until is not None
 
     @property
+    def live(self) -> bool:
+        """Whether it follows what others do."""
+        return bool(self.actions) or self.until is not None or self.per != "player"
+
+    @property
     def takes_submit(self) -> bool:
         """Without Next, only a script or a choice of buttons can send the page."""
         picks = (field.submits for field in self.fields)
         return self.button is not None or bool(self.scripts) or any(picks)
 
     def enter(self, walk: Walk) -> Move:
-        limit = walk.evaluate(self.timeout)
-        if limit is not None:
-            walk.start_clock(seconds(limit))
-        if (moment := _moment(walk.evaluate(self.until))) is not None:
+        if self.humans_only and not walk.is_human:
+            return Outcome.DONE
+        clocked = walk.start_clock(self.timeout)
+        if (moment := _moment(walk.evaluate(self.until), constant=False)) is not None:
             walk.wake_at(moment)
-        if limit is not None or self.until is not None:
+        if clocked or self.live:
             walk.forbid_back()
         if any(field.shuffle for field in self.fields):
             walk.note(self.form({}, walk.voice).orders())
-        walk.show()
+        walk.show(self.live)
         return Outcome.STAY
 
     def form(self, typed: Typed, voice: Voice) -> Form:
@@ -113,23 +129,24 @@ class Page(Step):
                 button: Markup | None = escape(voice.language.message("next"))
             else:
                 button = voice.html(self.button) or None
-            data = voice.value(self.data)
+            data = voice.value(self.data, per=self.per)
             return View(
                 name=self.name,
                 title=voice.html(self.title),
-                blocks=tuple(self._blocks(questions, voice)),
+                blocks=tuple(self._blocks(questions, typed, voice)),
                 button=button,
                 typed=typed,
                 errors=errors,
                 scripts=self.scripts,
                 data=None if data is None else json.dumps(data, default=_jsonable, allow_nan=False),
                 reactive=form.reactive,
+                live=self.live,
             )
 
     def is_over(self, voice: Voice) -> bool:
         """Whether `until` is a condition that holds now."""
         with self.blamed():
-            until = voice.value(self.until)
+            until = voice.value(self.until, per=self.per)
             return not isinstance(until, dt.datetime) and bool(until)
 
     def defaults(self, voice: Voice) -> Mapping[str, Any]:
@@ -137,7 +154,7 @@ class Page(Step):
         if self.on_timeout is None or self.branches:
             return {}
         with self.blamed():
-            return self._checked_defaults(voice.value(self.on_timeout))
+            return self._checked_defaults(voice.value(self.on_timeout, per=self.per))
 
     def check(self, node: Node) -> None:
         if self.timed and self.on_timeout is None:
@@ -162,7 +179,7 @@ class Page(Step):
         yield Variable(f"{self.name}__timed_out", "timed_out", "Whether the page's time ran out")
 
     def texts(self) -> Iterable[Spec]:
-        return (self.title, *(c for c in self.content if not isinstance(c, Field)), self.button)
+        return (self.title, *(c for c in self.content if not isinstance(c, Part)), self.button)
 
     def specs(self) -> Iterable[Spec]:
         return (self.timeout, self.on_timeout, self.until, self.back, self.data)
@@ -170,10 +187,18 @@ class Page(Step):
     def validator(self) -> Callable[..., Any] | None:
         return self.validate
 
+    def shared(self, voice: Voice) -> Unit:
+        """Those who see each other's actions here."""
+        player = voice.player
+        return player.session if self.per == "session" or player.member is None else player.group
+
     def _blocks(
-        self, questions: dict[str, Question], voice: Voice
-    ) -> Iterator[Prose | Fragment | Question]:
-        left = dict(questions)
+        self, questions: dict[str, Question], typed: Typed, voice: Voice
+    ) -> Iterator[Prose | Fragment | Question | ActionView]:
+        left: dict[str, Question | ActionView] = dict(questions)
+        for action in self.actions:
+            if view := action.view(typed, voice, self.shared(voice)):
+                left[action.name] = view
         if self.template:
             names = voice.names() | {"field": self._place}
             pieces = _PLACED.split(voice.texts.template(self.template, voice.language, names))
@@ -183,13 +208,25 @@ class Page(Step):
                 elif piece in left:
                     yield left.pop(piece)
         for part in self.content:
-            if not isinstance(part, Field):
+            if not isinstance(part, Field | Action):
                 yield Prose(voice.html(part, inline=False))
             elif part.name in left:
                 yield left[part.name]
 
+    def _keep_inputs_apart(self) -> None:
+        """All of a page's inputs are in one form, so no two may have one name."""
+        own = [field.name for field in self.fields] + [action.name for action in self.actions]
+        taken = {field.name for field in self.fields}
+        for action in self.actions:
+            if own.count(action.name) > 1:
+                raise action.mistake(f'{self} has "{action.name}" twice.\nRename one of them.')
+            names = {field.name for field in action.fields}
+            action.bare = action.bare and taken.isdisjoint(names)
+            taken |= names
+
     def _place(self, name: str) -> Markup:
-        self._need_field(name, "places")
+        if not any(action.name == name for action in self.actions):
+            self._need_field(name, "places")
         return Markup("<!--field:{}-->").format(name)
 
     def _need_field(self, name: object, verb: str) -> None:
@@ -206,6 +243,8 @@ class Page(Step):
             )
         for name in defaults:
             self._need_field(name, "has on_timeout= for")
+        for field in self.fields:
+            field.check_value(defaults.get(field.name), "on_timeout=")
         missing = [f.name for f in self.fields if f.required is True and f.name not in defaults]
         if missing:
             raise Misuse(
@@ -215,8 +254,12 @@ class Page(Step):
         return defaults
 
 
-def _moment(until: Any) -> float | None:
+def _moment(until: Any, constant: bool = True) -> float | None:
     if not isinstance(until, dt.datetime):
+        if isinstance(until, dt.date | dt.timedelta) or (constant and not isinstance(until, bool)):
+            raise Misuse(
+                f"has until={until!r}.\nGive a datetime or a condition; for seconds, timeout=."
+            )
         return None
     if until.tzinfo is None:
         raise Misuse(

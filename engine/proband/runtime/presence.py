@@ -1,0 +1,48 @@
+"""Who has their page open, who has just closed it, and who is gone."""
+
+from proband.runtime.turn import Turn
+from proband.store.events import Kind
+from proband.store.state import PlayerState
+
+POLL_SECONDS = 45
+"""An open page asks at least this often. Proxies tend to cut a request off after a minute."""
+_SILENCE_SECONDS = 60
+
+
+def here_threshold(turn: Turn, idle: float) -> float:
+    """Whoever counts as present beyond this time was heard from lately."""
+    return turn.now + idle - min(idle, _SILENCE_SECONDS)
+
+
+def is_here(turn: Turn, player: PlayerState) -> bool:
+    """Stricter than not being gone: a lobby must not match someone who left a minute ago."""
+    idle = turn.plan.study.idle
+    if idle is None or not player.human:
+        return True
+    return turn.tx.presence.is_here(player.session, player.number, here_threshold(turn, idle))
+
+
+def has_come_back(turn: Turn, player: PlayerState) -> bool:
+    """Whether a sign of life from this player changes anything."""
+    in_lobby = player.position.step in turn.plan.matches
+    return player.active and (player.gone or (in_lobby and not is_here(turn, player)))
+
+
+def mark_present(turn: Turn, number: int) -> None:
+    player, idle = turn.player(number), turn.plan.study.idle
+    if not player.active:
+        return
+    if has_come_back(turn, player):
+        turn.touched[player.key] = None
+    if player.gone:
+        turn.emit(Kind.RETURNED, player.key, player.position)
+    # Otherwise the ticker saves it within a second, which is soon enough for all but a lobby.
+    if idle is not None and (player.gone or turn.plan.matches):
+        turn.tx.presence.watch(player.session, number, turn.now + idle)
+
+
+def mark_gone(turn: Turn, number: int) -> None:
+    player = turn.player(number)
+    turn.tx.presence.forget(player.session, number)
+    if player.active and not player.gone and turn.plan.study.idle is not None:
+        turn.emit(Kind.GONE, player.key, player.position)

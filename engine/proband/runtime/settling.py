@@ -1,0 +1,42 @@
+"""Ends every transaction: whatever the changes in it set off happens before it commits."""
+
+from proband.runtime import clocks, gates
+from proband.runtime.parking import park_all
+from proband.runtime.turn import Turn
+from proband.runtime.walker import Walker
+from proband.store.groups import Gate
+from proband.study import limits
+
+
+def settle(turn: Turn) -> None:
+    for _ in range(limits.STEPS_WITHOUT_PAGE // 20):
+        units, turn.touched = turn.touched, {}
+        players = [int(unit[1:]) for unit in units if unit[0] == "p"]
+        for number in players:
+            clocks.catch_up(turn, number)
+        if not turn.plan.interactive:
+            return
+        for gate in dict.fromkeys(gate for unit in units for gate in gates.concerned(turn, unit)):
+            gates.attend(turn, gate)
+            if gate.at.step in turn.plan.pages:
+                _refresh(turn, gate)
+        if not turn.touched:
+            return
+    error = turn.plan.study.mistake(
+        "Players keep passing Waits without ever seeing a page.\n"
+        "Check the conditions around the pages of their loop, and its until=."
+    )
+    moving = [turn.player(int(unit[1:])) for unit in turn.touched if unit[0] == "p"]
+    park_all(turn, [player for player in moving if player.active], error)
+
+
+def _refresh(turn: Turn, gate: Gate) -> None:
+    """A live page has changed: it may be over, and agents on it may want to act."""
+    waits = turn.plan.pages[gate.at.step].until is not None
+    if not (waits or turn.session.joined > turn.session.people):
+        return
+    for player in gates.waiting_at(turn, gate):
+        if waits:
+            clocks.catch_up(turn, player.number)
+        if not player.human and turn.player(player.number).visit == player.visit:
+            Walker(turn, player.number).wake_agent()

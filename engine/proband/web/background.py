@@ -1,0 +1,62 @@
+"""What a server does besides answering requests: it keeps time, and works off jobs."""
+
+import logging
+import threading
+import time
+
+from proband.runtime import work
+from proband.runtime.engine import Engine
+from proband.runtime.ticker import Ticker
+from proband.store.jobs import Job
+from proband.store.sql import Unavailable
+
+log = logging.getLogger("proband")
+
+_TICK_SECONDS = 0.1
+_JOBS_AT_ONCE = 32
+
+
+class Background:
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._ticker = Ticker(engine)
+        self._running: set[Job] = set()
+        self._renewed = 0.0
+        self._has_jobs = any(plan.interactive for plan in engine.plans.values())
+
+    def start(self) -> None:
+        threading.Thread(target=self._loop, daemon=True).start()
+
+    def _loop(self) -> None:
+        while True:
+            pause = 1.0
+            try:
+                self._ticker.beat()
+                fired = self._ticker.tick()
+                started = self._has_jobs and self._start_jobs()
+                pause = 0.005 if fired or started else _TICK_SECONDS
+            except Unavailable as error:
+                log.error("%s", error)
+            except Exception:
+                log.exception("The clock failed, and will try again.")
+            time.sleep(pause)
+
+    def _start_jobs(self) -> bool:
+        engine, now = self._engine, self._engine.clock()
+        if self._running and now - self._renewed > work.LEASE_SECONDS / 3:
+            with engine.db.write() as tx:
+                tx.jobs.renew(list(self._running), now + work.LEASE_SECONDS)
+            self._renewed = now
+        jobs = work.claim(engine, _JOBS_AT_ONCE - len(self._running))
+        for job in jobs:
+            self._running.add(job)
+            threading.Thread(target=self._do, args=[job], daemon=True).start()
+        return bool(jobs)
+
+    def _do(self, job: Job) -> None:
+        try:
+            work.do(self._engine, job)
+        except Exception:
+            log.exception("A job failed, and will be tried again when its lease has run out.")
+        finally:
+            self._running.discard(job)

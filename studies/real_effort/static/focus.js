@@ -1,0 +1,1 @@
+document.querySelector("[name=count]").focus();

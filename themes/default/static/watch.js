@@ -1,0 +1,75 @@
+// Asks the server whether this page is still the right one, which also shows that it is open.
+// A waiting or live page leaves its request open until something changes.
+
+import { secondsLeft, setLeft } from "./clock.js";
+import { isOurs, notify, screen, swap } from "./screen.js";
+import * as tabs from "./tabs.js";
+
+const CROWDED_SECONDS = 0.5;
+const RETRY_SECONDS = 2;
+
+let timer = null;
+let request = null;
+let failures = 0;
+// After a reload, the old page's goodbye may arrive last. A first, short request makes up for it.
+let brief = true;
+
+export function follow() {
+  setLeft(screen().dataset.left);
+  plan("hold" in screen().dataset ? 0 : Infinity);
+}
+
+function plan(atMost) {
+  stop();
+  const { poll } = screen().dataset;
+  if (poll) timer = setTimeout(ask, 1000 * Math.min(atMost, poll, Math.max(secondsLeft(), 0.25)));
+}
+
+function stop() {
+  clearTimeout(timer);
+  request?.abort();
+  request = null;
+  tabs.release();
+}
+
+async function ask() {
+  stop();
+  const { token, state, version, poll } = screen().dataset;
+  const live = "hold" in screen().dataset;
+  const hold = live && tabs.take() ? (brief ? 1 : Number(poll)) : 0;
+  const own = (request = new AbortController());
+  const giveUp = setTimeout(() => own.abort(), 1000 * (hold + 15));
+  try {
+    const query = new URLSearchParams({ state, hold });
+    const headers = { "HX-Request": "true" };
+    const response = await fetch(`${token}/poll?${query}`, { headers, signal: own.signal });
+    if (!isOurs(response)) throw new Error(response.statusText);
+    const text = await response.text();
+    if (version && response.headers.get("Proband-Version") !== version) return location.reload();
+    if (failures > 1) notify(null);
+    failures = 0;
+    brief = false;
+    tabs.release(Boolean(text && hold));
+    if (text) await swap(text);
+    else setLeft(response.headers.get("Proband-Left"));
+    if (request === own) plan(!live ? Infinity : hold ? 0 : CROWDED_SECONDS);
+  } catch {
+    if (request !== own) return; // We called it off ourselves.
+    if (++failures > 1 && live) notify("offline");
+    plan(RETRY_SECONDS);
+  } finally {
+    clearTimeout(giveUp);
+  }
+}
+
+tabs.listen({
+  yield: () => plan(CROWDED_SECONDS),
+  news: () => "hold" in screen().dataset && !request && plan(0),
+});
+
+addEventListener("online", () => plan(0));
+document.addEventListener("visibilitychange", () => document.hidden || plan(0));
+addEventListener("pagehide", () => {
+  stop();
+  if ("hold" in screen().dataset) navigator.sendBeacon(`${screen().dataset.token}/leave`);
+});
