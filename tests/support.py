@@ -141,3 +141,16 @@ def start(context, link):
 def violations(page):
     found = Axe().run(page, options={"resultTypes": ["violations"]}).response["violations"]
     return [(rule["id"], node["html"]) for rule in found for node in rule["nodes"]]
+
+
+def crowd(count, *steps, size=None, **options):
+    box = Sandbox(Study("Test", *steps, **options), size=size)
+    return box, [box.join() for _ in range(count)]
+
+
+def groups_of(rows):
+    """The groups in an export, as tuples of participants."""
+    groups = {}
+    for row in rows:
+        groups.setdefault(row["group"], []).append(int(row["participant"]))
+    return {tuple(members) for group, members in groups.items() if group}

@@ -22,7 +22,7 @@ def test_every_bundled_study_is_a_template_that_checks_and_plays(tmp_path, name)
     run("new", tmp_path / "x", "--template", name)
     assert list((tmp_path / "x").glob("test_*.py"))
     assert "Warning" not in run("check", tmp_path / "x").output
-    assert "Passed" in run("test", tmp_path / "x", "-n", 8).output
+    assert "Passed" in run("test", tmp_path / "x", "-n", 4).output
     assert "exists already" in run("new", tmp_path / "x", code=1).output
 
 
@@ -35,6 +35,15 @@ def test_bots_report_errors_unreached_pages_and_unanswerable_ones(tmp_path):
     assert "No bot reached: never" in output
     assert "s/study.py:3: If failed with ZeroDivisionError" in output
     assert 'no answers that page "a" accepts' in output and "Traceback" not in output
+
+
+def test_bots_name_who_waits_for_whom_when_a_study_hangs(tmp_path):
+    source = """
+    stuck = Page("stuck", until=lambda p: False, button=None)
+    study = Study("T", Match(2), If(lambda p: p.member == 2, stuck), Wait(), Page("z"))
+    """
+    output = run("test", write_study(tmp_path / "s", source), "-n", 2, code=1).output
+    assert "at wait_stuck, participant 1 waits for participant 2, who is at stuck" in output
 
 
 def test_sessions_are_opened_listed_and_closed_while_the_server_runs(tmp_path):

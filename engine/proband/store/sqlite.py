@@ -2,6 +2,7 @@
 
 import sqlite3
 import threading
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -106,12 +107,12 @@ class SqliteDatabase:
 
     @contextmanager
     def write(self) -> Iterator[Transaction]:
-        with (
-            self._turn,
-            self._file_lock,
-            _Sql(self._writer.conn).transaction("BEGIN IMMEDIATE") as tx,
-        ):
-            yield tx
+        with self._turn:
+            # Writers queue at the lock, and whoever the last commit has woken goes before them.
+            # Under gevent they would otherwise wait for every request that had already arrived.
+            time.sleep(0)
+            with self._file_lock, _Sql(self._writer.conn).transaction("BEGIN IMMEDIATE") as tx:
+                yield tx
 
     @contextmanager
     def read(self) -> Iterator[Transaction]:

@@ -72,6 +72,7 @@ def submit(token: str) -> ResponseReturnValue:
             raise
         log.error("%s", error)
         return _reply(_unsaved(engine.show(token), sent), token, 503)
+    site().watcher.look()
     stayed = screen.view is not None and screen.player.visit == sent.visit
     if screen.view and screen.view.errors:
         return _reply(screen, token, 422, stayed)

@@ -58,10 +58,16 @@ class Watcher:
                 if not self._listeners:
                     self._seen = None
                     return
-                try:
+            self.look()
+
+    def look(self) -> None:
+        """Wake whoever has news. After a commit of our own, this need not wait for the clock."""
+        with self._lock:
+            try:
+                if self._listeners:
                     self._deliver()
-                except Unavailable as error:
-                    log.debug("%s", error)
+            except Unavailable as error:
+                log.debug("%s", error)
 
     def _deliver(self) -> None:
         with self._db.read() as tx:

@@ -1,0 +1,183 @@
+import pytest
+
+import proband as p
+from proband import Block, End, If, Loop, Match, Page, Repeat, Scripted, StudyError, Wait
+from proband.testing import Sandbox
+from support import EXAMPLES, box_of, crowd, groups_of
+
+ASK = Page("ask", p.Integer("x"))
+SEVEN = {"seven": Scripted(lambda player, page: {"x": 7} if page.name == "ask" else {})}
+
+
+def share(group):
+    for player in group.players:
+        player.pay(sum(other["x"] for other in group.players))
+
+
+def game(count, dropout, **options):
+    match = Match(count, dropout=dropout, roles=list("abc"[:count]))
+    box, people = crowd(count, match, Repeat(2, ASK, Wait(share)), agents=SEVEN, **options)
+    for person in people:
+        person.submit(x=1)
+    return box, people
+
+
+def test_by_default_partners_end_and_keep_their_pay():
+    ending = End("partner_left", "Sorry, you get {{ player.payoff }}.", code="PART")
+    box, (ann, bob) = game(2, "end", endings=[ending])
+    bob.close_tab()
+    box.advance(1000)
+    assert bob.status == "active", "nobody is waiting for him yet"
+    ann.submit(x=1)
+    assert (ann.status, bob.status, ann.text) == (
+        "partner_left",
+        "dropped",
+        "Sorry, you get 2.\nPART",
+    )
+
+
+def test_someone_who_is_back_in_time_is_not_dropped():
+    box, (ann, bob) = game(2, "end")
+    ann.submit(x=1)
+    bob.close_tab()
+    box.advance(299)
+    bob.reload()
+    box.advance(1000)
+    bob.submit(x=1)
+    assert (ann.status, bob.status) == ("finished", "finished")
+
+
+def test_a_group_can_continue_without_a_leaver():
+    box, (ann, bob, cy) = game(3, "continue")
+    cy.close_tab()
+    ann.submit(x=2)
+    bob.submit(x=2)
+    box.advance(300)
+    assert [(r["status"], r["payoff"]) for r in box.table()] == [
+        *[("finished", 7)] * 2,
+        ("dropped", 3),
+    ]
+
+
+def test_an_agent_takes_over_the_seat_and_the_leavers_pay_freezes():
+    box, (ann, bob) = game(2, "seven")
+    bob.close_tab()
+    ann.submit(x=2)
+    box.advance(300)
+    columns = "kind", "agent", "status", "group", "role", "payoff", "x__1", "x__2"
+    assert [[row[c] for c in columns] for row in box.table()] == [
+        ["human", None, "finished", 1, "a", 11, 1, 2],
+        ["human", None, "dropped", 1, "b", 2, 1, None],
+        ["script", "seven", "finished", 1, "b", 9, None, 7],
+    ]
+    assert ann.player.other.history("x") == [1, 7]
+    assert box.table("answers")[-1]["source"] == "agent"
+    assert [row["round"] for row in box.table("long") if row["agent"]] == [2]
+    assert len(box.table("payments")) == 2
+
+
+def test_a_stand_in_gets_the_clock_and_no_personal_values():
+    about = Page("about", p.Text("name", personal=True), p.YesNo("quit"))
+    rounds = Block(If(lambda q: q["quit"], End("quit")), Loop(ASK, Wait()), timeout=60)
+    box, (ann, bob) = crowd(2, Match(2, dropout="seven"), about, rounds, agents=SEVEN)
+    bob.submit(name="Bob", quit=True)
+    ann.submit(name="Ann", quit=False)
+    ann.submit(x=1)
+    assert (ann.player["round"], ann.player.other["quit"], "name" in ann.player.other) == (
+        2,
+        True,
+        False,
+    )
+    box.advance(60)
+    assert [row["status"] for row in box.table()] == ["finished", "quit", "finished"]
+
+
+def test_a_page_that_waits_for_the_group_does_not_wait_for_someone_gone():
+    agree = p.Action("agree", lambda player: player.__setitem__("ok", True))
+    page = Page(
+        "a", agree, per="group", until=lambda g: all("ok" in q for q in g.players), button=None
+    )
+    box, (ann, bob) = crowd(2, Match(2, dropout="continue"), page)
+    ann.act("agree")
+    bob.close_tab()
+    box.advance(300)
+    assert (ann.status, bob.status) == ("finished", "dropped")
+
+
+def test_a_lobby_that_expires_starts_the_ready_and_gives_the_rest_a_reason():
+    box, people = crowd(4, Page("read"), Match(2, how="random", timeout=60), Page("z"), size=4)
+    for person in people[:3]:
+        person.submit()
+    box.advance(60)
+    assert [person.page for person in people] == ["z", "z", "end_unmatched", "read"]
+    people[3].submit()
+    assert people[3].status == "unmatched" and "no group could be formed" in people[3].text
+
+
+def test_someone_who_has_left_the_lobby_is_not_matched_until_they_return():
+    box = box_of(Match(2), Page("z"))
+    ann = box.join()
+    ann.close_tab()
+    for _ in range(3):
+        box.join()
+    assert groups_of(box.table()) == {(2, 3)}
+    ann.reload()
+    assert groups_of(box.table()) == {(2, 3), (1, 4)}
+
+
+def test_someone_who_has_fallen_silent_in_the_lobby_is_not_matched(site_of):
+    site = site_of(Match(2), Page("z"))
+    site.join()
+    site.now += 61
+    assert site.join().page is None
+
+
+def test_agents_fill_a_lobby_that_runs_out():
+    rules = Page("consent", p.Consent("ok"), humans_only=True)
+    box, (ann, bob) = crowd(
+        2, Match(3, timeout=30, fill="seven"), rules, ASK, Wait(share), agents=SEVEN
+    )
+    box.advance(30)
+    for person in (ann, bob):
+        person.submit(ok=True)
+        person.submit(x=1)
+    assert [(row["kind"], row["payoff"]) for row in box.table()] == [("human", 9)] * 2 + [
+        ("script", 9)
+    ]
+
+
+def test_nobody_waits_for_arrivals_that_a_full_session_cannot_have():
+    _, people = crowd(3, Match(2), Page("z"), size=3)
+    assert [person.status for person in people] == ["active", "active", "unmatched"]
+
+
+def test_a_scripted_seat_plays_the_dilemma_example():
+    box = Sandbox(EXAMPLES / "dilemma", settings={"partners": ["tit_for_tat"]}, seed=3)
+    ann = box.join()
+    while ann.view:
+        ann.submit(**({"move": "blue"} if ann.page == "decide" else {}))
+    first, *rest = ann.player.history("partner_move")
+    assert (first, set(rest), ann.player.payoff) == ("green", {"blue"}, 7 + 3 * len(rest))
+    assert box.table()[1]["partner"] == "tit_for_tat"
+
+
+def test_an_agent_waits_for_its_delay():
+    slow = {"slow": Scripted(lambda player, page: {"x": 1}, delay=5)}
+    box, (ann,) = crowd(1, Match(2, agents={2: "slow"}), ASK, Wait(), agents=slow)
+    ann.submit(x=1)
+    box.advance(4.9)
+    assert ann.status == "active"
+    box.advance(0.2)
+    assert ann.status == "finished"
+
+
+@pytest.mark.parametrize(
+    ("agent", "message"),
+    [
+        (Scripted(lambda player, page: {"x": "many"}), "whole number"),
+        (p.LLM(), "cannot call models"),
+    ],
+)
+def test_an_agent_that_cannot_answer_is_an_error(agent, message):
+    with pytest.raises(StudyError, match=message):
+        crowd(1, Match(2, agents={2: "it"}), ASK, agents={"it": agent})
