@@ -12,6 +12,7 @@ from benchmarks.client import Client
 from proband.store.database import open_database
 from proband.testing.served import served
 
+STUDY = Path(__file__).parent.parent / "tests" / "examples" / "public_goods"
 PLAYERS = 40
 
 Round = tuple[float, float]
@@ -21,7 +22,7 @@ Round = tuple[float, float]
 def run(db: Path) -> Iterator[tuple[str, str]]:
     for workers in (1, 2):
         path = db.with_stem(f"workers{workers}")
-        arguments = ["public_goods", "--db", path, "--workers", workers]
+        arguments = [STUDY, "--db", path, "--workers", workers]
         with served(arguments) as server, ThreadPoolExecutor(PLAYERS) as pool:
             list(pool.map(_play, [server.url] * 8))  # Templates compile on first use.
             played = dict(pool.map(_play, [server.url] * PLAYERS))

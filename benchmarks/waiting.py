@@ -10,8 +10,10 @@ from pathlib import Path
 
 from benchmarks import meter
 from benchmarks.client import Client
-from proband.cli import main
 from proband.runtime.presence import POLL_SECONDS
+from proband.runtime.sessions import open_session
+from proband.store.database import open_database
+from proband.study.loading import load
 from proband.testing.served import served
 
 STUDY = Path(__file__).parent / "crowd"
@@ -20,8 +22,8 @@ WAITING = 2_000
 
 def run(db: Path) -> Iterator[tuple[str, str]]:
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    size = ["--size", str(WAITING + 1), "--db", str(db)]
-    main(["session", "new", str(STUDY), *size], standalone_mode=False)
+    with closing(open_database(str(db))) as database, database.write() as tx:
+        open_session(tx, load(STUDY), STUDY.name, time.time(), size=WAITING + 1)
     joined = threading.Semaphore(0)
     with served([STUDY, "--db", db, "--workers", 2]) as server, ThreadPoolExecutor(WAITING) as pool:
         waits = []
@@ -29,7 +31,8 @@ def run(db: Path) -> Iterator[tuple[str, str]]:
             waits.append(pool.submit(_wait, server.url, joined))
             if not joined.acquire(timeout=60):
                 raise RuntimeError("A participant could not join.")
-        # Everyone's request comes round exactly once in this time.
+        # One round of requests brings everyone's count up to date. The next is measured.
+        time.sleep(POLL_SECONDS + 10)
         cpu = meter.cpu_seconds(server)
         time.sleep(POLL_SECONDS)
         cpu, memory = meter.cpu_seconds(server) - cpu, sum(meter.megabytes(server))

@@ -14,7 +14,8 @@ GAME = """
 def settle(group):
     group.record("runs", total=sum(p["x"] for p in group.players))
 
-ask = Page("ask", Integer("x"), timeout=lambda p: p.session.settings["seconds"], on_timeout={"x": 0})
+seconds = lambda p: p.session.settings["seconds"]
+ask = Page("ask", Integer("x"), timeout=seconds, on_timeout={"x": 0})
 study = Study(
     "T", Match(3), ask, Wait(settle), Call("slow", lambda p: p.number), Page("z"),
     settings={"seconds": 600.0},

@@ -194,8 +194,10 @@ class Engine:
         self._report(turn)
 
     @contextmanager
-    def _acting(self, token: str, present: bool = True) -> Iterator[tuple[Turn, int]]:
-        with self.db.write() as tx:
+    def _acting(
+        self, token: str, present: bool = True, urgent: bool = False
+    ) -> Iterator[tuple[Turn, int]]:
+        with self.db.write(urgent) as tx:
             turn, number = self._turn_of(tx, token, present)
             sessions.adopt(turn)
             if present:
@@ -208,13 +210,20 @@ class Engine:
         self._report(turn)
 
     def _on_page(self, token: str, sent: Sent, act: Callable[[Visit, Sent], T]) -> T | None:
-        with self._acting(token) as (turn, number):
+        with self._acting(token, urgent=self._is_awaited(token)) as (turn, number):
             visit = Visit.of(turn, number, sent.visit)
             try:
                 return act(visit, sent) if visit else None
             except StudyError as error:
                 park(turn, number, turn.player(number).position, Resume.SHOW, error)
                 return None
+
+    def _is_awaited(self, token: str) -> bool:
+        """A delay to this player's page would be a delay to all who wait for it."""
+        if not any(plan.awaited for plan in self.plans.values()):
+            return False
+        with self.looking(token) as (turn, number):
+            return turn.player(number).position.step in turn.plan.awaited
 
     def _turn_of(self, tx: Transaction, token: str, present: bool) -> tuple[Turn, int]:
         holder = tx.tokens.holder(token) if token.isascii() and token.isalnum() else None

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from proband.runtime import presence
 from proband.runtime.turn import Turn
 from proband.runtime.walker import Walker
 from proband.store.events import Kind
@@ -79,7 +80,6 @@ def admit(turn: Turn, arrival: Arrival) -> str:
     if arrival.params:
         identity = {"label": arrival.label(plan), "params": dict(arrival.params)}
         turn.emit(Kind.IDENTIFIED, unit, payload=identity, owner=number)
-    if plan.study.idle is not None:
-        turn.tx.presence.watch(session.name, number, turn.now + plan.study.idle)
+    presence.save(turn, number)
     Walker(turn, number).enter(plan.root, ())
     return turn.tx.tokens.issue(session.name, number, arrival.key)

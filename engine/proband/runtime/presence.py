@@ -24,21 +24,25 @@ def is_here(turn: Turn, player: PlayerState) -> bool:
 
 def has_come_back(turn: Turn, player: PlayerState) -> bool:
     """Whether a sign of life from this player changes anything."""
-    in_lobby = player.position.step in turn.plan.matches
-    return player.active and (player.gone or (in_lobby and not is_here(turn, player)))
+    # Only waiting and live pages say goodbye when they close.
+    pooled = player.pool is not None and bool(turn.plan.matches)
+    return player.active and (player.gone or (pooled and not is_here(turn, player)))
 
 
 def mark_present(turn: Turn, number: int) -> None:
-    player, idle = turn.player(number), turn.plan.study.idle
-    if not player.active:
-        return
+    """Only a return is written at once. The ticker saves other signs of life within a second."""
+    player = turn.player(number)
+    turn.actor = number
     if has_come_back(turn, player):
         turn.touched[player.key] = None
-    if player.gone:
-        turn.emit(Kind.RETURNED, player.key, player.position)
-    # Otherwise the ticker saves it within a second, which is soon enough for all but a lobby.
-    if idle is not None and (player.gone or turn.plan.matches):
-        turn.tx.presence.watch(player.session, number, turn.now + idle)
+        if player.gone:
+            turn.emit(Kind.RETURNED, player.key, player.position)
+        save(turn, number)
+
+
+def save(turn: Turn, number: int) -> None:
+    if turn.plan.study.idle is not None:
+        turn.tx.presence.watch(turn.session.name, number, turn.now + turn.plan.study.idle)
 
 
 def mark_gone(turn: Turn, number: int) -> None:

@@ -6,10 +6,10 @@ from typing import cast
 
 from markupsafe import Markup
 
+from proband.runtime.glance import Glance
 from proband.runtime.pages import Sent, Visit
 from proband.runtime.scene import Scene
 from proband.runtime.turn import Turn
-from proband.runtime.walker import Glance
 from proband.runtime.watching import Watch
 from proband.store.state import PlayerState, SessionState
 from proband.study.errors import StudyError

@@ -2,8 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from proband.runtime.glance import Glance
 from proband.runtime.turn import Turn
-from proband.runtime.walker import Glance, Walker
+from proband.runtime.walker import Walker
 from proband.store.events import Kind, Source
 from proband.store.groups import Gate
 from proband.store.state import PlayerState

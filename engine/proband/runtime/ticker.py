@@ -20,7 +20,7 @@ class Ticker:
             return
         was_out = now - self._last_beat > clocks.OUTAGE_SECONDS
         with engine.db.read() as tx:
-            timed = [name for name in self._studies if tx.state.next_deadlines([name], 1)]
+            timed = tx.state.next_deadlines(self._studies, 1)
         if timed or was_out:
             with engine.db.write() as tx:
                 now = engine.clock()

@@ -18,6 +18,8 @@ from proband.study.position import Position
 from proband.study.units import Settings
 
 NOWHERE = Position("")
+_BESIDE_THE_PLAYER = (Kind.SET, Kind.CLOCK_SET, Kind.CLOCK_STOPPED, Kind.RECORDED)
+"""Events that leave a PlayerState as it is."""
 
 
 class Turn:
@@ -31,6 +33,8 @@ class Turn:
         self.cause = cause
         self.errors: list[StudyError] = []
         """What parked someone. They are reported once the transaction has committed."""
+        self.actor: int | None = None
+        """The player whose request this is."""
         self.touched: dict[str, None] = {}
         """The units that have changed, and whose consequences are still to be drawn."""
         self._players: dict[int, PlayerState] = {}
@@ -56,8 +60,10 @@ class Turn:
         owner: int | None = None,
         personal: bool = False,
     ) -> int:
-        if kind is not Kind.SET:
+        if kind is Kind.REPLACED:
             self._players.clear()
+        elif subject[0] == "p" and kind not in _BESIDE_THE_PLAYER:
+            self._players.pop(int(subject[1:]), None)
         name, version = self.session.name, self.plan.version
         self.touched[subject] = None
         seq = self.tx.log.append(

@@ -11,7 +11,7 @@ from proband.study.units import SESSION, group_key
 
 _CROWD = 20
 """With more waiting than this, an arrival wakes nobody: N arrivals would cost N × N renders."""
-_CROWD_SECONDS = 5
+_CROWD_SECONDS = 10
 _PARKED_SECONDS = 5
 _UNTIL_SECONDS = 5
 

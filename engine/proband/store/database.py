@@ -10,8 +10,11 @@ from proband.study.errors import ProbandError
 
 
 class Database(Protocol):
-    def write(self) -> AbstractContextManager[Transaction]:
-        """A transaction that is on disk when the block ends, or else raises."""
+    def write(self, urgent: bool = False) -> AbstractContextManager[Transaction]:
+        """A transaction that is on disk when the block ends, or else raises.
+
+        In a burst, an `urgent` one goes before the others.
+        """
 
     def read(self) -> AbstractContextManager[Transaction]:
         """One snapshot. It blocks no writer."""

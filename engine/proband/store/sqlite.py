@@ -1,8 +1,6 @@
 """The store on one SQLite file."""
 
 import sqlite3
-import threading
-import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -12,6 +10,7 @@ import sqlite_utils
 
 from proband.store import schema
 from proband.store.filelock import FileLock
+from proband.store.queue import WriterQueue
 from proband.store.sql import Unavailable
 from proband.store.transaction import Transaction
 from proband.study.errors import ProbandError
@@ -90,7 +89,7 @@ class SqliteDatabase:
 
     def __init__(self, path: Path | None, create: bool = True) -> None:
         self.path = path
-        self._turn = threading.Lock()
+        self._queue = WriterQueue()
         self._readers: list[sqlite_utils.Database] = []
         if path and not create and not path.is_file():
             raise ProbandError(f"There is no database {path}.\nName the right file with --db.")
@@ -106,18 +105,15 @@ class SqliteDatabase:
             raise ProbandError(f"{path} cannot be opened as a database: {error}.") from None
 
     @contextmanager
-    def write(self) -> Iterator[Transaction]:
-        with self._turn:
-            # Writers queue at the lock, and whoever the last commit has woken goes before them.
-            # Under gevent they would otherwise wait for every request that had already arrived.
-            time.sleep(0)
-            with self._file_lock, _Sql(self._writer.conn).transaction("BEGIN IMMEDIATE") as tx:
-                yield tx
+    def write(self, urgent: bool = False) -> Iterator[Transaction]:
+        sql = _Sql(self._writer.conn)
+        with self._queue.turn(urgent), self._file_lock, sql.transaction("BEGIN IMMEDIATE") as tx:
+            yield tx
 
     @contextmanager
     def read(self) -> Iterator[Transaction]:
         if self.path is None:
-            with self._turn, _Sql(self._writer.conn).transaction("BEGIN") as tx:
+            with self._queue.turn(), _Sql(self._writer.conn).transaction("BEGIN") as tx:
                 yield tx
             return
         try:
@@ -135,7 +131,7 @@ class SqliteDatabase:
 
     def close(self) -> None:
         # The last connection to close checkpoints.
-        with self._turn, self._file_lock:
+        with self._queue.turn(), self._file_lock:
             while self._readers:
                 self._readers.pop().close()
             self._writer.close()
@@ -174,6 +170,7 @@ class SqliteDatabase:
                 "Upgrade Proband."
             )
         db.execute("PRAGMA synchronous = FULL")
+        db.execute("PRAGMA temp_store = MEMORY")  # Savepoints keep their undo pages there.
         db.execute("PRAGMA fullfsync = ON")  # On macOS, a plain fsync stops at the disk's cache.
         if version < schema.FORMAT:
             with self._file_lock:

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 
 from babel import negotiate_locale
@@ -117,6 +118,12 @@ class Plan:
     def group_size(self) -> int:
         """The smallest number of people that fills every kind of group, as far as is known."""
         return math.lcm(*(m.size for m in self.matches.values() if isinstance(m.size, int)))
+
+    @cached_property
+    def awaited(self) -> set[str]:
+        """The pages that come last before a Wait."""
+        stops = [n for n in self.nodes.values() if isinstance(n.step, Page | Gate)]
+        return {page.id for page, then in pairwise(stops) if then.step.kind == "wait"}
 
     def ending(self, status: str) -> Node:
         """One of the Ends that the engine itself sends people to."""

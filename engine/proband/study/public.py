@@ -10,14 +10,14 @@ from proband.study.errors import StudyError as StudyError
 from proband.study.fields.captured import Captured as Captured
 from proband.study.fields.choice import Choice as Choice
 from proband.study.fields.choice import Choices as Choices
-from proband.study.fields.choice import Consent as Consent
-from proband.study.fields.choice import Likert as Likert
 from proband.study.fields.choice import Ranking as Ranking
-from proband.study.fields.choice import YesNo as YesNo
 from proband.study.fields.numeric import Integer as Integer
 from proband.study.fields.numeric import Money as Money
 from proband.study.fields.numeric import Number as Number
 from proband.study.fields.numeric import Slider as Slider
+from proband.study.fields.scales import Consent as Consent
+from proband.study.fields.scales import Likert as Likert
+from proband.study.fields.scales import YesNo as YesNo
 from proband.study.fields.upload import Upload as Upload
 from proband.study.fields.written import Date as Date
 from proband.study.fields.written import Email as Email

@@ -13,7 +13,9 @@ from proband.store.sql import Unavailable
 
 log = logging.getLogger("proband")
 
-_LOOK_SECONDS = 0.01
+_LOOK_SECONDS = 0.005
+_QUIET_LOOK_SECONDS = 0.05
+_QUIET_AFTER_SECONDS = 1
 _Channel = tuple[str, str]
 
 
@@ -31,6 +33,7 @@ class Watcher:
         self._lock = threading.Lock()
         self._listeners: defaultdict[_Channel, set[_Listener]] = defaultdict(set)
         self._seen: int | None = None
+        self._last_news = 0.0
 
     def wait(self, session: str, channels: Iterable[str], since: int, seconds: float) -> bool:
         """Says whether an event later than `since` came on one of the channels in time."""
@@ -53,7 +56,8 @@ class Watcher:
 
     def _follow(self) -> None:
         while True:
-            time.sleep(_LOOK_SECONDS)
+            quiet = time.monotonic() - self._last_news > _QUIET_AFTER_SECONDS
+            time.sleep(_QUIET_LOOK_SECONDS if quiet else _LOOK_SECONDS)
             with self._lock:
                 if not self._listeners:
                     self._seen = None
@@ -73,7 +77,7 @@ class Watcher:
         with self._db.read() as tx:
             news = tx.log.news(self._seen or 0)
         for seq, session, subject, kind, step in news:
-            self._seen = seq
+            self._seen, self._last_news = seq, time.monotonic()
             for channel in (subject, f"@{step}") if kind == Kind.QUEUED else (subject,):
                 for listener in self._listeners.get((session, channel), ()):
                     if seq > listener.since:

@@ -11,7 +11,7 @@ from markupsafe import escape
 from proband.study import limits
 from proband.study.codebook import Variable
 from proband.study.errors import Misuse, quoted
-from proband.study.fields.base import Common, Field, Refused, first, with_details
+from proband.study.fields.base import Common, Field, Refused, with_details
 from proband.study.fields.written import checked_text
 from proband.study.keys import as_list, key_text, refuse_repeats
 from proband.study.language import Language
@@ -45,7 +45,7 @@ def _token(value: object) -> str:
     return key_text(value).replace("\r", "%0D").replace("\n", "%0A")
 
 
-class _Picked(Field):
+class Picked(Field):
     """A field with options, of which one is picked unless a subclass says otherwise."""
 
     def parse(self, row: Input, typed: Typed, voice: Voice) -> Any:
@@ -71,7 +71,7 @@ class _Picked(Field):
         return [values[token] for token in tokens]
 
 
-class _Listed(_Picked):
+class _Listed(Picked):
     """A field whose options the author lists."""
 
     def __init__(
@@ -297,115 +297,6 @@ class Ranking(_Listed):
 
     def to_form(self, row: Input, value: Any, language: Language) -> dict[str, list[Any]]:
         return {row.name: [self._token_of(row, one) for one in _several(value)]}
-
-
-class Likert(_Picked):
-    """A point on a scale, stored as a number from 1."""
-
-    kind = "likert"
-    widget = "scale"
-
-    def __init__(
-        self,
-        name: str,
-        label: Label = "",
-        required: Spec = True,
-        *,
-        points: int | None = None,
-        ends: Sequence[Label] = (),
-        labels: Sequence[Label] | Mapping[int, Label] = (),
-        **common: Unpack[Common],
-    ) -> None:
-        super().__init__(name, label, required, **common)
-        self.points = (len(labels) or 5) if points is None else points
-        self.ends = tuple(ends)
-        self.labels = tuple(labels.values() if isinstance(labels, Mapping) else labels)
-        if isinstance(labels, Mapping) and [*labels.keys()] != [*range(1, len(labels) + 1)]:
-            raise self.mistake(f"{self} stores 1, 2, 3 and so on.\nFor other values, use a Choice.")
-        if not isinstance(self.points, int) or not 2 <= self.points <= 11:
-            raise self.mistake(f"{self} has {points!r} points.\nUse 2 to 11, or else a Slider.")
-        if labels and (ends or len(labels) != self.points):
-            raise self.mistake(
-                f"{self} has {self.points} points and {len(labels)} labels.\n"
-                "Give either one label per point in labels=, or two in ends=."
-            )
-        if len(self.ends) not in (0, 2):
-            raise self.mistake(f'{self} needs two ends.\nWrite ends=("Never", "Always").')
-
-    def prepare(self, row: Input, typed: Typed, voice: Voice) -> Input:
-        labels = [voice.html(label, row.item) for label in self.labels]
-        options = tuple(
-            Option(n, str(n), labels[n - 1] if labels else escape(n))
-            for n in range(1, self.points + 1)
-        )
-        ends = tuple(voice.html(end, row.item) for end in self.ends)
-        return replace(row, options=options, ends=ends, min=1, max=self.points)
-
-    def fits(self, value: Any) -> bool:
-        return isinstance(value, int)
-
-    def finish(self, question: Question, voice: Voice) -> Question:
-        return replace(question, hints={"worded": True}) if self.labels else question
-
-    def describe(self, variable: Variable) -> Iterator[Variable]:
-        labels = list(self.labels) or [""] * self.points
-        if self.ends:
-            labels[0], labels[-1] = self.ends
-        options = {str(n): x if isinstance(x, str) else "" for n, x in enumerate(labels, 1)}
-        yield replace(with_details(variable, points=self.points), options=options)
-
-    def texts(self) -> Iterator[Spec]:
-        yield from (*super().texts(), *self.ends, *self.labels)
-
-
-class YesNo(_Picked):
-    """True or False."""
-
-    kind = "yes_no"
-    widget = "buttons"
-    _WORDS: ClassVar = {"yes": True, "true": True, "1": True, "on": True} | dict.fromkeys(
-        ["no", "false", "0"], False
-    )
-
-    def prepare(self, row: Input, typed: Typed, voice: Voice) -> Input:
-        say = voice.language.message
-        options = Option(True, "yes", escape(say("yes"))), Option(False, "no", escape(say("no")))
-        return replace(row, options=options)
-
-    def parse(self, row: Input, typed: Typed, voice: Voice) -> Any:
-        answer = self._WORDS.get(first(row, typed).lower())
-        if answer is None:
-            raise Refused("option")
-        return answer
-
-    def fits(self, value: Any) -> bool:
-        return value in (True, False)
-
-    def describe(self, variable: Variable) -> Iterator[Variable]:
-        yield replace(variable, options={"True": "Yes", "False": "No"})
-
-
-class Consent(YesNo):
-    """A box to tick. If it is required, the page cannot be left without."""
-
-    kind = "consent"
-    widget = "consent"
-    blank_key = "consent"
-
-    def prepare(self, row: Input, typed: Typed, voice: Voice) -> Input:
-        return row
-
-    def is_blank(self, row: Input, typed: Typed) -> bool:
-        return super().is_blank(row, typed) or self._WORDS.get(first(row, typed).lower()) is False
-
-    def blank(self) -> Any:
-        return False
-
-    def sample(self, row: Input, rng: random.Random, voice: Voice) -> Any:
-        return True
-
-    def to_form(self, row: Input, value: Any, language: Language) -> dict[str, list[Any]]:
-        return {row.name: ["yes"] if value is True else [] if value is False else [str(value)]}
 
 
 def _pairs_for(options: Spec, row: Input, voice: Voice) -> list[tuple[Any, Any]]:
