@@ -99,7 +99,7 @@ def test_a_closed_tab_leaves_the_lobby_and_a_background_tab_is_called_back(
     gone.goto("about:blank")
     with closing(sqlite3.connect(tmp_path / "x.db")) as db:
         for _ in range(200):
-            if db.execute("SELECT away FROM presence").fetchone() == (1,):
+            if db.execute("SELECT away > 0 FROM presence").fetchone() == (1,):
                 break
             gone.wait_for_timeout(50)
     waiting = start(context, link)

@@ -62,6 +62,20 @@ def test_choices_and_ranks_get_a_column_per_option():
     assert [row[c] for c in ("c", "c__x", "c__y", "r__1", "r__2")] == [["y"], False, True, 2, 1]
 
 
+def test_other_has_a_tick_and_a_text_and_an_item_has_its_key():
+    box = box_of(
+        ForEach("m", {"bus": "The bus"}, Page("a", p.Choices("c", options=[1], other=True)))
+    )
+    box.join().submit(c=["other"], c__other="mine")
+    row = box.table("long")[0]
+    assert [row[c] for c in ("m", "m__item", "c__other", "c__other_chosen")] == [
+        "bus",
+        "The bus",
+        "mine",
+        True,
+    ]
+
+
 def test_personal_answers_and_tokens_are_in_no_default_export():
     ask = Page("a", p.Choice("who", options=["a"], other=True, personal=True), p.Text("word"))
     box = box_of(ask)

@@ -53,3 +53,14 @@ def test_a_quota_counts_only_those_who_are_there_or_have_finished():
     bob.submit(quit=True)
     ann.reload()
     assert box.join().status == "full", "she is back"
+
+
+def test_inside_a_shuffled_for_each_it_is_the_items_that_are_balanced():
+    note = p.Do(lambda player: player.record("seen", item=player["m"]))
+    box = box_of(
+        p.ForEach("m", ["a", "b", "c"], Assign("arm", [0, 1]), note, shuffle=True), Page("z")
+    )
+    for _ in range(20):
+        box.join()
+    assert [sum(row[f"arm__{m}"] for row in box.table()) for m in "abc"] == [10] * 3
+    assert all(row["m"] == row["item"] for row in box.table("records:seen"))

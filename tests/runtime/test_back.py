@@ -2,7 +2,7 @@ import pytest
 
 import proband as p
 from proband import Assign, Block, Do, If, Loop, Page
-from support import box_of, one
+from support import assert_rebuilds, box_of, one
 
 BRANCHES = (
     Page("ask", p.YesNo("car")),
@@ -107,3 +107,56 @@ def test_a_block_that_runs_out_after_back_keeps_every_answer():
     ann.fill(x0=5)
     box.advance(60)
     assert (ann.page, ann.player["x0"], ann.player["x1"]) == ("z", 5, 1)
+
+
+def test_an_arm_on_an_abandoned_path_is_given_up():
+    arms = [[Assign("arm", [arm], quota=1), Page(arm, back=True)] for arm in "xu"]
+    box = box_of(Page("ask", p.YesNo("y")), If(lambda q: q["y"], arms[0], otherwise=arms[1]))
+    ann = box.join()
+    for answer in (True, False):
+        ann.submit(y=answer)
+        ann.back()
+    ann.submit(y=True)
+    bob = box.join()
+    bob.submit(y=False)
+    assert [(row["arm"], row["status"]) for row in box.table()] == [
+        ("x", "active"),
+        ("u", "active"),
+    ]
+    assert_rebuilds(box._engine.db, "sandbox")
+
+
+def test_a_changed_stratum_moves_the_place():
+    box = box_of(
+        Page("ask", p.YesNo("y")), Assign("arm", ["a"], within=["y"], quota=1), Page("z", back=True)
+    )
+    ann, bob, cy = box.join(), box.join(), box.join()
+    ann.submit(y=True)
+    ann.back()
+    ann.submit(y=False)
+    bob.submit(y=True)
+    cy.submit(y=False)
+    assert (bob.status, cy.status) == ("active", "full")
+
+
+def test_one_items_answers_never_show_up_under_another():
+    rate = Page("rate", p.Integer("x", correct=1), back=True)
+    box = box_of(
+        Page("ask", p.Choices("all", options=["a", "c"])),
+        p.ForEach("brand", lambda q: q["all"], rate),
+    )
+    ann = box.join()
+    ann.submit(all=["a"])
+    ann.submit(x=5)
+    ann.back()
+    ann.submit(all=["c"])
+    assert (ann.view.typed, box.table()[0]["x__wrong__c"]) == ({}, None)
+
+
+def test_every_visit_counts_towards_a_pages_seconds():
+    box = box_of(Page("a"), Page("b", back=True))
+    ann = box.join()
+    for seconds, press in ((1, ann.submit), (100, ann.back), (2, ann.submit), (3, ann.submit)):
+        box.advance(seconds)
+        press()
+    assert (box.table()[0]["a__seconds"], box.table()[0]["b__seconds"]) == (3, 103)

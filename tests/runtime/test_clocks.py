@@ -118,3 +118,22 @@ def test_time_that_the_machine_slept_is_given_back(site_of):
     site.now += 3600
     tab.reload()
     assert round(float(tab.find(r'data-left="([\d.]+)"'))) == 40
+
+
+def test_no_answer_reaches_the_authors_functions_as_none():
+    fields = (
+        p.Integer("age"),
+        p.Text("job", show_if=lambda q: q["age"] > 17),
+        p.Integer("g", each=[1, 2]),
+    )
+    page = Page(
+        *("page", fields),
+        validate=lambda answers, _: sum(answers["g"].values()) and None,
+        timeout=5,
+        on_timeout=dict.fromkeys(["age", "job", "g"]),
+    )
+    box = box_of(page)
+    box.join().fill()
+    box.join().fill(age=3, g={1: 1})
+    box.advance(5)
+    assert [row["status"] for row in box.table()] == ["finished"] * 2

@@ -132,6 +132,16 @@ def test_someone_who_has_fallen_silent_in_the_lobby_is_not_matched(site_of):
     assert site.join().page is None
 
 
+def test_a_poll_that_arrives_after_the_goodbye_does_not_undo_it(site_of):
+    site = site_of(Match(2), Page("z"))
+    ann = site.join()
+    site.client.post(f"{ann.path}/leave")
+    site.client.get(f"{ann.path}/poll")
+    assert site.join().page is None
+    site.now += 3
+    assert 'data-page="z"' in site.client.get(f"{ann.path}/poll").text, "it was a reload"
+
+
 def test_agents_fill_a_lobby_that_runs_out():
     rules = Page("consent", p.Consent("ok"), humans_only=True)
     box, (ann, bob) = crowd(

@@ -24,6 +24,13 @@ def test_the_auction_example_follows_bids_and_ends_on_its_condition():
     assert [row["price"] for row in box.table("records:bids")] == [50, 200]
 
 
+def test_a_row_is_named_by_its_label_or_else_by_its_item():
+    rows = {"each": ["fig"], "handler": lambda player, item: None}
+    plain = Action("stop_now", lambda player: None)
+    page = Page("a", plain, Action("buy", **rows), Action("eat", label="Eat {{ item }}", **rows))
+    assert one(page).text == "Stop now\nfig\nBuy\nEat fig"
+
+
 def test_a_refusal_undoes_the_handlers_writes():
     def spend(player):
         player["spent"] = True

@@ -67,6 +67,7 @@ def edited(tmp_path, site_of, old, new, force=False):
         ('Page("b")', 'Repeat(2, Page("b"))', '"b", which has moved'),
         ('1: "Yes", 2: "No"', '2: "Yes", 1: "No"', '"x" stores the answer "Yes" as another'),
         (', 2: "No"', "", '"x" has lost the option "2"'),
+        ('Text("y"))', 'Text("y")), show_up_fee=1', "what is owed already"),
         ("Choice", "Choices", '"x" has changed from choice to choices'),
     ],
 )
@@ -93,3 +94,30 @@ def test_someone_stranded_by_force_goes_on_when_their_page_returns(tmp_path, sit
 def test_a_removed_question_keeps_its_column(tmp_path, site_of):
     site, _ = edited(tmp_path, site_of, '"x"', '"z"')
     assert (site.table()[0]["x"], site.table()[0]["z"]) == (1, None)
+
+
+def test_an_added_option_is_blank_for_those_who_never_saw_it(tmp_path, site_of):
+    source = 'study = Study("T", Page("a", Choices("x", options=%r)))'
+    folder = write_study(tmp_path / "s", source % ["old"])
+    site = site_of(folder)
+    site.join().post(x="old")
+    site.restart(write_study(folder, source % ["old", "new"]))
+    site.join().post(x="old")
+    assert [row["x__new"] for row in site.table()] == [None, False]
+
+
+def test_moving_a_tables_rows_is_refused(tmp_path, site_of):
+    source = 'study = Study("T", ForEach("t", Table("t.csv"), Page("a")))'
+    site = site_of(write_study(tmp_path / "s", source, t_csv="word\nred\nblue"))
+    site.join()
+    with pytest.raises(ProbandError, match="row 1 at another place"):
+        site.restart(write_study(tmp_path / "s", source, t_csv="word\nblue\nred"))
+
+
+def test_a_shuffled_part_may_gain_a_first_page(tmp_path, site_of):
+    source = 'study = Study("T", Shuffle([%s Page("a")], [%s Page("b")], name="mix"))'
+    site = site_of(write_study(tmp_path / "s", source % ("", "")))
+    tab = site.join()
+    site.restart(write_study(tmp_path / "s", source % ('Page("a0"),', 'Page("b0"),')))
+    tab.post()
+    assert tab.page in ("a0", "b0")

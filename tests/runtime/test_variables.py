@@ -128,3 +128,20 @@ def test_records_are_read_by_pass_and_exported():
 def test_misuse_is_explained(step, message):
     with pytest.raises(StudyError, match=message):
         one(put("bag", []), step, Page("a"))
+
+
+def test_a_pass_never_shows_a_value_that_was_set_after_it():
+    loops = [Repeat(2, put(name, 1), name=f"{name}_round") for name in ("a", "b")]
+    box = box_of(
+        put("phase", "practice"),
+        loops[0],
+        put("phase", "main"),
+        loops[1],
+        put("last", 9),
+        Page("z"),
+    )
+    box.join()
+    rows = box.table("long")
+    assert [(row["phase"], row["last"]) for row in rows] == [("practice", 9)] * 2 + [
+        ("main", 9)
+    ] * 2

@@ -41,6 +41,12 @@ AGE = 'Page("a", Integer("age"))'
         (study(AGE, 'Assign("arm", [1, 2], within=["ages"])'), 4, ['Did you mean "age"?']),
         (study('Page("a", Text("x"), timeout=5)'), 3, ['"x"', "on_timeout="]),
         (study('Page("a", Text("x"), timeout=5, on_timeout={"y": 1})'), 3, ['"y"']),
+        (study('Page("a", Integer("x"), timeout=5, on_timeout={"x": "9"})'), 3, ["no such value"]),
+        (study('Page("a", Choice("x", options=[1], correct=2))'), 3, ["correct=", "no such"]),
+        (study('Page("a", Choice("x", options=[("a", "Apple")]))'), 3, ["dict(pairs)"]),
+        (study('Page("a", Integer("x", "X", 0, 9))'), 3, ["min=0"]),
+        (study('Page("a", until=30)'), 3, ["timeout="]),
+        (study(AGE, 'End(code="{{ player.age }}")'), 4, ["a function"]),
         (study('Page("a", button=None)'), 3, ["no other way"]),
         (study('Page("a", Integer("x", mins=1))'), 3, ['Did you mean "min"?']),
         (study('Page("a", Integer("x", min=2, max=1))'), 3, ["no answer fits"]),
@@ -116,6 +122,10 @@ def test_two_studies_may_have_helpers_of_one_name(tmp_path):
 
 
 def test_check_warns_of_what_a_browser_would_block_or_miss(tmp_path):
-    source = study("""Page("a", '<p style="color:red">![cat](static/cat.png)')""")
+    source = study("""Page("a", '<p style="color:red">![cat](static/cat.png) 5*3*2')""")
     advice = " ".join(map(str, checks.advice(load(write_study(tmp_path, source)))))
-    assert "will block" in advice and "no file static/cat.png" in advice
+    assert (
+        "will block" in advice
+        and "Markdown will not" in advice
+        and "no file static/cat.png" in advice
+    )

@@ -66,6 +66,14 @@ def test_unsent_answers_survive_a_reload_and_a_restart(site_of):
     assert site.table("answers") == []
 
 
+def test_a_field_that_is_hidden_for_a_moment_keeps_its_draft(site_of):
+    tab = site_of(Page("a", p.Integer("n"), p.LongText("why", "Why {{ player.n }}?"))).join()
+    tab.post(_do="draft", _shown="n why", n="", why="my essay")
+    assert "my essay" not in tab.html
+    tab.post(_do="draft", _shown="n", n="6")
+    assert "my essay" in tab.html
+
+
 FIELDS = [
     *(kind("x") for kind in (p.Integer, p.Number, p.Money, p.Slider, p.Email, p.Date, p.YesNo)),
     *(kind("x", options=["a", "b"]) for kind in (p.Choice, p.Choices, p.Ranking)),

@@ -110,25 +110,30 @@ class Engine:
         """Where the player is. Unless `present`, someone else is looking on their behalf."""
         return self._look(token, present, lambda turn, n, watch: screen(turn, n, watch, refused))
 
-    def watch(self, token: str) -> tuple[str, Watch, int]:
+    def watch(self, token: str, present: bool = True) -> tuple[str, Watch, int]:
         """The player's session, what their page looks out for, and the log's last event so far."""
         return self._look(
-            token, True, lambda turn, _, watch: (turn.session.name, watch, turn.tx.log.last())
+            token,
+            present,
+            lambda turn, _, watch: (turn.session.name, watch, turn.tx.log.last()),
+            polling=True,
         )
 
-    def _look(self, token: str, present: bool, see: Callable[[Turn, int, Watch], T]) -> T:
+    def _look(
+        self, token: str, present: bool, see: Callable[[Turn, int, Watch], T], polling: bool = False
+    ) -> T:
         while True:
-            failure = None
+            failure, returned = None, False
             with self.looking(token, present) as (turn, number):
                 player = turn.player(number)
                 try:
-                    returned = present and presence.has_come_back(turn, player)
+                    returned = present and presence.has_come_back(turn, player, polling)
                     stale = returned or recovery.is_stranded(turn, player)
                     if not (stale or clocks.is_behind(turn, player)):
                         return see(turn, number, watch(turn, player, self._crowds))
                 except StudyError as error:
                     failure = error
-            with self._acting(token, present) as (turn, number):
+            with self._acting(token, returned) as (turn, number):
                 now = turn.player(number)
                 if failure and now.active and not now.parked and now.visit == player.visit:
                     park(turn, number, player.position, Resume.SHOW, failure)
@@ -142,7 +147,7 @@ class Engine:
         """Note that the player has closed their page."""
         with self.db.write() as tx:
             turn, number = self._turn_of(tx, token, present=True)
-            tx.presence.mark_away(turn.session.name, number)
+            tx.presence.mark_away(turn.session.name, number, turn.now)
 
     def submit(self, token: str, sent: Sent) -> Screen:
         errors = self._on_page(token, sent, acting.act if sent.action else Visit.submit)

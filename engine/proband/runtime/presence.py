@@ -7,6 +7,7 @@ from proband.store.state import PlayerState
 POLL_SECONDS = 45
 """An open page asks at least this often. Proxies tend to cut a request off after a minute."""
 _SILENCE_SECONDS = 60
+_IN_FLIGHT_SECONDS = 1
 
 
 def here_threshold(turn: Turn, idle: float) -> float:
@@ -22,11 +23,15 @@ def is_here(turn: Turn, player: PlayerState) -> bool:
     return turn.tx.presence.is_here(player.session, player.number, here_threshold(turn, idle))
 
 
-def has_come_back(turn: Turn, player: PlayerState) -> bool:
+def has_come_back(turn: Turn, player: PlayerState, polling: bool = False) -> bool:
     """Whether a sign of life from this player changes anything."""
     # Only waiting and live pages say goodbye when they close.
     pooled = player.pool is not None and bool(turn.plan.matches)
-    return player.active and (player.gone or (pooled and not is_here(turn, player)))
+    if not (player.active and (player.gone or (pooled and not is_here(turn, player)))):
+        return False
+    # A page's last poll may arrive after its goodbye.
+    just_now = turn.now - _IN_FLIGHT_SECONDS
+    return not (polling and turn.tx.presence.left_after(player.session, player.number, just_now))
 
 
 def mark_present(turn: Turn, number: int) -> None:

@@ -114,7 +114,7 @@ CREATE TABLE drafts (
     PRIMARY KEY (session, number, position)
 ) WITHOUT ROWID;
 CREATE TABLE presence (
-    session TEXT NOT NULL, number INTEGER NOT NULL, expires REAL NOT NULL, away INTEGER NOT NULL,
+    session TEXT NOT NULL, number INTEGER NOT NULL, expires REAL NOT NULL, away REAL NOT NULL,
     PRIMARY KEY (session, number)
 ) WITHOUT ROWID;
 CREATE INDEX presence_by_expiry ON presence (expires);

@@ -51,8 +51,12 @@ class Presence:
         self.forget(session, number)
         self._sql.run("INSERT INTO presence VALUES (?, ?, ?, 0)", session, number, expires)
 
-    def mark_away(self, session: str, number: int) -> None:
-        self._sql.run(f"UPDATE presence SET away = 1 WHERE {_PLAYER}", session, number)
+    def mark_away(self, session: str, number: int, time: float) -> None:
+        self._sql.run(f"UPDATE presence SET away = ? WHERE {_PLAYER}", time, session, number)
+
+    def left_after(self, session: str, number: int, time: float) -> bool:
+        select = f"SELECT 1 FROM presence WHERE {_PLAYER} AND away > ?"
+        return self._sql.one(select, session, number, time) is not None
 
     def is_here(self, session: str, number: int, expiring_after: float) -> bool:
         """Whether their page is open: it has not said goodbye, and was heard from lately."""

@@ -9,7 +9,7 @@ from markupsafe import Markup, escape
 
 from proband.study import limits
 from proband.study.errors import Misuse
-from proband.study.fields.base import Field
+from proband.study.fields.base import Field, mentions_item
 from proband.study.fields.written import Text
 from proband.study.form import Form
 from proband.study.keys import as_list, is_simple
@@ -93,7 +93,8 @@ class Action(Part):
             questions = self.form(token, item, typed, voice).questions().values()
             with self.blamed():
                 button, caption = voice.html(self.label, item), Markup()
-                if is_simple(item) and "item" not in str(self.label) and not callable(self.label):
+                named = self.each is None or mentions_item(self.label)
+                if is_simple(item) and not named:
                     caption = voice.plain(item)
             renamed = tuple(_renamed(question, self.prefix(token)) for question in questions)
             offers.append(Offer(token, button, caption, renamed, None if item is UNSET else item))

@@ -96,10 +96,11 @@ def poll(token: str) -> Response:
         seconds = give_up - time.monotonic()
         if seconds <= 0 or not site().watcher.wait(session, watch.channels, since, seconds):
             break
-        session, watch, since = engine.watch(token)
+        # That we still hold the request does not mean that its page is still open.
+        session, watch, since = engine.watch(token, present=False)
         began, left = time.monotonic(), watch.seconds_left
     if watch.state != state:
-        response = _reply(engine.show(token), token)
+        response = _reply(engine.show(token, present=False), token)
     else:
         response = Response(status=204, headers={"Proband-Screen": "same"})
         if left is not None:

@@ -6,6 +6,7 @@ import { isOurs, notify, screen, swap } from "./screen.js";
 import * as tabs from "./tabs.js";
 
 const CROWDED_SECONDS = 0.5;
+const BRIEF_SECONDS = 3;
 const RETRY_SECONDS = 2;
 
 let timer = null;
@@ -36,7 +37,7 @@ async function ask() {
   stop();
   const { token, state, version, poll } = screen().dataset;
   const live = "hold" in screen().dataset;
-  const hold = live && tabs.take() ? (brief ? 1 : Number(poll)) : 0;
+  const hold = live && tabs.take() ? (Math.min(poll, brief ? BRIEF_SECONDS : Infinity)) : 0;
   const own = (request = new AbortController());
   const giveUp = setTimeout(() => own.abort(), 1000 * (hold + 15));
   try {

@@ -96,11 +96,7 @@ class Field(Part):
         self.personal = personal
         with self.blamed():
             self.each = each if each is None or is_function(each) else keyed_rows(each)
-        self._label_per_row = (
-            bool(_MENTIONS_ITEM.search(label))
-            if isinstance(label, str)
-            else is_function(label) and takes_item(label)
-        )
+        self._label_per_row = mentions_item(label)
 
     def __str__(self) -> str:
         return f'field "{self.name}"'
@@ -270,6 +266,12 @@ class Field(Part):
         if isinstance(item, str) and not is_function(self.each):
             return voice.html(item)
         return voice.plain(item if is_simple(item) else key)
+
+
+def mentions_item(label: Label) -> bool:
+    if isinstance(label, str):
+        return bool(_MENTIONS_ITEM.search(label))
+    return is_function(label) and takes_item(label)
 
 
 def checked_errors(errors: Mapping[str, str], part: Part) -> dict[str, str]:
