@@ -3,7 +3,7 @@ import pytest
 import proband as p
 from proband import Block, End, If, Loop, Match, Page, Repeat, Scripted, StudyError, Wait
 from proband.testing import Sandbox
-from support import EXAMPLES, box_of, crowd, groups_of
+from support import EXAMPLES, assert_rebuilds, box_of, crowd, groups_of
 
 ASK = Page("ask", p.Integer("x"))
 SEVEN = {"seven": Scripted(lambda player, page: {"x": 7} if page.name == "ask" else {})}
@@ -191,3 +191,63 @@ def test_an_agent_waits_for_its_delay():
 def test_an_agent_that_cannot_answer_is_an_error(agent, message):
     with pytest.raises(StudyError, match=message):
         crowd(1, Match(2, agents={2: "it"}), ASK, agents={"it": agent})
+
+
+def test_someone_gone_is_dropped_when_people_wait_for_them_through_an_agent():
+    rounds = Repeat(2, Match(2, within="c"), ASK, Wait(share))
+    box, people = crowd(3, Match(4, name="c", fill="seven", timeout=10), rounds, agents=SEVEN)
+    box.advance(10)
+    (alone,) = [person for person in people if person.player.other.agent]
+    alone.close_tab()
+    for _ in range(2):
+        for person in people:
+            if person is not alone:
+                person.submit(x=1)
+        box.advance(300)
+    assert sorted(person.status for person in people) == ["dropped", "finished", "finished"]
+
+
+def test_a_session_wait_drops_the_gone_and_its_function_does_not_see_them():
+    steps = Match(2, agents={2: "seven"}), ASK, Wait(), Wait(share, per="session")
+    box, (ann, bob) = crowd(2, *steps, size=2, agents=SEVEN)
+    bob.close_tab()
+    ann.submit(x=1)
+    box.advance(300)
+    assert (ann.status, bob.status, ann.player.payoff) == ("finished", "dropped", 8)
+
+
+def test_a_group_does_not_miss_someone_who_left_after_passing_its_wait():
+    solo = If(lambda q: q.member == 1, Page("a"), Wait())
+    _, (ann, bob) = crowd(2, Match(2), solo, If(lambda q: q.member == 2, End("out")))
+    ann.submit()
+    assert (ann.status, bob.status) == ("finished", "out")
+
+
+def test_a_cohorts_stand_ins_join_at_the_next_rematching():
+    rounds = Repeat(2, Match(2, within="c"), ASK, Wait(share))
+    box, people = crowd(4, Match(4, name="c", dropout="seven"), rounds, agents=SEVEN)
+    people[0].close_tab()
+    for _ in range(2):
+        for person in people[1:]:
+            if person.view:
+                person.submit(x=1)
+        box.advance(300)
+    assert sorted(row["status"] for row in box.table()) == [
+        "dropped",
+        *["finished"] * 4,
+        "partner_left",
+    ]
+    assert [row["round"] for row in box.table("long") if row["agent"]] == [2, 2]
+    assert_rebuilds(box._engine.db, "sandbox")
+
+
+@pytest.mark.parametrize("fill", ["seven", None])
+def test_who_is_left_over_is_drawn_and_has_no_old_group_in_that_pass(fill):
+    box, people = crowd(3, Repeat(12, Match(2, fill=fill), ASK, Wait()), size=3, agents=SEVEN)
+    while playing := [person for person in people if person.view]:
+        for person in playing:
+            person.submit(x=1)
+    rows = box.table("long")
+    assert all((row["group"] is None) == (row["x"] is None) for row in rows)
+    with_agent = {group[0] for group in groups_of(rows) if group[1] > 3}
+    assert with_agent == ({1, 2, 3} if fill else set())

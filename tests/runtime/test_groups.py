@@ -47,6 +47,11 @@ def test_a_wait_releases_when_the_last_member_passes_it_by():
     assert ann.page == "z"
 
 
+def test_texts_can_filter_players_by_their_attributes():
+    _, (ann, _) = crowd(2, Match(2), Page("a", "{{ group.players | sum(attribute='member') }}"))
+    assert ann.text == "3"
+
+
 def test_within_keeps_strata_apart():
     box = box_of(ASK, Match(2, within=["x"]), Page("z"))
     for x in (1, 2, 2, 1):
@@ -120,10 +125,12 @@ def test_a_groups_clock_starts_with_its_first_member():
     assert [(q.page, q.player["y"]) for q in (ann, bob, cy)] == [("z", 0)] * 3
 
 
-def test_a_block_that_runs_out_takes_people_from_a_wait():
+@pytest.mark.parametrize("quick", [0, 1])
+def test_a_block_that_runs_out_takes_people_from_a_wait(quick):
     box, (ann, bob) = crowd(2, Match(2), Block(ASK, Wait(total), timeout=9, per="group"), Page("z"))
-    ann.submit(x=1)
+    (ann, bob)[quick].submit(x=1)
     box.advance(9)
+    assert "runs" not in ann.player.group
     assert (ann.page, bob.page) == ("z", "z")
 
 
@@ -182,12 +189,14 @@ def test_perfect_strangers_never_meet_twice(count, size, roles, rounds):
 
 def test_a_function_can_form_the_groups():
     def by_score(players):
+        assert len(players) == 5
         ranked = sorted(players, key=lambda player: player["x"])
         return [ranked[i : i + 2] for i in range(0, len(ranked) - 1, 2)]
 
-    box, people = crowd(5, ASK, Match(2, how=by_score), Page("z"), size=5)
-    for person, x in zip(people, [4, 1, 9, 3, 2], strict=True):
-        person.submit(x=x)
+    box, people = crowd(0, ASK, Match(2, how=by_score), Page("z"), size=5)
+    for x in (4, 1, 9, 3, 2):
+        people.append(box.join())
+        people[-1].submit(x=x)
     assert groups_of(box.table()) == {(2, 5), (1, 4)} and people[2].status == "unmatched"
 
 

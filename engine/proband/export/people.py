@@ -82,7 +82,7 @@ class _Shape:
 
 def wide(snapshot: Snapshot) -> Sheet:
     shape = _Shape(snapshot, [])
-    one_match = sum(step.kind == "match" for step in snapshot.codebook.steps) == 1
+    one_match = len(snapshot.matches) == 1
     seen: defaultdict[tuple[str, ...], dict[tuple[str, ...], None]] = defaultdict(dict)
     for variable in shape.variables:
         shape.layout.expect(_columns(variable, _known_passes(snapshot, variable)))

@@ -18,7 +18,7 @@ from proband.store.transaction import Transaction
 from proband.study.codebook import Codebook, Variable
 from proband.study.names import FIXED_COLUMNS
 from proband.study.numbers import plain
-from proband.study.position import Scope, encloses, is_later_pass
+from proband.study.position import Scope, encloses, is_later_pass, parse_scope
 from proband.study.units import SESSION, group_key
 
 
@@ -62,6 +62,7 @@ class Snapshot:
         variables = self.codebook.variables
         self.withheld = {v.name for v in variables if v.personal and not personal}
         self.loops = list(self.codebook.passes)
+        self.matches = {step.id for step in self.codebook.steps if step.kind == "match"}
         self.order = {v.name: place for place, v in reversed(list(enumerate(variables)))}
         # What says where an agent was put is exported with it. The rest is its donor's data.
         self._context = {
@@ -109,9 +110,17 @@ class Person:
         self.seats = tx.groups.seats(player.session, player.number) if player.group else []
         self._keys = {f.scope: f for f in self.facts if f.scope and f.name.endswith("__key")}
         if not player.human:
-            own = [f.scope for f in self.facts if f.source != Source.INHERITED]
+            done = (f for f in self.facts if f.name.partition("__")[0] not in snapshot.loops)
+            own = [f.scope for f in done if f.source != Source.INHERITED]
+            own += [paid.scope for paid in self.points]
             played = {scope[:depth] for scope in own for depth in range(len(scope) + 1)} | {()}
             self.facts = [fact for fact in self.facts if fact.scope in played]
+        # Someone who is in a lobby, or ended in one, has no group in that pass.
+        self._lobby: Scope | None = None
+        if self.seats:
+            origin = tx.log.event(player.visit).payload.get("from") if player.ended else None
+            step, scope = (origin[0], parse_scope(origin[1])) if origin else player.position
+            self._lobby = scope if step in snapshot.matches else None
 
     def fixed(self) -> dict[str, Any]:
         """The columns that `wide` and `long` start with."""
@@ -145,6 +154,9 @@ class Person:
 
     def seat_in(self, scope: Scope, began: int) -> Member | None:
         """The group of a pass: the last one formed in it or before it."""
+
+        if scope and scope == self._lobby:
+            return None
 
         def by_then(seat: Member) -> bool:
             formed = seat.matched.scope

@@ -23,7 +23,7 @@ def is_behind(turn: Turn, player: PlayerState) -> bool:
     """Whether `catch_up` has something to do. Raises StudyError if `until` fails."""
     if not player.active or player.parked:
         return False
-    return bool(_due(turn, player) or _is_over(Visit.of(turn, player.number)))
+    return bool(gates.due_deadline(turn, player) or _is_over(Visit.of(turn, player.number)))
 
 
 def catch_up(turn: Turn, number: int) -> None:
@@ -33,7 +33,7 @@ def catch_up(turn: Turn, number: int) -> None:
         player = turn.player(number)
         if not player.active or player.parked or player.position.step not in turn.plan.nodes:
             break
-        deadline = _due(turn, player)
+        deadline = gates.due_deadline(turn, player)
         if deadline and return_lost_time(turn.tx, turn.plan, turn.now, OUTAGE_SECONDS):
             continue
         try:
@@ -74,11 +74,6 @@ def return_lost_time(tx: Transaction, plan: Plan, now: float, tolerance: float) 
             turn.emit(Kind.TIME_RETURNED, SESSION, payload={"since": pulse})
             returned = True
     return returned
-
-
-def _due(turn: Turn, player: PlayerState) -> Deadline | None:
-    deadlines = turn.tx.state.deadlines(player.session, player.key)
-    return deadlines[0] if deadlines and deadlines[0].due <= turn.now else None
 
 
 def _is_over(visit: Visit | None) -> bool:

@@ -10,7 +10,7 @@ from proband.runtime.turn import Turn
 from proband.runtime.walker import Walker
 from proband.store.events import Source
 from proband.store.groups import Gate
-from proband.store.state import PlayerState
+from proband.store.state import Deadline, PlayerState
 from proband.study.errors import StudyError
 from proband.study.steps.page import Page
 from proband.study.steps.together import Call, Match, Wait
@@ -74,14 +74,24 @@ def complete_call(turn: Turn, gate: Gate, call: Call, result: Any, source: Sourc
 
 
 def _attend_wait(turn: Turn, gate: Gate, wait: Wait) -> None:
-    if gate.pool == SESSION and (turn.session.admits or any(blockers(turn, gate))):
+    if gate.pool == SESSION:
+        # Spare a large session the full list, as long as only the present are missing.
+        only_present = not any(blockers(turn, gate, gone=True))
+        if turn.session.admits or (only_present and any(blockers(turn, gate))):
+            return
+    if not _needs_group(turn, gate, waiting_at(turn, gate), everyone=False):
         return
-    waiting = waiting_at(turn, gate)
-    if not waiting or any(player.parked for player in waiting):
-        return
-    if _needs_group(turn, gate, waiting, everyone=False):
-        # A stand-in may have come straight here.
-        _release(turn, gate, waiting_at(turn, gate), wait.fn or (lambda unit: None))
+    waiting = waiting_at(turn, gate)  # A stand-in may have come straight here.
+    # Under a shared clock, whoever ran out first has passed by, and these are about to.
+    if overdue := [player.key for player in waiting if due_deadline(turn, player)]:
+        turn.touched |= dict.fromkeys(overdue)
+    else:
+        _release(turn, gate, waiting, wait.fn or (lambda unit: None))
+
+
+def due_deadline(turn: Turn, player: PlayerState) -> Deadline | None:
+    deadlines = turn.tx.state.deadlines(player.session, player.key)
+    return deadlines[0] if deadlines and deadlines[0].due <= turn.now else None
 
 
 def _needs_group(turn: Turn, gate: Gate, waiting: list[PlayerState], everyone: bool) -> bool:

@@ -32,7 +32,9 @@ class Lobby:
         self.cohort = None if unit == SESSION else int(unit[1:])
         self.is_complete = self.cohort is not None or not turn.session.admits
         """Whether it is known who "everyone" is."""
-        self.on_arrival = self.way == "arrival" or (callable(self.way) and not self.is_complete)
+        open_ended = not self.is_complete and turn.session.size is None
+        self.on_arrival = self.way == "arrival" or (callable(self.way) and open_ended)
+        self._out_of_time = False
 
     def attend(self, expired: int | None = None) -> None:
         """`expired` is a player whose time in the lobby has run out."""
@@ -41,6 +43,7 @@ class Lobby:
         last_call = self.is_complete and not self._anyone_to_come()
         if not (last_call or expired):
             return
+        self._out_of_time = not last_call
         if not self.on_arrival:
             self._form_groups()
         left = {player.number: player for player in self._waiting()}
@@ -78,21 +81,21 @@ class Lobby:
             return True
         if self.cohort and (policy := seating.dropout_policy(turn, self.cohort)) not in POLICIES:
             for leaver in (p for p in seating.members(turn, self.cohort) if p.left and p.human):
-                seating.replace(turn, leaver, policy)
+                seating.join_cohort(turn, self.cohort, leaver, policy, turn.player(first))
 
         def belongs(player: PlayerState) -> bool:
             if not (player.human or self.cohort) or not seating.can_still_arrive(turn, player, at):
                 return False
             return all(self._may_share(name, player, first) for name in self.match.within)
 
-        if any(map(belongs, seating.others(turn, self.gate, gone=False))):
+        # The gone come first: those who are present may be waiting for them somewhere else.
+        absent = [*filter(belongs, seating.others(turn, self.gate, gone=True))]
+        if not absent and any(map(belongs, seating.others(turn, self.gate, gone=False))):
             return True
         waiting = self._waiting()
-        absent = [*filter(belongs, seating.others(turn, self.gate, gone=True))]
         absent += [player for player in waiting if player.gone]
-        if absent and any(player.human and not player.gone for player in waiting):
-            seating.drop(turn, absent)
-            return True  # Each drop brings us here again, with its stand-in if it has one.
+        if any(player.human and not player.gone for player in waiting):
+            seating.drop(turn, absent)  # Each drop brings us here again.
         # Someone who has only just closed the page may be reloading it.
         return bool(absent) or len(self._ready()) < len(waiting)
 
@@ -133,8 +136,9 @@ class Lobby:
             return grouping.in_order(numbers, roles, kept)
         rng = turn.draw(self.gate.pool, self.gate.at, "groups")
         if self.way == "random":
-            chosen = sorted(n for group in grouping.in_order(numbers, roles, kept) for n in group)
-            return grouping.at_random(chosen, roles, kept, rng)
+            if self._out_of_time:  # Those who came last can still wait for more.
+                numbers = [n for group in grouping.in_order(numbers, roles, kept) for n in group]
+            return grouping.in_order(rng.sample(sorted(numbers), len(numbers)), roles, kept)
         numbers.sort(key=lambda n: turn.draw(str(n), Position(self.node.id), "ring").random())
         return grouping.strangers(numbers, roles, kept, {n: self._met(n) for n in numbers}, rng)
 

@@ -10,7 +10,7 @@ from proband.store.groups import Gate
 from proband.store.state import PlayerState
 from proband.study.errors import Misuse, did_you_mean
 from proband.study.order import is_before
-from proband.study.position import Position, parse_scope
+from proband.study.position import Position, Scope, parse_scope
 from proband.study.steps.base import Node
 from proband.study.steps.flow import DROPPED, PARTNER_LEFT, End
 from proband.study.steps.together import POLICIES
@@ -58,17 +58,9 @@ def form_group(
     """Seat players, given by number, and agents, given by name; then let them all go on."""
     node = turn.plan.nodes[at.step]
     first = turn.player(next(who for _, who in seats if isinstance(who, int)))
-    names = list(within)
-    for outer in node.ancestors():
-        names += [
-            f"{outer.id}__plan",
-            *(v.name for v in turn.plan.variables(outer) if outer.step.loop),
-        ]
-        names += [f"{outer.step.loop}__key"] if outer.step.loop else []
-    deadlines = turn.tx.state.deadlines(first.session, first.key)
-    clocks = [(d.position, d.due) for d in deadlines]
+    context = [(first, [*within, *_loop_names(turn, node)])]
     numbers = [
-        who if isinstance(who, int) else _new_agent(turn, who, first, names, node, clocks)
+        who if isinstance(who, int) else _new_agent(turn, who, context, node, _clocks(turn, first))
         for _, who in seats
     ]
     group = turn.session.groups + 1
@@ -87,7 +79,7 @@ def form_group(
 def handle_leavers(turn: Turn, group: int, at: Position, waiting: Sequence[PlayerState]) -> bool:
     """Apply a group's dropout policy where it needs everyone. Says whether it goes on."""
     seated = members(turn, group)
-    leavers = [player for player in seated if player.left]
+    leavers = [p for p in seated if p.left and p.group == group and not _had_passed(turn, p, at)]
     if not leavers:
         return True
     policy = dropout_policy(turn, group)
@@ -111,49 +103,90 @@ def dropout_policy(turn: Turn, group: int) -> str:
 
 def replace(turn: Turn, leaver: PlayerState, agent: str) -> None:
     """A new participant takes the leaver's seats, place, clocks and non-personal values."""
-    plan, session = turn.plan, turn.session.name
-    ended = turn.tx.log.event(leaver.visit).payload
-    step, scope = ended["from"]
-    node = plan.nodes.get(step) or plan.root.branches[0][-1]
-    names = [n for n in turn.tx.facts.names(session, leaver.key) if n not in plan.personal]
-    clocks = [(Position(step, parse_scope(scope)), due) for step, scope, due in ended["clocks"]]
-    number = _new_agent(turn, agent, leaver, names, node, clocks)
-    cohorts = [step for steps in plan.cohorts.values() for step in steps]
-    seats = [
-        seat for step in cohorts for seat in turn.tx.groups.seats(session, leaver.number, step)
-    ]
-    groups = sorted({leaver.group or 0, *(seat.group for seat in seats if not seat.replaced)})
-    payload = {"player": leaver.number, "by": number, "groups": groups}
-    turn.emit(
-        Kind.REPLACED, group_key(leaver.group or 0), Position(node.id, parse_scope(scope)), payload
-    )
+    plan, ended = turn.plan, turn.tx.log.event(leaver.visit).payload
+    node, scope = _origin(turn, leaver)
+    clocks = [(Position(step, parse_scope(text)), due) for step, text, due in ended["clocks"]]
+    number = _new_agent(turn, agent, [(leaver, _own_names(turn, leaver))], node, clocks)
+    _hand_over(turn, leaver, number, leaver.group or 0, Position(node.id, scope))
     walker = Walker(turn, number)
     if not isinstance(node.step, End) or node.parent is plan.root:
-        walker.enter(node, parse_scope(scope))
+        walker.enter(node, scope)
     elif node.parent and node.parent.step.kind in ("page", "call"):
-        walker.enter(node.parent, parse_scope(scope))  # It ran out, and still wants its answers.
+        walker.enter(node.parent, scope)  # It ran out, and still wants its answers.
     else:
-        walker.leave(node, parse_scope(scope))
+        walker.leave(node, scope)
+
+
+def join_cohort(
+    turn: Turn, cohort: int, leaver: PlayerState, agent: str, beside: PlayerState
+) -> None:
+    """An agent takes a leaver's place in the cohort, at the lobby where `beside` waits.
+
+    The group that they left has its own policy, and is not brought back.
+    """
+    node = turn.plan.nodes[beside.position.step]
+    place = [*_loop_names(turn, node), *turn.plan.matches[node.id].within]
+    own = [name for name in _own_names(turn, leaver) if name not in place]
+    number = _new_agent(turn, agent, [(leaver, own), (beside, place)], node, _clocks(turn, beside))
+    _hand_over(turn, leaver, number, cohort, beside.position)
+    Walker(turn, number).enter(node, beside.position.scope)
+
+
+def _hand_over(turn: Turn, leaver: PlayerState, agent: int, group: int, at: Position) -> None:
+    """The seat in `group`, and those in the cohorts around it."""
+    steps = [step for steps in turn.plan.cohorts.values() for step in steps]
+    seats = [s for step in steps for s in turn.tx.groups.seats(leaver.session, leaver.number, step)]
+    around = {seat.group for seat in seats if not seat.replaced and seat.group < group}
+    payload = {"player": leaver.number, "by": agent, "groups": [*sorted(around), group]}
+    turn.emit(Kind.REPLACED, group_key(group), at, payload)
+
+
+def _origin(turn: Turn, leaver: PlayerState) -> tuple[Node, Scope]:
+    """Where a member of a group was when they left."""
+    step, scope = turn.tx.log.event(leaver.visit).payload["from"]
+    return turn.plan.nodes.get(step) or turn.plan.root.branches[0][-1], parse_scope(scope)
+
+
+def _had_passed(turn: Turn, leaver: PlayerState, at: Position) -> bool:
+    return is_before(turn.plan.nodes[at.step], at.scope, *_origin(turn, leaver))
+
+
+def _own_names(turn: Turn, player: PlayerState) -> list[str]:
+    names = turn.tx.facts.names(player.session, player.key)
+    return [name for name in names if name not in turn.plan.personal]
+
+
+def _loop_names(turn: Turn, node: Node) -> list[str]:
+    """The variables that say where in its loops and shuffles someone at `node` is."""
+    frames = [outer for outer in node.ancestors() if outer.step.frame]
+    loops = [outer.step.loop for outer in frames if outer.step.loop]
+    names = [f"{loop}{part}" for loop in loops for part in ("", "__key", "__order")]
+    return names + [f"{outer.id}__plan" for outer in frames]
+
+
+def _clocks(turn: Turn, player: PlayerState) -> list[tuple[Position, float]]:
+    return [(d.position, d.due) for d in turn.tx.state.deadlines(player.session, player.key)]
 
 
 def _new_agent(
     turn: Turn,
     name: str,
-    donor: PlayerState,
-    names: Sequence[str],
+    donors: Sequence[tuple[PlayerState, Sequence[str]]],
     node: Node,
     clocks: Sequence[tuple[Position, float]],
 ) -> int:
+    """`donors` says which of whose variables it starts with."""
     agents = turn.plan.study.agents
     if name not in agents:
         cure = did_you_mean(str(name), agents, "Add it to Study(agents={...}).")
         raise Misuse(f'seats the agent "{name}", which does not exist.{cure}')
     number = turn.session.joined + 1
     unit = player_key(number)
-    who = {"kind": agents[name].kind, "agent": name, "language": donor.language}
+    who = {"kind": agents[name].kind, "agent": name, "language": donors[0][0].language}
     turn.emit(Kind.JOINED, unit, payload=who)
-    turn.emit(Kind.INHERITED, unit, payload={"from": donor.key, "names": sorted(set(names))})
-    turn.tx.tokens.issue(donor.session, number, None)
+    for donor, names in donors:
+        turn.emit(Kind.INHERITED, unit, payload={"from": donor.key, "names": sorted(set(names))})
+    turn.tx.tokens.issue(turn.session.name, number, None)
     blocks = {outer.id for outer in node.ancestors() if outer.step.kind == "block"}
     for position, due in clocks:
         if position.step in blocks:

@@ -123,19 +123,18 @@ def _unseated(sql: Sql, e: Event, seq: int) -> None:
 @_on(Kind.REPLACED)
 def _replaced(sql: Sql, e: Event, seq: int) -> None:
     leaver, agent = e.payload["player"], e.payload["by"]
+    seat = "session = ? AND grp = ? AND number = ?"
     for group in e.payload["groups"]:
-        seat = "session = ? AND grp = ? AND number = ?"
         sql.run(
             "INSERT INTO members SELECT session, grp, ?, member, role, step, scope, "
             f"NULL, NULL, 0, seq FROM members WHERE {seat}",
             *(agent, e.session, group, leaver),
         )
         sql.run(f"UPDATE members SET replaced = 1 WHERE {seat}", e.session, group, leaver)
-    player = "FROM players WHERE session = ? AND number = ?"
     sql.run(
-        f"UPDATE players SET (grp, member, role) = (SELECT grp, member, role {player}) "
-        "WHERE session = ? AND number = ?",
-        *(e.session, leaver, e.session, agent),
+        "UPDATE players SET (grp, member, role) = "
+        f"(SELECT grp, member, role FROM members WHERE {seat}) WHERE session = ? AND number = ?",
+        *(e.session, int(e.subject[1:]), agent, e.session, agent),
     )
 
 

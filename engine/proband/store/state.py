@@ -136,8 +136,9 @@ class State:
         return int(self._sql.one(select, session)[0])
 
     def numbers(self, session: str) -> list[int]:
-        select = "SELECT number FROM players WHERE session = ? ORDER BY number"
-        return [number for (number,) in self._sql.all(select, session)]
+        """Those who have not left."""
+        select = "SELECT number FROM players WHERE session = ? AND status IN (?, ?) ORDER BY number"
+        return [number for (number,) in self._sql.all(select, session, ACTIVE, FINISHED)]
 
     def labelled(self, session: str, label: str) -> int | None:
         select = "SELECT number FROM players WHERE session = ? AND label = ?"

@@ -40,14 +40,6 @@ def in_order(players: Sequence[int], roles: Roles, kept: Kept) -> list[list[int]
     return groups
 
 
-def at_random(
-    players: Sequence[int], roles: Roles, kept: Kept, rng: random.Random
-) -> list[list[int]]:
-    """Those who came last are left over, and the rest are mixed."""
-    chosen = [player for group in in_order(players, roles, kept) for player in group]
-    return in_order(rng.sample(chosen, len(chosen)), roles, kept)
-
-
 def strangers(
     players: Sequence[int], roles: Roles, kept: Kept, met: Met, rng: random.Random
 ) -> list[list[int]]:

@@ -59,8 +59,6 @@ class Environment(jinja2.Environment):
 
     def getattr(self, obj: Any, attribute: str) -> Any:
         if isinstance(obj, Unit | Settings):
-            if attribute not in obj and hasattr(type(obj), attribute):
-                return getattr(obj, attribute)
             return self.getitem(obj, attribute)
         if isinstance(obj, dict):
             if attribute in obj:
@@ -73,6 +71,9 @@ class Environment(jinja2.Environment):
     def getitem(self, obj: Any, argument: Any) -> Any:
         if not isinstance(obj, Unit | Settings):
             return super().getitem(obj, argument)
+        # Filters such as sum(attribute=...) come here too.
+        if argument not in obj and hasattr(type(obj), str(argument)):
+            return getattr(obj, argument)
         try:
             return obj[argument]
         except MissingValue as error:

@@ -162,6 +162,7 @@ class Session(Unit):
 
     @property
     def players(self) -> list["Player"]:
+        """Those who are taking part or have finished."""
         return [Player(self._scene, number) for number in self._scene.numbers()]
 
     @property
