@@ -79,7 +79,10 @@ def test_sessions_are_opened_listed_and_closed_while_the_server_runs(tmp_path):
 def test_a_bad_command_names_its_cure(tmp_path, arguments, message):
     folder, db = write_study(tmp_path / "s", ROUNDS), ("--db", tmp_path / "x.db")
     run("session", "new", folder, *db)
-    assert message in run(*(a.format(s=folder) for a in arguments), *db, code=1).output
+    # In a process of its own: a server changes the one that it runs in.
+    line = [sys.executable, "-m", "proband", *(a.format(s=folder) for a in arguments), *db]
+    result = subprocess.run(line, capture_output=True, text=True, timeout=60)
+    assert result.returncode == 1 and message in result.stderr and "Traceback" not in result.stderr
 
 
 def test_uploads_are_exported_under_the_paths_in_the_table(tmp_path, site_of):

@@ -92,3 +92,23 @@ def test_answers_groups_and_deadlines_come_back_after_a_crash(tmp_path):
         cy.submit({"x": 1})
         until(ann, "z")
     assert [run["total"] for run in exported(tmp_path / "x.db", "s", "records:runs")] == ["11"]
+
+
+def test_a_slow_call_holds_up_nobody_else(tmp_path):
+    source = """
+    from time import sleep  # Bound on loading, as a web client's sockets would be.
+
+    def until_someone_else_joins(player):
+        while len(player.session.players) < 2:
+            sleep(0.02)
+        return "done"
+
+    study = Study("T", Call("x", until_someone_else_joins), Page("z"))
+    """
+    with served([write_study(tmp_path / "s", source), "--db", tmp_path / "x.db"]) as server:
+        ann = Client(server.url)
+        ann.join("s")
+        ann.poll(hold=0.5)
+        assert ann.waits
+        Client(server.url).join("s")
+        until(ann, "z")

@@ -3,6 +3,8 @@
 import http.client
 import multiprocessing
 import resource
+import shutil
+import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
@@ -78,6 +80,15 @@ def test_a_disk_that_takes_no_more_refuses_the_submit_and_recovers(tmp_path):
         assert (client.submit(answers(1)), client.page) == (200, "page2")
 
 
+def test_ctrl_c_is_quiet_and_leaves_one_whole_file(tmp_path):
+    with served([BENCH_SURVEY, "--db", tmp_path / "x.db", "--workers", 2]) as server:
+        Client(server.url).join("bench_survey")
+        server.process.send_signal(signal.SIGINT)
+        assert server.process.wait(30) == 0 and "Traceback" not in server.log.read_text()
+    copy = shutil.copy(tmp_path / "x.db", tmp_path / "copy.db")
+    assert len(exported(copy, "bench_survey")) == 1
+
+
 def test_an_oversized_request_is_refused_before_it_is_sent(tmp_path):
     with served([BENCH_SURVEY, "--db", tmp_path / "x.db"]) as server:
         client = Client(server.url)
@@ -92,7 +103,7 @@ def test_an_oversized_request_is_refused_before_it_is_sent(tmp_path):
 
 
 def serve_as_on_windows(db, listener):
-    web_server.run = web_server.run_waitress
+    web_server.run, web_server.prepare_process = web_server.run_waitress, lambda: None
     Launch([str(BENCH_SURVEY)], db).run(listener)
 
 

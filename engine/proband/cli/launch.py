@@ -1,6 +1,7 @@
 """Starting a server: load the studies, open their sessions, print the links, serve."""
 
 import logging
+import os
 import socket
 import time
 from collections.abc import Mapping, Sequence
@@ -35,10 +36,17 @@ class Launch:
 
     def run(self, listener: socket.socket) -> None:
         logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
+        server.prepare_process()
         plans = self._load()
         self._prepare(plans, server.address(listener))
         app = partial(server.worker_app, self.db, plans, bool(self.suffix))
-        server.run(app, listener, self.workers)
+        master = os.getpid()
+        try:
+            server.run(app, listener, self.workers)
+        finally:
+            # The last connection to close folds the WAL in, so that the one file can be copied.
+            if os.getpid() == master:
+                open_database(self.db).close()
 
     def _load(self) -> list[Plan]:
         plans: dict[str, Plan] = {}

@@ -1,6 +1,7 @@
 """Runs the app: gunicorn with gevent workers, or waitress where there is no fork."""
 
 import errno
+import os
 import socket
 import sys
 from collections.abc import Callable
@@ -34,6 +35,15 @@ def address(listener: socket.socket) -> str:
     if host in ("0.0.0.0", "::"):
         host = socket.gethostname()
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+def prepare_process() -> None:
+    """Call this before loading studies. What they import must wait cooperatively too, or one
+    slow Call would stop its whole worker."""
+    if sys.platform != "win32":
+        from gevent import monkey
+
+        monkey.patch_all()
 
 
 def worker_app(db: str, plans: list[Plan], showcase: bool) -> WSGIApplication:
@@ -81,6 +91,8 @@ def _run_gunicorn(
         "control_socket_disable": True,
         "limit_request_line": 8190,
         "loglevel": "warning",
+        # Ctrl-C reaches a worker twice, and the second would interrupt an orderly exit.
+        "worker_int": lambda worker: os._exit(0),
     }
 
     class Application(BaseApplication):  # type: ignore[misc]
