@@ -3,9 +3,14 @@ from pathlib import Path
 
 import click
 
-from benchmarks import release, turns, waiting
+from benchmarks import admin, release, turns, waiting
 
-BENCHMARKS = {"turns": turns.run, "release": release.run, "waiting": waiting.run}
+BENCHMARKS = {
+    "turns": turns.run,
+    "release": release.run,
+    "waiting": waiting.run,
+    "admin": admin.run,
+}
 
 
 @click.command()

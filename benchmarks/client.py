@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from urllib.parse import urlencode, urlsplit
 
-_FORM = {"Content-Type": "application/x-www-form-urlencoded"}
+FORM = {"Content-Type": "application/x-www-form-urlencoded"}
 _HTMX = {"HX-Request": "true"}
 
 
@@ -25,7 +25,7 @@ class Client:
         return found[1] if found else None
 
     def join(self, session: str, **params: str) -> None:
-        response, _ = self.request("POST", f"/join/{session}?{urlencode(params)}", "", _FORM)
+        response, _ = self.request("POST", f"/join/{session}?{urlencode(params)}", "", FORM)
         self.path = response.headers["Location"].removeprefix("..")
         self.reload()
 
@@ -45,7 +45,7 @@ class Client:
     def submit(self, answers: Mapping[str, object]) -> int:
         """Gives the reply's status."""
         body = urlencode({"_visit": self.find(r'name="_visit" value="(\d+)"'), **answers})
-        response, html = self.request("POST", self.path, body, _FORM | _HTMX)
+        response, html = self.request("POST", self.path, body, FORM | _HTMX)
         if response.status in (200, 422):
             self.html = html
         return response.status

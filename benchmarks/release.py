@@ -14,6 +14,7 @@ from proband.testing.served import served
 
 STUDY = Path(__file__).parent.parent / "tests" / "examples" / "public_goods"
 PLAYERS = 40
+GAMES = 5
 
 Round = tuple[float, float]
 """When a player sent their contribution, and when they had the results."""
@@ -25,7 +26,9 @@ def run(db: Path) -> Iterator[tuple[str, str]]:
         arguments = [STUDY, "--db", path, "--workers", workers]
         with served(arguments) as server, ThreadPoolExecutor(PLAYERS) as pool:
             list(pool.map(_play, [server.url] * 8))  # Templates compile on first use.
-            played = dict(pool.map(_play, [server.url] * PLAYERS))
+            played: dict[str, list[Round]] = {}
+            for _ in range(GAMES):
+                played.update(pool.map(_play, [server.url] * PLAYERS))
         percentiles = quantiles(_delays(path, played), n=100)
         figure = f"median {1000 * percentiles[49]:.0f} ms, p99 {1000 * percentiles[98]:.0f} ms"
         yield f"{PLAYERS} players, {workers} worker(s)", figure

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import random
 import re
 import textwrap
 import time
@@ -12,17 +13,21 @@ from click.testing import CliRunner
 
 from proband import Study
 from proband.cli import main
-from proband.runtime import sessions
+from proband.runtime import sessions, work
 from proband.runtime.engine import Engine
+from proband.runtime.entry import Arrival
+from proband.runtime.ticker import Ticker
 from proband.store.database import open_database
 from proband.study.loading import load
-from proband.testing import Sandbox
+from proband.testing import Sandbox, bots
+from proband.web.admin import passwords
 from proband.web.app import create_app
 
 ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "tests" / "examples"
 BENCH_SURVEY = ROOT / "benchmarks" / "bench_survey"
 HTMX = {"HX-Request": "true"}
+PASSWORD, API_TOKEN = "correct horse", "a-token-for-tests"
 
 
 def box_of(*steps, seed=1, **options):
@@ -55,7 +60,8 @@ class Site:
         self.plan = load(study)
         self.db = open_database(self.path)
         with self.db.write() as tx:
-            sessions.open_session(tx, self.plan, "s", self.now, **{"seed": 1, **session})
+            opening = sessions.Opening("s", **{"seed": 1, **session})
+            sessions.open_session(tx, self.plan, self.now, opening)
         self.restart()
 
     def restart(self, study=None, force=False):
@@ -63,7 +69,8 @@ class Site:
         self.plan = load(study) if study else self.plan
         self.db = open_database(self.path)
         self.engine = Engine(self.db, [self.plan], lambda: self.now, self.errors.append)
-        self.client = create_app(self.engine).test_client(use_cookies=False)
+        self.app = create_app(self.engine, api_token=API_TOKEN)
+        self.client = self.app.test_client(use_cookies=False)
         self.engine.take_over(force)
 
     def join(self, query="", **form):
@@ -71,10 +78,64 @@ class Site:
         assert response.status_code == 303, response.text
         return Tab(self, response.headers["Location"].removeprefix(".."))
 
+    def api(self, method, path, body=None, status=None, **headers):
+        """A path without a leading slash is one of the session "s"."""
+        path = f"/api/v1{path if path.startswith('/') else f'/sessions/s/{path}'.rstrip('/')}"
+        headers["Authorization"] = f"Bearer {API_TOKEN}"
+        response = self.client.open(path, method=method, json=body, headers=headers)
+        assert response.status_code in ([status] if status else [200, 201]), response.text
+        return response.json
+
+    def change(self, **changes):
+        return self.api("PATCH", "", changes)
+
+    def intervene(self, number, deed, status=None, **details):
+        path = f"participants/{number}/interventions"
+        return self.api("POST", path, {"deed": deed, **details}, status)
+
+    def wait(self, seconds):
+        """Let time pass, with the server running."""
+        ticker = Ticker(self.engine)
+        self.now += seconds
+        with self.db.write() as tx:
+            tx.presence.beat(self.plan.name, self.now)
+        while ticker.tick():
+            pass
+        while jobs := work.claim(self.engine, 1):
+            work.do(self.engine, jobs[0])
+
+    def admin(self):
+        passwords.set_up(self.db, PASSWORD)
+        return Admin(self.app.test_client())
+
     def table(self, shape="wide", personal=False):
         box = object.__new__(Sandbox)
         box._engine, box._session = self.engine, "s"
         return box.table(shape, personal)
+
+
+class Admin:
+    """Logged in, and sending forms as htmx does."""
+
+    def __init__(self, client):
+        self.client = client
+        form = {"password": PASSWORD, "_csrf": self._token("/admin/login")}
+        assert client.post("/admin/login", data=form).status_code == 303
+        self.csrf = self._token("/admin")
+
+    def _token(self, path):
+        return re.search(r'name="_csrf" value="(\w+)"', self.client.get(path).text)[1]
+
+    def get(self, path, status=200):
+        response = self.client.get(f"/admin/{path}")
+        assert response.status_code == status, response.text
+        return response.text
+
+    def post(self, path, status=204, /, **form):
+        data = {"_csrf": self.csrf, **form}
+        response = self.client.post(f"/admin/{path}", data=data, headers=HTMX)
+        assert response.status_code == status, response.text
+        return response.text
 
 
 class Tab:
@@ -138,9 +199,28 @@ def start(context, link):
     return page
 
 
+def log_in(context, link):
+    page = context.new_page()
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.goto(link.partition("/join/")[0] + "/admin")
+    page.fill("[name=password]", PASSWORD)
+    page.keyboard.press("Enter")
+    page.wait_for_selector("h1:text-is('Sessions')")
+    return page
+
+
 def violations(page):
     found = Axe().run(page, options={"resultTypes": ["violations"]}).response["violations"]
     return [(rule["id"], node["html"]) for rule in found for node in rule["nodes"]]
+
+
+def play_bots(engine, session, count):
+    """Bots with panel IDs, who play as far as they can without waiting for a clock."""
+    rng = random.Random(1)
+    tokens = [engine.join(session, Arrival({"label": f"bot{n}"})) for n in range(count)]
+    while moves := [(t, move) for t in tokens if (move := bots.choose(engine, t, rng))]:
+        for token, move in moves:
+            engine.submit(token, move.sent)
 
 
 def crowd(count, *steps, size=None, **options):

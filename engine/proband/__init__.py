@@ -17,6 +17,7 @@ __all__ = [  # noqa: F405
     "Block",
     "Call",
     "Captured",
+    "Chart",
     "Chat",
     "Choice",
     "Choices",

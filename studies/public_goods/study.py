@@ -1,6 +1,6 @@
 """A linear public-goods game in groups of four. `--set punishment=true` adds a second stage."""
 
-from proband import Group, If, Integer, Match, Page, Repeat, Study, Wait
+from proband import Chart, Group, If, Integer, Match, Page, Repeat, Session, Study, Wait
 
 ENDOWMENT = 20
 COST_TO_TARGET = 3
@@ -21,6 +21,15 @@ def punish(group: Group) -> None:
         # Punishment can take this round's earnings, but no more.
         p["lost"] = min(COST_TO_TARGET * received, p["earned"])
         p.pay(-p["spent"] - p["lost"], "punishment")
+
+
+def report(session: Session) -> dict[str, object]:
+    rows = session.table("long")
+    # The members of a group influence each other, so each group counts as one observation.
+    return {
+        "Contributions": Chart(rows, x="round", y="contribution", unit="group", kind="line"),
+        "Earnings by group": Chart(rows, x="group", y="payoff", unit="participant"),
+    }
 
 
 study = Study(
@@ -89,4 +98,5 @@ study = Study(
     currency="EUR",
     point_value="0.02",
     show_up_fee=3,
+    report=report,
 )

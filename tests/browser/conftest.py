@@ -4,7 +4,7 @@ import pytest
 
 from proband.testing.browser import chromium
 from proband.testing.served import served
-from support import write_study
+from support import PASSWORD, write_study
 
 
 @pytest.fixture(scope="session")
@@ -21,8 +21,9 @@ def context(browser):
 
 
 @pytest.fixture
-def serve(tmp_path):
+def serve(tmp_path, monkeypatch):
     """Serves a study's source or folder from tmp_path/x.db, and gives its public link."""
+    monkeypatch.setenv("PROBAND_ADMIN_PASSWORD", PASSWORD)
     with ExitStack() as servers:
 
         def start(study, *arguments, **files):

@@ -1,13 +1,6 @@
-import csv
-import datetime as dt
-import io
-import json
-from decimal import Decimal
 
 import proband as p
 from proband import Do, ForEach, If, Loop, Page, Repeat
-from proband.export import formats
-from proband.export.source import Sheet
 from support import box_of
 
 FIXED = ["session", "participant", "label", "kind", "agent", "status", "group", "role", "payoff"]
@@ -92,18 +85,3 @@ def test_columns_that_would_share_a_name_both_survive():
     box = box_of(Page("x", p.Integer("x", each=["seconds"])))
     box.join().submit(x={"seconds": 7})
     assert [box.table()[0][c] for c in ("x__seconds", "x__seconds_2")] == [7, 0]
-
-
-def test_files_keep_every_character_and_digit():
-    text = 'Zoë, "=1+1"\nline\u2028two'
-    values = [text, Decimal("0.123456789012345678"), True, None, dt.date(2030, 1, 2), {1: (2,)}]
-    written = {name: io.BytesIO() for name in formats.FORMATS}
-    for name, file in written.items():
-        formats.FORMATS[name](Sheet(list("abcdef"), [values]), file)
-
-    (_, row) = csv.reader(io.StringIO(written["csv"].getvalue().decode(), newline=""))
-    assert row == [text, "0.123456789012345678", "1", "", "2030-01-02", '{"1": [2]}']
-    (line,) = written["jsonl"].getvalue().decode().splitlines()
-    assert list(json.loads(line, parse_float=Decimal).values()) == [
-        *(text, values[1], True, None, "2030-01-02", {"1": [2]})
-    ]

@@ -103,9 +103,8 @@ def _in_browser(plan: "Plan", count: int, seed: int, settings: dict[str, Any]) -
         path, name = str(Path(folder, "bots.db")), f"{plan.name}-bots"
         with closing(open_database(path)) as db:
             with db.write() as tx:
-                sessions.open_session(
-                    tx, plan, name, time.time(), settings=settings, seed=seed, size=count, test=True
-                )
+                opening = sessions.Opening(name, settings, seed, count, test=True)
+                sessions.open_session(tx, plan, time.time(), opening)
             with served([plan.folder, "--db", path]) as server:
                 return browser.play(chromium, Engine(db, [plan]), server.url, name, count, seed)
 

@@ -37,7 +37,7 @@ def new_session(
     db: str,
 ) -> None:
     """Open a session of STUDY, called NAME or else after the study."""
-    from proband.runtime.sessions import open_session
+    from proband.runtime.sessions import Opening, open_session
     from proband.store.database import open_database
     from proband.study.loading import load
     from proband.study.settings import parse_assignments
@@ -45,13 +45,8 @@ def new_session(
     plan = load(study)
     settings = parse_assignments(assignments, plan.study.settings)
     with closing(open_database(db)) as database, database.write() as tx:
-        number, stem = 1, f"{plan.name}-test" if test else plan.name
-        while name is None:
-            candidate = stem if number == 1 else f"{stem}-{number}"
-            name, number = None if tx.state.session(candidate) else candidate, number + 1
-        open_session(
-            tx, plan, name, time.time(), settings=settings, seed=seed, size=size, test=test
-        )
+        opening = Opening(name, settings, seed, size, test)
+        name = open_session(tx, plan, time.time(), opening).name
     click.echo(f'Opened the session "{name}". Its link is /join/{name} on the server.')
 
 
@@ -96,12 +91,12 @@ def close_session(name: str, db: str) -> None:
     "--shape",
     default="wide",
     show_default=True,
-    help="wide, long, answers, payments, log, records:NAME, or uploads for a zip of files.",
+    help="wide, long, answers, payments, bonuses, codebook, log, records:NAME, or uploads (a zip).",
 )
 @click.option(
     "--format",
     "format_name",
-    type=click.Choice(["csv", "jsonl"]),
+    type=click.Choice(["csv", "excel-csv", "xlsx", "jsonl", "dta", "sav"]),
     help="[default: by the file's ending, or csv]",
 )
 @click.option("--personal", is_flag=True, help="Include the fields marked personal.")
@@ -113,25 +108,19 @@ def export(
     name: str, shape: str, format_name: str | None, personal: bool, output: Path | None, db: str
 ) -> None:
     """Write a session's data. This works while the server runs."""
-    from proband.export import formats, lists, shapes
-    from proband.export.source import Snapshot
+    from proband.export.files import FORMATS, Export
     from proband.store.database import open_database
 
     ending = output.suffix.lower().lstrip(".") if output else ""
     if output and str(output.resolve()).removesuffix("-wal") == str(Path(db).resolve()):
         raise ProbandError(f"{output} is the database itself.\nChoose another file.")
-    if shape == "uploads" and output is None:
-        raise ProbandError("The uploads come as a zip.\nName it with -o uploads.zip.")
-    if not format_name and ending in ("xlsx", "xls", "dta", "sav"):
-        raise ProbandError(f"There is no format {ending}.\nUse .csv or .jsonl.")
-    with closing(open_database(db, create=False)) as database, database.read() as tx:
-        snapshot = Snapshot(tx, name, personal)
-        with _whole_or_nothing(output) as file:
-            if shape == "uploads":
-                formats.write_zip(lists.files(snapshot), file)
-            else:
-                write = formats.FORMATS.get(format_name or ending, formats.write_csv)
-                write(shapes.sheet(snapshot, shape), file)
+    if ending == "xls" and not format_name:
+        raise ProbandError("There is no format xls.\nUse .xlsx.")
+    wanted = Export(name, shape, format_name or (ending if ending in FORMATS else "csv"), personal)
+    if wanted.binary and output is None and sys.stdout.isatty():
+        raise ProbandError(f"This export is no text.\nName a file, as in -o {wanted.file_name}")
+    with closing(open_database(db, create=False)) as database, _whole_or_nothing(output) as file:
+        wanted.write(database, file)
     if output:
         click.echo(f"Wrote {output}.", err=True)
 

@@ -22,6 +22,7 @@ from proband.study.loading import load
 from proband.study.plan import Plan
 from proband.study.settings import need_setting, parse_assignments
 from proband.web import server
+from proband.web.admin import passwords
 
 
 @dataclass(frozen=True)
@@ -65,6 +66,7 @@ class Launch:
                 for plan in plans:
                     self._open_own_session(tx, plan)
             Engine(db, plans).take_over(self.force)
+            password = passwords.set_up(db, os.environ.get("PROBAND_ADMIN_PASSWORD"))
             with db.read() as tx:
                 served = {plan.name: plan for plan in plans}
                 ours = [
@@ -83,9 +85,14 @@ class Launch:
             elif plan.needs_everyone and session.admits and session.size is None:
                 click.secho(
                     f'"{session.name}" has a step that waits for everyone, but no size. Once all '
-                    f"have joined, run: proband session close {session.name}",
+                    "have joined, close it in the admin.",
                     fg="yellow",
                 )
+        click.echo(f"Admin: {url}/admin")
+        if password:
+            click.secho(f"Its password is {password}. Note it: it is not shown again.", bold=True)
+        elif not os.environ.get("PROBAND_ADMIN_PASSWORD"):
+            click.echo("For a new password, start once with PROBAND_ADMIN_PASSWORD set to it.")
         kind = "Test data" if self.suffix else "Data"
         click.echo(f"{kind} are saved in {self.db}. Press Ctrl-C to stop.")
 
@@ -95,7 +102,8 @@ class Launch:
         given = parse_assignments(own, defaults)
         session = tx.state.session(plan.name)
         if session is None:
-            sessions.open_session(tx, plan, plan.name, now, settings=given, test=bool(self.suffix))
+            opening = sessions.Opening(plan.name, given, test=bool(self.suffix))
+            sessions.open_session(tx, plan, now, opening)
         elif session.study != plan.name:
             raise ProbandError(
                 f'The session "{plan.name}" runs the study "{session.study}".\n'

@@ -2,13 +2,25 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 from proband.study.codebook import Variable
 from proband.study.keys import key_text
 
 Part = tuple[str, ...]
 """What follows the variable's name in a column's name."""
+
+
+class Column(NamedTuple):
+    variable: str
+    part: Part = ()
+    passes: tuple[str, ...] = ()
+    loops: tuple[str, ...] = ()
+
+    def name(self, with_loops: bool) -> str:
+        pairs = zip(self.loops, self.passes, strict=True)
+        passes = [f"{loop}_{key}" for loop, key in pairs] if with_loops else self.passes
+        return "__".join((self.variable, *self.part, *passes))
 
 
 def known_parts(variable: Variable) -> list[Part]:
@@ -20,7 +32,7 @@ def known_parts(variable: Variable) -> list[Part]:
     return [
         part
         for row in rows
-        for part in (row, *((*row, _tick(variable, option)) for option in options))
+        for part in (row, *((*row, tick(variable, option)) for option in options))
     ]
 
 
@@ -41,7 +53,7 @@ def file_path(number: int, file: Mapping[str, Any]) -> str:
     return f"{number}/{file['id']}-{name}"
 
 
-def _tick(variable: Variable, option: str) -> str:
+def tick(variable: Variable, option: str) -> str:
     # `name__other` is the text that goes with it.
     return "other_chosen" if option == "other" and variable.spread == "chosen" else option
 
@@ -58,6 +70,6 @@ def _one(variable: Variable, row: Part, value: Any, number: int) -> Iterator[tup
             # Where the options vary, a blank could mean "not chosen" or "not offered".
             if variable.options or not chosen:
                 yield (
-                    (*row, _tick(variable, option)),
+                    (*row, tick(variable, option)),
                     option in ranks if chosen else ranks.get(option),
                 )

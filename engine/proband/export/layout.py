@@ -4,26 +4,15 @@ import pickle
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
-from proband.export.cells import Part
+from proband.export.cells import Column, Part
+from proband.export.meanings import Meanings
 from proband.export.source import Sheet, Snapshot, unique
 from proband.study.names import FIXED_COLUMNS
 
 _BOOKKEEPING = ("order", "wrong", "tried", "seconds", "timed_out")
 _IN_MEMORY = 8_000_000
-
-
-class Column(NamedTuple):
-    variable: str
-    part: Part = ()
-    passes: tuple[str, ...] = ()
-    loops: tuple[str, ...] = ()
-
-    def name(self, with_loops: bool) -> str:
-        pairs = zip(self.loops, self.passes, strict=True)
-        passes = [f"{loop}_{key}" for loop, key in pairs] if with_loops else self.passes
-        return "__".join((self.variable, *self.part, *passes))
 
 
 class Layout:
@@ -47,7 +36,10 @@ class Layout:
 
     def add(self, row: Mapping[Column, Any]) -> None:
         index = self._index
-        cells = {index.setdefault(column, len(index)): value for column, value in row.items()}
+        try:
+            cells = dict(zip(map(index.__getitem__, row), row.values(), strict=True))
+        except KeyError:
+            cells = {index.setdefault(column, len(index)): value for column, value in row.items()}
         # Our own file, written and read by this process: no stored data are ever unpickled.
         pickle.dump(cells, self._spool)
         self._count += 1
@@ -58,12 +50,13 @@ class Layout:
         # A variable that is set in two loops has two first passes, so there the loop is named.
         loops = Counter(name for name, _ in {(c.variable, c.loops) for c in ordered if c.loops})
         names = unique(column.name(loops[column.variable] > 1) for column in ordered)
-        return Sheet(names, self._rows(places))
+        meanings = map(Meanings(self._snapshot.codebook).of, ordered)
+        return Sheet(names, self._rows(places), dict(zip(names, meanings, strict=True)))
 
     def _rows(self, places: list[int]) -> Iterator[list[Any]]:
         with self._spool:
             self._spool.seek(0)
-            for _ in range(self._count):
+            for _ in self._snapshot.pace.through(range(self._count)):
                 yield list(map(pickle.load(self._spool).get, places))
 
     def _ordered(self) -> list[Column]:

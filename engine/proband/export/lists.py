@@ -1,13 +1,13 @@
-"""The shapes with a row per answer, payment, record or event."""
+"""The shapes with a row per answer, record or event."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
 from proband.export.cells import file_path
-from proband.export.source import Person, Sheet, Snapshot, moment, tidy, unique, value_of
+from proband.export.source import Person, Sheet, Snapshot, moment, unique, value_of
 from proband.store import codec
-from proband.store.events import ANSWERS, Source
+from proband.store.events import ANSWERS, Event, Source
 from proband.store.facts import Fact
 from proband.study.errors import ProbandError, did_you_mean
 from proband.study.keys import key_text
@@ -25,7 +25,7 @@ def answers(snapshot: Snapshot) -> Sheet:
             stamps = snapshot.tx.log.stamps(player.session, player.key)
             for fact, key, value, source in single_answers(snapshot, person):
                 counters, (time, version) = person.counters(fact.scope), stamps[fact.seq]
-                if _is_file(snapshot, fact, value):
+                if is_file(snapshot, fact, value):
                     value = file_path(player.number, value)
                 yield [
                     *(player.session, player.number, player.label, fact.step, fact.name, key),
@@ -59,23 +59,9 @@ def files(snapshot: Snapshot) -> Iterator[tuple[str, bytes]]:
     for person in snapshot.people():
         number = person.player.number
         for fact, _, value, source in single_answers(snapshot, person):
-            if _is_file(snapshot, fact, value) and source != Source.DEFAULT:
+            if is_file(snapshot, fact, value) and source != Source.DEFAULT:
                 content = snapshot.tx.uploads.content(snapshot.session.name, number, value["id"])
                 yield file_path(number, value), content
-
-
-def payments(snapshot: Snapshot) -> Sheet:
-    rates = snapshot.codebook.rates
-    columns = ["session", "participant", "label", "status", "code", "payoff", "payment", "currency"]
-    rows = (
-        [
-            *(p.session, p.number, p.label, p.status, p.code),
-            *(tidy(p.payoff), rates.payment(p.payoff), rates.currency),
-        ]
-        for p in snapshot.tx.state.players(snapshot.session.name)
-        if p.kind == "human"
-    )
-    return Sheet(columns, rows)
 
 
 def records(snapshot: Snapshot, name: str) -> Sheet:
@@ -110,11 +96,12 @@ def records(snapshot: Snapshot, name: str) -> Sheet:
     return Sheet(unique([*ours, *keys]), rows())
 
 
-def log(snapshot: Snapshot) -> Sheet:
+def log(snapshot: Snapshot, events: Iterable[Event] | None = None) -> Sheet:
+    """All of the session's events, unless some are given."""
     columns = ["seq", "time", "session", "subject", "kind", "step", "scope", "version", "cause"]
 
     def rows() -> Iterator[list[Any]]:
-        for e in snapshot.tx.log.events(snapshot.session.name):
+        for e in snapshot.tx.log.events(snapshot.session.name) if events is None else events:
             payload = None if e.personal and not snapshot.personal else e.payload
             # A field may have been marked personal only after it was answered.
             if payload and snapshot.withheld:
@@ -132,7 +119,7 @@ def log(snapshot: Snapshot) -> Sheet:
     return Sheet([*columns, "owner", "personal", "payload"], rows())
 
 
-def _is_file(snapshot: Snapshot, fact: Fact, value: Any) -> bool:
+def is_file(snapshot: Snapshot, fact: Fact, value: Any) -> bool:
     variable = snapshot.variable(fact)
     return bool(
         variable and variable.spread == "file" and isinstance(value, dict) and "id" in value

@@ -7,9 +7,10 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from typing import Any
 
-from proband.export.cells import known_parts, spread
-from proband.export.layout import Column, Layout
+from proband.export.cells import Column, known_parts, spread
+from proband.export.layout import Layout
 from proband.export.source import Person, Sheet, Snapshot, moment, tidy, value_of
+from proband.store import codec
 from proband.store.events import Source
 from proband.store.facts import Fact, values_by_pass
 from proband.store.groups import Member
@@ -47,10 +48,14 @@ class _Shape:
             p.code,
         ]
         if self._pays:
-            about.append(self.snapshot.codebook.rates.payment(p.payoff))
+            about.append(self.snapshot.codebook.rates.payment(p.payoff, p.adjustment))
         row: Row = {Column(name): value for name, value in person.fixed().items()}
         row |= {Column("participant", (name,)): v for name, v in zip(_ABOUT, about, strict=False)}
         row |= {Column("params", (name,)): value for name, value in p.params.items()}
+        if p.seat is not None:
+            row[Column("participant", ("seat",))] = p.seat
+        if corrected := set(p.corrected.split()) - self.snapshot.withheld:
+            row[Column("participant", ("corrected",))] = sorted(corrected)
         return row | {Column("session", ("test",)): self.snapshot.session.test}
 
     def units(
@@ -86,6 +91,7 @@ def wide(snapshot: Snapshot) -> Sheet:
     seen: defaultdict[tuple[str, ...], dict[tuple[str, ...], None]] = defaultdict(dict)
     for variable in shape.variables:
         shape.layout.expect(_columns(variable, _known_passes(snapshot, variable)))
+    simple = {v.name: Column(v.name) for v in shape.variables if snapshot.is_plain(v.name)}
     for person in snapshot.people():
         row = shape.start(person)
         suffixes = {(): (), **{s: tuple(map(str, person.keys(s))) for s in person.passes()}}
@@ -99,6 +105,9 @@ def wide(snapshot: Snapshot) -> Sheet:
                 row[Column(f"{prefix}role", (), *where)] = seat.role
         for unit, facts in shape.units(person, person.seats):
             for fact in facts:
+                if not (unit or fact.scope) and (column := simple.get(fact.name)):
+                    row[column] = codec.from_text(fact.text, True)  # Most of a survey.
+                    continue
                 # An answer has a column per pass, even if code had set that variable before.
                 for scope in {fact.home, fact.home if fact.source == Source.CODE else fact.scope}:
                     if scope not in suffixes:

@@ -2,24 +2,61 @@
 
 from collections.abc import Callable
 
-from proband.export import lists, people
+from proband.export import lists, payments, people
+from proband.export.formats import statistical
 from proband.export.source import Sheet, Snapshot
 from proband.study.errors import ProbandError, did_you_mean
+
+UPLOADS = "uploads"
+"""Asked for like a shape, but a zip of files."""
+
+
+def codebook(snapshot: Snapshot) -> Sheet:
+    """A row for each column of `wide`."""
+    wide = people.wide(snapshot)
+    names = [statistical.legal_names(wide.columns, program) for program in statistical.PROGRAMS]
+
+    def row(column: str, *renamed: str) -> list[object]:
+        meaning = wide.meanings[column]
+        variable, options = meaning.variable, meaning.options
+        details = variable.details if variable else {}
+        return [
+            *(column, meaning.label, variable and variable.kind, variable and variable.step),
+            options and {statistical.stored_as(v, options): label for v, label in options.items()},
+            {key: text for key, text in details.items() if not key.startswith("row ")} or None,
+            bool(variable and variable.personal),
+            *renamed,
+        ]
+
+    columns = ["column", "label", "kind", "step", "values", "details", "personal", "stata", "spss"]
+    return Sheet(columns, map(row, wide.columns, *names))
+
 
 SHAPES: dict[str, Callable[[Snapshot], Sheet]] = {
     "wide": people.wide,
     "long": people.long,
     "answers": lists.answers,
-    "payments": lists.payments,
+    "payments": payments.payments,
+    "bonuses": payments.bonuses,
+    "codebook": codebook,
     "log": lists.log,
 }
 
 
-def sheet(snapshot: Snapshot, shape: str) -> Sheet:
-    """Its rows must be read while the snapshot's transaction is open."""
-    if shape.startswith("records:"):
-        return lists.records(snapshot, shape.removeprefix("records:"))
-    if shape not in SHAPES:
+def need_shape(shape: str) -> None:
+    if shape not in SHAPES and not shape.startswith("records:"):
         cure = did_you_mean(shape, SHAPES, f"Use one of: {', '.join(SHAPES)}, records:NAME.")
         raise ProbandError(f'There is no shape "{shape}".{cure}')
-    return SHAPES[shape](snapshot)
+
+
+def sheet(snapshot: Snapshot, shape: str) -> Sheet:
+    """Its rows must be read while the snapshot's transaction is open."""
+    need_shape(shape)
+    if shape in SHAPES:
+        return SHAPES[shape](snapshot)
+    return lists.records(snapshot, shape.removeprefix("records:"))
+
+
+def table(snapshot: Snapshot, shape: str) -> list[dict[str, object]]:
+    found = sheet(snapshot, shape)
+    return [dict(zip(found.columns, row, strict=True)) for row in found.rows]

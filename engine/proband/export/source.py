@@ -2,12 +2,13 @@
 
 import datetime as dt
 from bisect import bisect
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property, lru_cache
 from typing import Any
 
+from proband.export.pace import Pace
 from proband.runtime.sessions import codebook_of, need_session
 from proband.store import codec
 from proband.store.events import Source
@@ -23,9 +24,22 @@ from proband.study.units import SESSION, group_key
 
 
 @dataclass(frozen=True)
+class Meaning:
+    """What a column holds."""
+
+    label: str = ""
+    options: Mapping[str, str] | None = None
+    """Labels by the text of their value."""
+    variable: Variable | None = None
+
+
+@dataclass(frozen=True)
 class Sheet:
     columns: list[str]
     rows: Iterable[list[Any]]
+    meanings: Mapping[str, Meaning] = field(default_factory=dict)
+    headless: bool = False
+    """Whether a CSV must start without the columns' names."""
 
 
 def moment(time: float | None) -> dt.datetime | None:
@@ -56,6 +70,7 @@ def unique(names: Iterable[str]) -> list[str]:
 class Snapshot:
     def __init__(self, tx: Transaction, session: str, personal: bool) -> None:
         self.tx = tx
+        self.pace = Pace()
         self.session = need_session(tx, session)
         self.codebook = codebook_of(tx, self.session)
         self.personal = personal
@@ -74,6 +89,15 @@ class Snapshot:
         }
         self.group_facts = lru_cache(maxsize=256)(lambda group: self.facts(group_key(group)))
 
+    def is_plain(self, name: str) -> bool:
+        """Whether a variable has had a single column in every version."""
+        return name not in self._spread
+
+    @cached_property
+    def _spread(self) -> set[str]:
+        variables = (v for declared in self._declared.values() for v in declared.values())
+        return {v.name for v in variables if v.repeated or v.spread or v.kind == "item"}
+
     def variable(self, fact: Fact) -> Variable | None:
         """As the study declared it when the value was set."""
         place = bisect(self._adoptions, (fact.seq, "")) if len(self._adoptions) > 1 else 1
@@ -81,14 +105,17 @@ class Snapshot:
         return declared.get((fact.name, fact.step)) or declared.get((fact.name, ""))
 
     def people(self) -> Iterator["Person"]:
-        return (Person(self, player) for player in self.tx.state.players(self.session.name))
+        players = self.tx.state.players(self.session.name)
+        return (Person(self, player) for player in self.pace.through(players))
 
     def facts(self, unit: str) -> list[Fact]:
+        withheld, context = self.withheld, self._context
+        decision, inherited = str(Source.DECISION), str(Source.INHERITED)
         return [
             fact
             for fact in self.tx.facts.of(self.session.name, unit)
-            if fact.source != Source.DECISION and fact.name not in self.withheld
-            if fact.source != Source.INHERITED or fact.name.removesuffix("__key") in self._context
+            if fact.source != decision and fact.name not in withheld
+            if fact.source != inherited or fact.name.removesuffix("__key") in context
         ]
 
     @cached_property

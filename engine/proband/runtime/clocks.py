@@ -21,13 +21,15 @@ OUTAGE_SECONDS = 5.0
 
 def is_behind(turn: Turn, player: PlayerState) -> bool:
     """Whether `catch_up` has something to do. Raises StudyError if `until` fails."""
-    if not player.active or player.parked:
+    if not player.active or player.parked or turn.paused:
         return False
     return bool(gates.due_deadline(turn, player) or _is_over(Visit.of(turn, player.number)))
 
 
 def catch_up(turn: Turn, number: int) -> None:
     """Move a player past every page and gate whose time is over."""
+    if turn.paused:
+        return
     cause = turn.cause
     for _ in range(limits.STEPS_WITHOUT_PAGE):
         player = turn.player(number)

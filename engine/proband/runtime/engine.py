@@ -17,12 +17,14 @@ from proband.runtime.settling import settle
 from proband.runtime.turn import Turn
 from proband.runtime.watching import Crowds, Watch, watch
 from proband.store.database import Database
-from proband.store.events import Cause
+from proband.store.events import Cause, Kind
 from proband.store.state import SessionState
+from proband.store.tokens import is_veiled
 from proband.store.transaction import Transaction
 from proband.study.errors import ProbandError, StudyError
 from proband.study.language import Language
 from proband.study.plan import Plan
+from proband.study.units import player_key
 from proband.study.voice import StoredFile
 
 T = TypeVar("T")
@@ -40,7 +42,8 @@ class Door:
     plan: Plan
     session: SessionState
     language: Language
-    open: bool
+    refusal: str | None
+    """The key of the message for someone who cannot come in."""
 
 
 class Engine:
@@ -84,7 +87,7 @@ class Engine:
                 tx.jobs.release_all(plan.name)
                 # Nobody could show that they were there while the server was down.
                 tx.presence.extend_all(plan.name, now + (plan.study.idle or 0))
-            running = [s.name for s in ours if s.admits or tx.state.occupied(s.name)]
+            running = [s.name for s in ours if sessions.is_running(tx, s)]
             parked = [(s.name, number) for s in ours for number in tx.state.parked(s.name)]
         for name in running:
             with self.writing(name, Cause.SERVER):
@@ -97,18 +100,24 @@ class Engine:
 
     def door(self, name: str, arrival: Arrival) -> Door:
         with self.db.read() as tx:
-            turn = self.turn(tx, name)
-            is_open = turn.session.admits or entry.known_token(turn, arrival) is not None
-            return Door(turn.plan, turn.session, arrival.language(turn.plan), is_open)
+            turn, refusal = self.turn(tx, name), None
+            try:
+                entry.recognise(turn, arrival)
+            except entry.Closed as closed:
+                refusal = closed.notice
+            return Door(turn.plan, turn.session, arrival.language(turn.plan), refusal)
 
     def join(self, name: str, arrival: Arrival) -> str:
         """Gives the participant's token."""
         with self.writing(name) as turn:
-            return entry.known_token(turn, arrival) or entry.admit(turn, arrival)
+            return entry.enter(turn, arrival)
 
     def show(self, token: str, refused: Refusal | None = None, present: bool = True) -> Screen:
         """Where the player is. Unless `present`, someone else is looking on their behalf."""
-        return self._look(token, present, lambda turn, n, watch: screen(turn, n, watch, refused))
+        veiled = is_veiled(token)
+        return self._look(
+            token, present, lambda turn, n, seen: screen(turn, n, seen, refused, veiled)
+        )
 
     def watch(self, token: str, present: bool = True) -> tuple[str, Watch, int]:
         """The player's session, what their page looks out for, and the log's last event so far."""
@@ -155,7 +164,7 @@ class Engine:
 
     def save_draft(self, token: str, sent: Sent) -> Screen:
         self._on_page(token, sent, Visit.save)
-        return self.show(token)
+        return self.show(token, Refusal(sent, {}))
 
     def go_back(self, token: str, sent: Sent) -> Screen:
         self._on_page(token, sent, Visit.go_back)
@@ -183,12 +192,19 @@ class Engine:
 
     @contextmanager
     def writing(self, name: str, cause: Cause = Cause.PARTICIPANT) -> Iterator[Turn]:
-        with self.db.write() as tx:
-            turn = self.turn(tx, name, cause)
-            sessions.adopt(turn)
+        with self.db.write() as tx, self.settling(tx, name, cause) as turn:
             yield turn
-            settle(turn)
-        self._report(turn)
+        self.report(turn)
+
+    @contextmanager
+    def settling(self, tx: Transaction, name: str, cause: Cause) -> Iterator[Turn]:
+        """A turn within a transaction that does more. Its caller must `report` it."""
+        turn = self.turn(tx, name, cause)
+        # Putting an old session's affairs in order must not give it a newer codebook.
+        if cause is not Cause.ADMIN or sessions.is_running(tx, turn.session):
+            sessions.adopt(turn)
+        yield turn
+        settle(turn)
 
     @contextmanager
     def looking(self, token: str, present: bool = True) -> Iterator[tuple[Turn, int]]:
@@ -196,7 +212,7 @@ class Engine:
         with self.db.read() as tx:
             turn, number = self._turn_of(tx, token, present)
             yield turn, number
-        self._report(turn)
+        self.report(turn)
 
     @contextmanager
     def _acting(
@@ -212,11 +228,16 @@ class Engine:
             clocks.catch_up(turn, number)
             yield turn, number
             settle(turn)
-        self._report(turn)
+        self.report(turn)
 
     def _on_page(self, token: str, sent: Sent, act: Callable[[Visit, Sent], T]) -> T | None:
         with self._acting(token, urgent=self._is_awaited(token)) as (turn, number):
+            if sent.read and sent.read == turn.player(number).message:
+                turn.emit(Kind.READ, player_key(number))
             visit = Visit.of(turn, number, sent.visit)
+            if visit and turn.paused:
+                visit.save(sent)
+                return None
             try:
                 return act(visit, sent) if visit else None
             except StudyError as error:
@@ -239,6 +260,6 @@ class Engine:
             self.expiries[holder] = turn.now + turn.plan.study.idle
         return turn, holder[1]
 
-    def _report(self, turn: Turn) -> None:
+    def report(self, turn: Turn) -> None:
         for error in turn.errors:
             self.on_error(error)

@@ -5,9 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from proband.runtime import presence
+from proband.runtime.sessions import Entry, NotFound
 from proband.runtime.turn import Turn
 from proband.runtime.walker import Walker
 from proband.store.events import Kind
+from proband.store.rooms import Seat
 from proband.study import limits
 from proband.study.errors import ProbandError
 from proband.study.language import Language
@@ -21,7 +23,11 @@ _START_KEY = re.compile(r"[\w-]{16,64}", re.ASCII)
 
 
 class Closed(ProbandError):
-    """The session admits nobody new."""
+    """The session does not admit this person. `notice` is the key of the message for them."""
+
+    def __init__(self, message: str, notice: str = "closed") -> None:
+        super().__init__(message)
+        self.notice = notice
 
 
 class BadLink(ProbandError):
@@ -35,6 +41,8 @@ class Arrival:
     """Those that their browser asks for, best first."""
     start_key: str | None = None
     """From the Start button. A second press with the same key is the same person."""
+    invitation: str | None = None
+    """The key in a personal link."""
 
     def __post_init__(self) -> None:
         texts = [*self.params, *self.params.values()]
@@ -59,27 +67,66 @@ class Arrival:
         return self.start_key if _START_KEY.fullmatch(self.start_key or "") else None
 
 
-def known_token(turn: Turn, arrival: Arrival) -> str | None:
-    """The token of someone who has been here before."""
-    tx, session, label = turn.tx, turn.session.name, arrival.label(turn.plan)
-    number = tx.state.labelled(session, label) if label else None
-    if number is not None:
-        return tx.tokens.of(session, number)
-    return tx.tokens.started_with(session, arrival.key) if arrival.key else None
+@dataclass(frozen=True)
+class Caller:
+    label: str | None
+    number: int | None
+    """Who they are, if they have been here before."""
+    proven: bool
+    """Whether they have shown a secret, and not just a label."""
 
 
-def admit(turn: Turn, arrival: Arrival) -> str:
-    """Create a participant and take them to their first page. Gives their token."""
-    plan, session = turn.plan, turn.session
-    if not session.admits:
+def recognise(turn: Turn, arrival: Arrival) -> Caller:
+    """Raises Closed if they are new and cannot come in."""
+    tx, session, label = turn.tx, turn.session, arrival.label(turn.plan)
+    if arrival.key and (number := tx.tokens.started_with(session.name, arrival.key)):
+        return Caller(label, number, proven=True)
+    if arrival.invitation is not None:
+        key = arrival.invitation
+        label = tx.tokens.invitee(session.name, key) if key.isalnum() else None
+        if label is None:
+            raise NotFound("There is no such invitation.")
+    elif (
+        session.entry == Entry.INVITED
+        or (session.entry == Entry.LABELLED and label is None)
+        or (label and tx.tokens.is_invited(session.name, label))
+    ):
+        raise Closed(f'The session "{session.name}" needs another link.', "own_link")
+    number = tx.state.labelled(session.name, label) if label else None
+    if number is None and not session.admits:
         raise Closed(f'The session "{session.name}" is {"closed" if session.closed else "full"}.')
+    if number is None and turn.paused:
+        raise Closed(f'The session "{session.name}" is paused.', "unavailable")
+    return Caller(label, number, proven=arrival.invitation is not None)
+
+
+def enter(turn: Turn, arrival: Arrival) -> str:
+    """Resume a participant or create one. Gives their token."""
+    caller = recognise(turn, arrival)
+    veiled = bool(caller.number and not caller.proven and turn.plan.personal)
+    number = caller.number or admit(turn, arrival, caller.label)
+    return turn.tx.tokens.of(turn.session.name, number, veiled)
+
+
+def admit(turn: Turn, arrival: Arrival, label: str | None = None, seat: Seat | None = None) -> int:
+    """Create a participant and take them to their first page. Gives their number."""
+    plan, session = turn.plan, turn.session
     number = session.joined + 1
     unit = player_key(number)
     who = {"kind": "human", "agent": None, "language": arrival.language(plan).code}
     turn.emit(Kind.JOINED, unit, payload=who)
-    if arrival.params:
-        identity = {"label": arrival.label(plan), "params": dict(arrival.params)}
+    if arrival.params or label:
+        identity = {"label": label, "params": dict(arrival.params)}
         turn.emit(Kind.IDENTIFIED, unit, payload=identity, owner=number)
+    if seat:
+        sit(turn, number, seat)
+    turn.tx.tokens.issue(session.name, number, arrival.key)
     presence.save(turn, number)
     Walker(turn, number).enter(plan.root, ())
-    return turn.tx.tokens.issue(session.name, number, arrival.key)
+    return number
+
+
+def sit(turn: Turn, number: int, seat: Seat) -> None:
+    place = {"room": seat.room, "seat": seat.name}
+    turn.emit(Kind.SEATED, player_key(number), payload=place, owner=number)
+    turn.tx.rooms.occupy(seat, number, turn.now)

@@ -39,6 +39,8 @@ class Sent:
     """The token of the action's button, if it was one."""
     key: str = ""
     """Makes an action count once, however often it is sent."""
+    read: int | None = None
+    """The admin's message that they have seen."""
 
 
 class Visit:
@@ -55,7 +57,8 @@ class Visit:
     def of(cls, turn: Turn, number: int, visit: int | None = None) -> "Visit | None":
         """None if the player is not on a page, or no longer on this `visit` of it."""
         player = turn.player(number)
-        on_page = player.active and not player.parked and player.position.step in turn.plan.pages
+        free = player.active and not (player.parked or player.held)
+        on_page = free and player.position.step in turn.plan.pages
         return cls(turn, player) if on_page and visit in (None, player.visit) else None
 
     def voice(self) -> Voice:
@@ -97,36 +100,51 @@ class Visit:
             checked = form.check()
             errors = _with_unseen(form, checked.errors, sent.shown)
         except StudyError as error:
-            self._hold(typed, error)
+            self._keep_unjudged(typed, error)
             return {}
         self._count_wrong(checked)
         # With Back, what was sent is needed to fill in the page again.
         if errors or self.turn.plan.allows_back:
             tx.drafts.put(self.player, self._with_hidden(typed, sent))
         if not errors:
-            timed = self.page.timed and self._stop_clocks(self.node)
-            source = Source.SUBMITTED if self.player.human else Source.AGENT
-            self._store(checked, source, timed_out=False)
-            can_return = self.turn.plan.allows_back and not timed and not self.page.live
-            self._walker(self.player.visit if can_return else None).leave(self.node, self.at.scope)
+            self.accept(checked, Source.SUBMITTED if self.player.human else Source.AGENT)
         return errors
+
+    def accept(
+        self, checked: Checked, source: Source, timed_out: bool = False, given: Collection[str] = ()
+    ) -> None:
+        """Store the answers and go on. Those `given` are the admin's."""
+        timed = self.page.timed and self._stop_clocks(self.node)
+        self._store(checked, source, timed_out, given)
+        can_return = not timed and not self.page.live
+        self._walker(self.player.visit if can_return else None).leave(self.node, self.at.scope)
 
     def can_go_back(self) -> bool:
         if self.player.back is None or self.page.back is False:
             return False
         with self.page.blamed():
             allowed = self.voice().value(self.page.back)
-        return bool(allowed) and self._earlier().step in self.turn.plan.pages
+        return bool(allowed) and self.earlier() is not None
+
+    def earlier(self) -> Position | None:
+        """The page before this one, if nothing that cannot be undone lies between."""
+        if self.player.back is None:
+            return None
+        event = self.turn.tx.log.event(self.player.back)
+        return Position(event.step, event.scope) if event.step in self.turn.plan.pages else None
 
     def go_back(self, sent: Sent) -> None:
         self.save(sent)
-        if self.player.back is not None and self.can_go_back():
-            earlier, unit = self.turn.tx.log.event(self.player.back), self.player.key
-            self.turn.set(
-                unit, self.at, {f"{self.page.name}__seconds": self._seconds()}, Source.FLOW
-            )
-            self.turn.emit(Kind.WENT_BACK, unit, self.at, {"to": earlier.seq})
-            self.turn.emit(Kind.ARRIVED, unit, self._earlier(), {"back": earlier.payload["back"]})
+        if self.can_go_back():
+            self.rewind()
+
+    def rewind(self) -> None:
+        turn, unit = self.turn, self.player.key
+        earlier = turn.tx.log.event(self.player.back or 0)
+        turn.set(unit, self.at, {f"{self.page.name}__seconds": self._seconds()}, Source.FLOW)
+        turn.emit(Kind.WENT_BACK, unit, self.at, {"to": earlier.seq})
+        page = Position(earlier.step, earlier.scope)
+        turn.emit(Kind.ARRIVED, unit, page, {"back": earlier.payload["back"]})
 
     def run_out(self, block: Node | None = None, timed_out: bool = True) -> None:
         """Leave without a submit, because the page is over or the `block` around it is."""
@@ -150,10 +168,6 @@ class Visit:
     def _walker(self, back: int | None) -> Walker:
         return Walker(self.turn, self.player.number, back)
 
-    def _earlier(self) -> Position:
-        event = self.turn.tx.log.event(self.player.back or 0)
-        return Position(event.step, event.scope)
-
     def _receive(self, sent: Sent) -> Typed:
         """What belongs to this page's fields, with each file stored and named by its id."""
         fields = {field.name: field for field in self.page.fields}
@@ -166,13 +180,13 @@ class Visit:
                 typed[name] = [self.turn.tx.uploads.put(*owner, slot, base, file.data)]
         return typed
 
-    def _hold(self, typed: Typed, error: StudyError) -> None:
+    def _keep_unjudged(self, typed: Typed, error: StudyError) -> None:
         """Log input that could not be judged, so that it is not lost."""
         turn, number = self.turn, self.player.number
         personal = any(field.personal for field in self.page.fields)
-        held = turn.emit(Kind.HELD, self.player.key, self.at, {"typed": typed}, number, personal)
+        seq = turn.emit(Kind.UNJUDGED, self.player.key, self.at, {"typed": typed}, number, personal)
         turn.tx.drafts.put(self.player, typed)
-        park(turn, number, self.at, Resume.SUBMIT, error, held)
+        park(turn, number, self.at, Resume.SUBMIT, error, seq)
 
     def _count_wrong(self, checked: Checked) -> None:
         for name, answer in checked.wrong.items():
@@ -183,13 +197,21 @@ class Visit:
                 values = {f"{name}__tried": [*tried, answer], f"{name}__wrong": len(tried) + 1}
                 self.turn.set(self.player.key, self.at, values, Source.TRIES)
 
-    def _store(self, checked: Checked, source: Source, timed_out: bool) -> None:
+    def _store(
+        self, checked: Checked, source: Source, timed_out: bool, given: Collection[str] = ()
+    ) -> None:
         turn, unit, name = self.turn, self.player.key, self.page.name
         seconds = self._seconds()
         if self.player.rewound:
             turn.emit(Kind.WITHDRAWN, unit, self.at, {"all": False})
-        turn.set(unit, self.at, checked.answers, source, self._depths(checked.answers))
-        turn.set(unit, self.at, checked.defaults, Source.DEFAULT, self._depths(checked.defaults))
+        admins = {n: v for n, v in checked.answers.items() if n.partition("__")[0] in given}
+        own = {n: v for n, v in checked.answers.items() if n not in admins}
+        for values, whose in (
+            (own, source),
+            (admins, Source.ADMIN),
+            (checked.defaults, Source.DEFAULT),
+        ):
+            turn.set(unit, self.at, values, whose, self._depths(values))
         notes: dict[str, Any] = {
             f"{name}__seconds": seconds,
             f"{name}__timed_out": timed_out,
@@ -214,7 +236,7 @@ class Visit:
     def _seconds(self) -> float:
         """On this page, with earlier visits that Back has ended or undone."""
         before = self._hidden(f"{self.page.name}__seconds") if self.player.rewound else None
-        return round(self.turn.now - self.player.since + float(before or 0), 3)
+        return round(max(0, self.turn.clock_time - self.player.since) + float(before or 0), 3)
 
     def _depths(self, values: Mapping[str, Any]) -> dict[str, int]:
         if not self.at.scope:

@@ -27,12 +27,12 @@ def park(
     at: Position,
     resume: Resume,
     error: StudyError,
-    held: int | None = None,
+    unjudged: int | None = None,
 ) -> None:
-    """`held` is the event with the input that is still to be judged."""
+    """`unjudged` is the event with the input that is still to be judged."""
     payload = {
         "resume": resume,
-        "held": held,
+        "unjudged": unjudged,
         "error": str(error),
         "traceback": "".join(traceback.format_exception(error.__cause__ or error)),
     }

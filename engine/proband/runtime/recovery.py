@@ -41,7 +41,7 @@ def retry(turn: Turn, number: int) -> None:
     elif resume is Resume.LEAVE:
         Walker(turn, number).leave(node, scope)
     elif resume is Resume.SUBMIT:
-        typed = turn.tx.log.event(parked.payload["held"]).payload["typed"]
+        typed = turn.tx.log.event(parked.payload["unjudged"]).payload["typed"]
         Visit(turn, turn.player(number)).submit(Sent(player.visit, typed))
     elif not player.human and node.id in turn.plan.pages:
         Walker(turn, number).wake_agent()

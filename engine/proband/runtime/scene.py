@@ -6,6 +6,8 @@ from decimal import Decimal
 from random import Random
 from typing import Any
 
+from markupsafe import Markup
+
 from proband.runtime.lookup import Lookup
 from proband.runtime.turn import Turn
 from proband.store import codec
@@ -131,7 +133,7 @@ class Scene:
         if problem := variable_problem(name):
             raise Misuse(f"makes a record, but {problem}")
         payload = {"name": name, "row": codec.encode(dict(row))}
-        owner = int(unit[1:]) if unit[0] == "p" else self._number
+        owner = int(unit[1:]) if unit[0] == "p" else self._number or None
         self._turn.emit(Kind.RECORDED, unit, self._at, payload, owner)
 
     def records(self, unit: str, name: str, counters: Mapping[str, Any]) -> list[Any]:
@@ -161,7 +163,8 @@ class Scene:
 
     def seat(self, number: int) -> Seat | None:
         """In the reader's group if they are in it, though they may have been rematched since."""
-        own, player = self._turn.player(self._number), self._turn.player(number)
+        # The experimenter is reader 0, and sees everyone in their own group.
+        own, player = self._turn.player(self._number or number), self._turn.player(number)
         if own.group and player.group != own.group:
             for seat in self._turn.tx.groups.members(own.session, own.group):
                 if seat.number == number:
@@ -197,7 +200,9 @@ class Scene:
             self._turn.emit(Kind.PAID, player_key(number), self._at, payload)
 
     def payment(self, number: int) -> Decimal:
-        return self._turn.plan.study.rates.payment(self.payoff(number))
+        return self._turn.plan.study.rates.payment(
+            self.payoff(number), self._turn.player(number).adjustment
+        )
 
     def set_language(self, number: int, code: str) -> None:
         self._need_writable("sets the language")
@@ -208,12 +213,18 @@ class Scene:
             )
         self._turn.emit(Kind.SPOKE, player_key(number), self._at, {"language": code})
 
+    def table(self, shape: str) -> list[dict[str, Any]]:
+        raise Misuse("asks for session.table(), which only a report may.\nUse session.players.")
+
     def random(self, unit: str) -> Random:
         if unit not in self._randoms:
             self._randoms[unit] = self._turn.draw(unit, self._at, f"code{self._salt}")
         return self._randoms[unit]
 
     # What a page needs
+
+    def writing(self, write: Callable[[], Markup]) -> Markup:
+        return write()
 
     def restart_random(self) -> None:
         self._randoms.clear()

@@ -6,10 +6,12 @@ from typing import cast
 
 from markupsafe import Markup
 
+from proband.runtime import panels
 from proband.runtime.glance import Glance
 from proband.runtime.pages import Sent, Visit
 from proband.runtime.scene import Scene
 from proband.runtime.turn import Turn
+from proband.runtime.veiling import VeiledScene, veiled_draft
 from proband.runtime.watching import Watch
 from proband.store.state import PlayerState, SessionState
 from proband.study.errors import StudyError
@@ -17,7 +19,9 @@ from proband.study.language import Language
 from proband.study.plan import Plan
 from proband.study.steps.flow import FINISHED, OWN_ENDINGS, End
 from proband.study.steps.together import Gate
+from proband.study.veil import MASK
 from proband.study.view import View
+from proband.study.voice import Voice
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,8 @@ class Screen:
     player: PlayerState
     language: Language
     watch: Watch
+    messages: tuple[str, ...]
+    """From the admin, and not yet confirmed."""
     view: View | None = None
     waiting: Markup | None = None
     ending: Ending | None = None
@@ -45,6 +51,10 @@ class Screen:
     @property
     def seconds_left(self) -> float | None:
         return self.watch.seconds_left
+
+    @property
+    def paused(self) -> bool:
+        return self.session.paused is not None and self.player.active
 
     @property
     def missing(self) -> str:
@@ -60,27 +70,43 @@ class Refusal:
     errors: Mapping[str, str]
 
 
-def screen(turn: Turn, number: int, watch: Watch, refused: Refusal | None = None) -> Screen:
+def screen(
+    turn: Turn, number: int, watch: Watch, refused: Refusal | None = None, veiled: bool = False
+) -> Screen:
     """Raises StudyError if the page's own code fails."""
     player = turn.player(number)
-    basics = turn.plan, turn.session, player, turn.plan.language(player.language), watch
+    scene = (VeiledScene if veiled else Scene)(turn, number, player.position)
+    voice = scene.voice()
+    basics = turn.plan, turn.session, player, voice.language, watch, _messages(turn, player)
     if not player.active:
-        return Screen(*basics, ending=_ending(turn, player), progress=1)
+        return Screen(*basics, ending=_ending(turn, player, voice), progress=1)
     if player.parked:
         return Screen(*basics)
     progress, visit = _progress(turn, player), Visit.of(turn, number)
     if visit is None:
-        return Screen(*basics, waiting=_waiting(turn, player), progress=progress)
-    typed, errors = visit.draft(), dict[str, str]()
+        return Screen(*basics, waiting=_waiting(turn, player, voice), progress=progress)
+    typed = veiled_draft(visit, refused.sent if refused else None) if veiled else visit.draft()
+    errors = dict[str, str]()
     if refused and refused.errors and refused.sent.visit == player.visit:
         # What was typed into an action is in no draft.
         typed, errors = {**refused.sent.typed, **typed}, dict(refused.errors)
-    view = visit.page.view(typed, errors, visit.voice())
+    view = visit.page.view(typed, errors, voice)
+    if isinstance(scene, VeiledScene) and scene.gives_away(view):
+        return Screen(*basics, waiting=_paragraph(voice.language, "veiled"), progress=progress)
     return Screen(*basics, view=view, progress=progress, can_go_back=visit.can_go_back())
 
 
-def _waiting(turn: Turn, player: PlayerState) -> Markup:
-    voice = Scene(turn, player.number, player.position).voice()
+def _messages(turn: Turn, player: PlayerState) -> tuple[str, ...]:
+    texts, seq = list[str](), player.message
+    while seq and (payload := turn.tx.log.event(seq).payload):
+        texts.append(payload["text"])
+        seq = payload["after"]
+    return tuple(reversed(texts))
+
+
+def _waiting(turn: Turn, player: PlayerState, voice: Voice) -> Markup:
+    if player.held:
+        return _paragraph(voice.language, "held")
     step = cast(Gate, turn.plan.nodes[player.position.step].step)
     with step.blamed():
         html = voice.html(step.text, inline=False)
@@ -91,18 +117,24 @@ def _paragraph(language: Language, key: str) -> Markup:
     return Markup("<p>{}</p>").format(language.message(key))
 
 
-def _ending(turn: Turn, player: PlayerState) -> Ending:
-    voice = Scene(turn, player.number, player.position).voice()
+def _ending(turn: Turn, player: PlayerState, voice: Voice) -> Ending:
     node = turn.plan.nodes.get(player.position.step)
     html, link = Markup(), None
-    if player.human and node and isinstance(node.step, End):
+    if player.human and node and isinstance(end := node.step, End):
         try:
-            with node.step.blamed():
-                html, link = voice.html(node.step.text, inline=False), node.step.link(voice)
+            with end.blamed():
+                html = voice.html(end.text, inline=False)
+                link = voice.stage.writing(lambda: Markup.escape(end.link(voice) or "")).unescape()
         except StudyError as error:
             turn.errors.append(error)  # An edit since they ended must not cost them their code.
+    link = panels.redirect(turn.session, player) or link
     key = player.status if player.status in (FINISHED, *OWN_ENDINGS) else "ended"
-    return Ending(html or _paragraph(voice.language, key), player.code, link)
+    # A seat in a lab has nowhere to go.
+    return Ending(
+        html or _paragraph(voice.language, key),
+        player.code,
+        link if link and link != MASK and player.seat is None else None,
+    )
 
 
 def _progress(turn: Turn, player: PlayerState) -> float:

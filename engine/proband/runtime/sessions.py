@@ -3,6 +3,9 @@
 import re
 import secrets
 from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from itertools import count
 from typing import Any
 
 from proband.runtime.turn import Turn
@@ -10,7 +13,7 @@ from proband.store import codec
 from proband.store.events import Cause, Event, Kind
 from proband.store.state import SessionState
 from proband.store.transaction import Transaction
-from proband.study import edits
+from proband.study import edits, limits
 from proband.study.codebook import Codebook, merged
 from proband.study.errors import Misuse, ProbandError, blame, did_you_mean
 from proband.study.plan import Plan
@@ -25,6 +28,42 @@ class NotFound(ProbandError):
     """There is no such session or participant."""
 
 
+class Entry(StrEnum):
+    """Whom the public link admits."""
+
+    ANYONE = "anyone"
+    LABELLED = "labelled"
+    INVITED = "invited"
+
+
+@dataclass(frozen=True)
+class Opening:
+    """What a new session is to be."""
+
+    name: str | None = None
+    """By default, the study's with the first free number."""
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    seed: int | None = None
+    size: int | None = None
+    test: bool = False
+    entry: Entry = Entry.ANYONE
+
+
+def need_name(name: str, what: str) -> None:
+    if not _NAME.fullmatch(name):
+        raise ProbandError(
+            f'"{name[:100]}" cannot name a {what}.\nUse up to 80 letters, digits, - and _.'
+        )
+
+
+def need_size(size: int | None, at_least: int = 1) -> None:
+    if size is not None and not at_least <= size <= limits.SESSION_SIZE:
+        raise ProbandError(
+            f"The size cannot be {size}.\n"
+            f"Give a number from {at_least} to {limits.SESSION_SIZE:,}, or none for no limit."
+        )
+
+
 def need_session(tx: Transaction, name: str) -> SessionState:
     session = tx.state.session(name) if _NAME.fullmatch(name) else None
     if session is None:
@@ -34,19 +73,17 @@ def need_session(tx: Transaction, name: str) -> SessionState:
     return session
 
 
-def open_session(
-    tx: Transaction,
-    plan: Plan,
-    name: str,
-    now: float,
-    *,
-    settings: Mapping[str, Any] | None = None,
-    seed: int | None = None,
-    size: int | None = None,
-    test: bool = False,
-) -> SessionState:
-    if not _NAME.fullmatch(name):
-        raise ProbandError(f'"{name}" cannot name a session.\nUse letters, digits, - and _.')
+def free_name(tx: Transaction, stem: str) -> str:
+    names = (stem if number == 1 else f"{stem[:72]}-{number}" for number in count(1))
+    return next(name for name in names if not tx.state.session(name))
+
+
+def open_session(tx: Transaction, plan: Plan, now: float, opening: Opening) -> SessionState:
+    name, seed = opening.name, opening.seed
+    if name is None:
+        name = free_name(tx, f"{plan.name}-test" if opening.test else plan.name)
+    need_name(name, "session")
+    need_size(opening.size)
     if tx.state.session(name):
         raise ProbandError(f'There is a session "{name}" already.\nChoose another name.')
     if seed is not None and not 0 <= seed < _SEEDS:
@@ -54,9 +91,10 @@ def open_session(
     payload = {
         "study": plan.name,
         "seed": secrets.randbelow(_SEEDS) if seed is None else seed,
-        "settings": stored_settings(plan, settings or {}),
-        "size": size,
-        "test": test,
+        "settings": stored_settings(plan, opening.settings),
+        "size": opening.size,
+        "test": opening.test,
+        "entry": opening.entry,
     }
     _log(tx, name, now, Kind.OPENED, plan.version, payload)
     adopt(Turn(tx, plan, need_session(tx, name), now, Cause.ADMIN))
@@ -95,12 +133,28 @@ def adopt(turn: Turn) -> None:
         turn.emit(Kind.ADOPTED, SESSION, payload={"folder": str(plan.folder)})
 
 
+def is_running(tx: Transaction, session: SessionState) -> bool:
+    return session.admits or bool(tx.state.occupied(session.name))
+
+
+def revive(turn: Turn) -> None:
+    """Let a session that may have been over take answers again, if its study still fits it."""
+    if problems := unsafe_edits(turn.tx, turn.plan, turn.session, revived=True):
+        raise ProbandError(
+            f"The study has been edited since this session ran: {problems[0]}.\n"
+            "Open a new session, or undo the edit."
+        )
+    adopt(turn)
+
+
 def codebook_of(tx: Transaction, session: SessionState) -> Codebook:
     """All that the session's versions have asked and set."""
     return merged([tx.versions.codebook(version) for version in session.versions])
 
 
-def unsafe_edits(tx: Transaction, plan: Plan, session: SessionState) -> list[str]:
+def unsafe_edits(
+    tx: Transaction, plan: Plan, session: SessionState, revived: bool = False
+) -> list[str]:
     """Why this version of the study should not take over the session."""
     if session.versions[-1] == plan.version:
         return []
@@ -109,7 +163,7 @@ def unsafe_edits(tx: Transaction, plan: Plan, session: SessionState) -> list[str
     if session.people and old.rates != plan.codebook.rates:
         problems.append("currency=, point_value= or show_up_fee= would change what is owed already")
     # A session that is closed and empty gets no more answers to mix with its own.
-    if session.admits or occupied:
+    if session.admits or occupied or revived:
         recoded = edits.recoded(old, plan.codebook)
         problems += [why for name, why in recoded if tx.facts.has_value(session.name, name)]
     return problems

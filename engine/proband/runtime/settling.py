@@ -9,6 +9,8 @@ from proband.study import limits
 
 
 def settle(turn: Turn) -> None:
+    if turn.paused:
+        return  # Its end touches everyone.
     for _ in range(limits.STEPS_WITHOUT_PAGE // 20):
         units, turn.touched = turn.touched, {}
         players = [int(unit[1:]) for unit in units if unit[0] == "p"]

@@ -138,10 +138,10 @@ class Stepping(Glance):
         allowed = limit() if owner == self.unit else self.decide("seconds_allowed", limit)
         if allowed is None:
             return False
-        due = turn.now + allowed
+        due = turn.clock_time + allowed
         if not first:  # The unit's clock is running, or has run out.
             clocks = turn.tx.state.deadlines(turn.session.name, owner)
-            due = next((clock.due for clock in clocks if clock.position == self.at), turn.now)
+            due = next((c.due for c in clocks if c.position == self.at), turn.clock_time)
         for unit in dict.fromkeys([owner, self.unit] if first else [self.unit]):
             turn.emit(Kind.CLOCK_SET, unit, self.at, {"due": due, "fixed": False})
         return True
@@ -194,6 +194,8 @@ class Stepping(Glance):
 
     def _finish(self, status: str, code: str | None, origin: Position) -> None:
         turn, player = self.turn, self.turn.player(self.number)
+        if player.human:
+            code = turn.session.endings.get(status, {}).get("code") or code
         payload: dict[str, Any] = {"status": status, "code": code}
         if player.group:  # What a stand-in would need.
             clocks = turn.tx.state.deadlines(player.session, self.unit)

@@ -15,11 +15,11 @@ from proband.store.transaction import Transaction
 from proband.study.errors import Interruption, StudyError
 from proband.study.plan import Plan
 from proband.study.position import Position
-from proband.study.units import Settings
+from proband.study.units import SESSION, Settings
 
 NOWHERE = Position("")
-_BESIDE_THE_PLAYER = (Kind.SET, Kind.CLOCK_SET, Kind.CLOCK_STOPPED, Kind.RECORDED)
-"""Events that leave a PlayerState as it is."""
+_BESIDE = (Kind.SET, Kind.CLOCK_SET, Kind.CLOCK_STOPPED, Kind.RECORDED)
+"""Events that leave a PlayerState or SessionState as it is."""
 
 
 class Turn:
@@ -46,6 +46,15 @@ class Turn:
         added = {k: v for k, v in self.plan.study.settings.items() if k not in stored}
         return Settings(stored | copy.deepcopy(added))
 
+    @property
+    def paused(self) -> bool:
+        return self.session.paused is not None
+
+    @property
+    def clock_time(self) -> float:
+        """The time as deadlines count it: it stands still while the session is paused."""
+        return self.now if self.session.paused is None else self.session.paused
+
     def player(self, number: int) -> PlayerState:
         if number not in self._players:
             self._players[number] = self.tx.state.player(self.session.name, number)
@@ -62,9 +71,10 @@ class Turn:
     ) -> int:
         if kind is Kind.REPLACED:
             self._players.clear()
-        elif subject[0] == "p" and kind not in _BESIDE_THE_PLAYER:
+        elif subject[0] == "p" and kind not in _BESIDE:
             self._players.pop(int(subject[1:]), None)
-        name, version = self.session.name, self.plan.version
+        name = self.session.name
+        version = self.plan.version if kind is Kind.ADOPTED else self.session.versions[-1]
         self.touched[subject] = None
         seq = self.tx.log.append(
             Event(
@@ -72,7 +82,7 @@ class Turn:
                 *(owner, personal, payload or {}),
             )
         )
-        if kind in (Kind.JOINED, Kind.MATCHED, Kind.ADOPTED):
+        if kind in (Kind.JOINED, Kind.MATCHED) or (subject == SESSION and kind not in _BESIDE):
             self._reread()
         return seq
 

@@ -2,6 +2,7 @@
 
 from proband.runtime.parking import Resume, park
 from proband.runtime.stepping import Stepping
+from proband.store.events import Kind
 from proband.study import limits
 from proband.study.errors import Misuse, StudyError
 from proband.study.position import Position, Scope
@@ -12,6 +13,11 @@ class Walker(Stepping):
     def enter(self, node: Node, scope: Scope) -> None:
         self._go(node, scope, Resume.ENTER)
 
+    def release(self) -> None:
+        """Show a held player the page before which they wait."""
+        step, scope = self.turn.player(self.number).position
+        self._go(self.turn.plan.nodes[step], scope, Resume.ENTER, released=True)
+
     def leave(self, node: Node, scope: Scope) -> None:
         """Go on after `node`."""
         self._go(node, scope, Resume.LEAVE)
@@ -21,12 +27,15 @@ class Walker(Stepping):
         self.stop_clocks_within(node)
         self.leave(node, scope[: len(node.loops)])
 
-    def _go(self, node: Node, scope: Scope, phase: Resume) -> None:
+    def _go(self, node: Node, scope: Scope, phase: Resume, released: bool = False) -> None:
         for moves in range(limits.STEPS_WITHOUT_PAGE + 1):
             if phase is Resume.LEAVE and node.next:
                 node, phase = node.next, Resume.ENTER
             self.node = node if phase is Resume.ENTER else node.parent or node
             self.scope, step = scope, self.node.step
+            if phase is Resume.ENTER and not (released and moves == 0) and self._must_wait():
+                self.turn.emit(Kind.HELD, self.unit, self.at)
+                return
             try:
                 with self.turn.attempt(), step.blamed():
                     if moves == limits.STEPS_WITHOUT_PAGE:
@@ -45,4 +54,8 @@ class Walker(Stepping):
             else:
                 node, scope, phase = self.node, scope[: len(self.node.loops)], Resume.LEAVE
 
-    # What a step may ask for: see `Walk`.
+    def _must_wait(self) -> bool:
+        if self.node.id not in self.turn.plan.pages:
+            return False
+        player, page = self.turn.player(self.number), self.node.id
+        return player.human and (player.hold in ("", page) or page in self.turn.session.holds)

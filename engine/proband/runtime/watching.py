@@ -14,6 +14,11 @@ _CROWD = 20
 _CROWD_SECONDS = 10
 _PARKED_SECONDS = 5
 _UNTIL_SECONDS = 5
+_SOONEST_SECONDS = 2
+_POLLS_A_SECOND = 50
+
+EVERYONE = "*"
+"""The channel of what changes every page: a pause and its end."""
 
 Crowds = dict[tuple[str, Gate], tuple[float, int | None]]
 """When a crowd was last counted, and how many it lacked."""
@@ -24,7 +29,7 @@ class Watch:
     visit: str
     """Changes when the page must be replaced."""
     revision: int
-    """Grows when a live page must be redrawn."""
+    """Grows when the page must be redrawn."""
     missing: int | None
     seconds_left: float | None
     """On the clock that runs out first."""
@@ -41,23 +46,29 @@ class Watch:
 
 def watch(turn: Turn, player: PlayerState, crowds: Crowds) -> Watch:
     visit, idle = f"{player.visit}.{player.parked or 0}", turn.plan.study.idle
+    revision = max(player.revision, turn.session.revision)
     if not player.active:
-        return Watch(visit, 0, None, None, (), None)
+        # At a seat, a corrected payment or a message must still appear.
+        return Watch(visit, revision, None, None, (), _SOONEST_SECONDS if player.seat else None)
     # Often enough that one lost request does not make anyone count as gone.
     patience = min(presence.POLL_SECONDS, idle / 3 if idle else presence.POLL_SECONDS)
     if player.parked:
-        return Watch(visit, 0, None, None, (), min(patience, _PARKED_SECONDS))
-    deadlines = turn.tx.state.deadlines(player.session, player.key)
+        return Watch(visit, revision, None, None, (), min(patience, _PARKED_SECONDS))
+    deadlines = [] if turn.paused else turn.tx.state.deadlines(player.session, player.key)
     left = max(0, deadlines[0].due - turn.now) if deadlines else None
+    channels = [player.key, EVERYONE]
+    if player.held or turn.paused:
+        return Watch(visit, revision, None, left, tuple(channels), patience)
     if player.pool is None:
-        return Watch(visit, 0, None, left, (), patience)
+        # The admin may step in. The smaller the session, the sooner a page asks whether they have.
+        soon = max(_SOONEST_SECONDS, turn.session.people / _POLLS_A_SECOND)
+        return Watch(visit, revision, None, left, (), min(patience, soon))
     gate, page = Gate(player.pool, player.position), turn.plan.pages.get(player.position.step)
-    channels = [player.key]
     if page:
         channels += [SESSION, *_group_channels(turn, player.group)]
-        revision = max(turn.tx.log.last_of(player.session, unit) for unit in channels)
         # A condition may depend on the time, or on someone who is in no group with them.
         patience = min(patience, _UNTIL_SECONDS) if callable(page.until) else patience
+        revision = max(turn.tx.log.last_of(player.session, unit) for unit in channels)
         return Watch(visit, revision, None, left, tuple(channels), patience)
     counted, missing = crowds.get((player.session, gate), (0, None))
     if turn.now - counted > _CROWD_SECONDS:
@@ -68,7 +79,7 @@ def watch(turn: Turn, player: PlayerState, crowds: Crowds) -> Watch:
             channels += _group_channels(turn, player.group)
         else:
             channels.append(f"@{gate.at.step}")
-    return Watch(visit, 0, missing, left, tuple(channels), patience)
+    return Watch(visit, revision, missing, left, tuple(channels), patience)
 
 
 def _group_channels(turn: Turn, group: int | None) -> list[str]:

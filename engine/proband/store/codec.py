@@ -21,6 +21,7 @@ from proband.study.units import Unit
 
 dumps = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False).encode
 loads = json.JSONDecoder().decode
+_scan = json.JSONDecoder().raw_decode
 
 _BASES: dict[type, Callable[[Any], Any]] = {
     str: "".join,
@@ -108,7 +109,8 @@ def to_text(value: Any) -> str:
 
 
 def from_text(text: str, plain: bool = False) -> Any:
-    return decode(loads(text), plain) if text[0] in "[{" else loads(text)
+    value = _scan(text, 0)[0]
+    return decode(value, plain) if text[0] in "[{" else value
 
 
 def _own(value: Any) -> tuple[str, str, Any]:

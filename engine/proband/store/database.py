@@ -10,6 +10,10 @@ from proband.study.errors import ProbandError
 
 
 class Database(Protocol):
+    @property
+    def location(self) -> str | None:
+        """What another process would open it by. None if it is in memory."""
+
     def write(self, urgent: bool = False) -> AbstractContextManager[Transaction]:
         """A transaction that is on disk when the block ends, or else raises.
 

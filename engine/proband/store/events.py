@@ -12,6 +12,9 @@ class Kind(StrEnum):
     CONFIGURED = "configured"
     ADOPTED = "adopted"
     CLOSED = "closed"
+    REOPENED = "reopened"
+    PAUSED = "paused"
+    UNPAUSED = "unpaused"
     JOINED = "joined"
     IDENTIFIED = "identified"
     SPOKE = "spoke"
@@ -36,10 +39,18 @@ class Kind(StrEnum):
     TIME_RETURNED = "time_returned"
     GONE = "gone"
     RETURNED = "returned"
-    HELD = "held"
+    UNJUDGED = "unjudged"
     PARKED = "parked"
     RESUMED = "resumed"
     ENDED = "ended"
+    INTERVENED = "intervened"
+    SEATED = "seated"
+    HOLD_SET = "hold_set"
+    HELD = "held"
+    MESSAGED = "messaged"
+    READ = "read"
+    CORRECTED = "corrected"
+    ADJUSTED = "adjusted"
 
 
 class Cause(StrEnum):
@@ -70,14 +81,7 @@ class Source(StrEnum):
 
 
 ANSWERS = frozenset({Source.SUBMITTED, Source.DRAFT, Source.DEFAULT, Source.AGENT, Source.ADMIN})
-UNDONE_BY_BACK = (
-    Source.SUBMITTED,
-    Source.DRAFT,
-    Source.AGENT,
-    Source.FLOW,
-    Source.DECISION,
-    Source.ASSIGNED,
-)
+UNDONE_BY_BACK = (*sorted(ANSWERS), Source.FLOW, Source.DECISION, Source.ASSIGNED)
 
 
 @dataclass(frozen=True, slots=True)

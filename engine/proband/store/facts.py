@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 from proband.store.sql import Sql
@@ -72,7 +73,15 @@ class Facts:
     def of(self, session: str, unit: str) -> list[Fact]:
         """All of a unit's values, oldest first, even those that Back has hidden."""
         rows = self._sql.all(f"{_FACTS} WHERE session = ? AND unit = ?", session, unit)
-        return sorted(map(_fact, rows), key=lambda fact: fact.seq)
+        rows.sort(key=itemgetter(1))
+        # An export of 10,000 people makes a million of these, so Fact's own __new__ is skipped.
+        new = tuple.__new__
+        return [
+            new(Fact, (name, seq, step, parse_scope(scope), parse_scope(home), source, text))
+            if scope
+            else new(Fact, (name, seq, step, (), (), source, text))
+            for name, seq, step, scope, home, source, text in rows
+        ]
 
     def names(self, session: str, unit: str) -> list[str]:
         select = "SELECT DISTINCT name FROM facts WHERE session = ? AND unit = ?"

@@ -1,7 +1,6 @@
 """Reads who is in which group, and who waits where."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from proband.store.sql import Sql
@@ -12,8 +11,7 @@ _MEMBERS = (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Member:
+class Member(NamedTuple):
     """One player's seat in one group."""
 
     group: int

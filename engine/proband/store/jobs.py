@@ -74,7 +74,7 @@ class Jobs:
 
     def release_all(self, study: str) -> None:
         """At a start, nobody is working on anything."""
-        update = f"UPDATE jobs SET due = again, lease = NULL WHERE {served([study])}"
+        update = f"UPDATE jobs SET due = again, lease = NULL WHERE {served([study], True)}"
         self._sql.run(update, study)
 
 

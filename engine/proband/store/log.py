@@ -45,6 +45,20 @@ class Log:
         select = f"SELECT {_COLUMNS}, seq FROM events WHERE +session = ? ORDER BY seq"
         return map(_event, self._sql.stream(select, session))
 
+    def page_of(self, session: str, subject: str, before: int | None, limit: int) -> list[Event]:
+        """A unit's latest events before one, newest first."""
+        select = (
+            f"SELECT {_COLUMNS}, seq FROM events WHERE session = ? AND subject = ? AND seq < ? "
+            "ORDER BY seq DESC LIMIT ?"
+        )
+        return [*map(_event, self._sql.all(select, session, subject, before or 2**62, limit))]
+
+    def pages_seen(self, session: str, subject: str) -> list[str]:
+        """Each page that a player has come to, in order."""
+        select = "SELECT step FROM events WHERE session = ? AND subject = ? AND kind = ?"
+        rows = self._sql.all(f"{select} ORDER BY seq", session, subject, Kind.ARRIVED)
+        return [step for (step,) in rows]
+
     def last_of(self, session: str, subject: str) -> int:
         """The sequence number of a unit's last event."""
         select = "SELECT max(seq) FROM events WHERE session = ? AND subject = ?"

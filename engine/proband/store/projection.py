@@ -46,15 +46,19 @@ def _session(sql: Sql, e: Event, changes: str, *values: Any) -> None:
 def _opened(sql: Sql, e: Event, seq: int) -> None:
     p = e.payload
     sql.run(
-        "INSERT INTO sessions (name, study, seed, settings, size, test, opened) "
-        "VALUES (?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO sessions (name, study, seed, settings, size, test, opened, entry) "
+        "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
         *(e.session, p["study"], p["seed"], dumps(p["settings"]), p["size"], p["test"], e.time),
+        p["entry"],
     )
 
 
 @_on(Kind.CONFIGURED)
 def _configured(sql: Sql, e: Event, seq: int) -> None:
-    _session(sql, e, "settings = ?", dumps(e.payload["settings"]))
+    for column in e.payload.keys() & {"size", "entry"}:
+        _session(sql, e, f"{column} = ?", e.payload[column])
+    for column in e.payload.keys() & {"settings", "holds", "endings"}:
+        _session(sql, e, f"{column} = ?", dumps(e.payload[column]))
 
 
 @_on(Kind.ADOPTED)
@@ -67,7 +71,40 @@ def _closed(sql: Sql, e: Event, seq: int) -> None:
     _session(sql, e, "closed = 1")
     # Whoever closes has no study code at hand. This has a server look at who no longer need wait.
     row = (*_place(e), True, e.time, e.time)
-    sql.run("INSERT INTO deadlines VALUES (?, ?, ?, ?, ?, ?, ?, NULL)", *row)
+    sql.run("INSERT INTO deadlines VALUES (?, ?, ?, ?, ?, ?, ?, NULL) ON CONFLICT DO NOTHING", *row)
+
+
+@_on(Kind.REOPENED)
+def _reopened(sql: Sql, e: Event, seq: int) -> None:
+    _session(sql, e, "closed = 0")
+
+
+@_on(Kind.PAUSED)
+def _paused(sql: Sql, e: Event, seq: int) -> None:
+    _session(sql, e, "paused = ?, revision = ?", e.time, seq)
+
+
+@_on(Kind.UNPAUSED)
+def _unpaused(sql: Sql, e: Event, seq: int) -> None:
+    began = _clock_time(sql, e)
+    sql.run(
+        "UPDATE deadlines SET due = due + ?, stopped = stopped + ?, set_at = ? "
+        "WHERE session = ? AND fixed = 0",
+        *(e.time - began, e.time - began, e.time, e.session),
+    )
+    # A pause is no part of the time spent on a page.
+    sql.run(
+        "UPDATE players SET since = CASE WHEN since > ? THEN ? ELSE since + ? END "
+        "WHERE session = ? AND status = 'active' AND parked IS NULL",
+        *(began, e.time, e.time - began, e.session),
+    )
+    _session(sql, e, "paused = NULL, revision = ?", seq)
+
+
+def _clock_time(sql: Sql, e: Event) -> float:
+    """The time as deadlines count it: it stands still while the session is paused."""
+    (paused,) = sql.one("SELECT paused FROM sessions WHERE name = ?", e.session)
+    return e.time if paused is None else float(paused)
 
 
 @_on(Kind.JOINED)
@@ -92,12 +129,13 @@ def _spoke(sql: Sql, e: Event, seq: int) -> None:
     _player(sql, e, "language = ?", e.payload["language"])
 
 
+@_on(Kind.HELD)
 @_on(Kind.QUEUED)
 @_on(Kind.ARRIVED)
 def _arrived(sql: Sql, e: Event, seq: int) -> None:
-    changes = "step = ?, scope = ?, visit = ?, since = ?, back = ?, pool = ?"
-    back, pool = e.payload.get("back"), e.payload.get("pool")
-    _player(sql, e, changes, e.step, scope_text(e.scope), seq, e.time, back, pool)
+    changes = "step = ?, scope = ?, visit = ?, since = ?, back = ?, pool = ?, held = ?"
+    back, pool, held = e.payload.get("back"), e.payload.get("pool"), int(e.kind == Kind.HELD)
+    _player(sql, e, changes, e.step, scope_text(e.scope), seq, e.time, back, pool, held)
 
 
 @_on(Kind.MATCHED)
@@ -191,9 +229,13 @@ def _paid(sql: Sql, e: Event, seq: int) -> None:
     points, reason = e.payload["points"], e.payload["reason"]
     row = (*_unit(e), seq, scope_text(e.scope), points, reason)
     sql.run("INSERT INTO points VALUES (?, ?, ?, ?, ?, ?)", *row)
-    select = "SELECT payoff FROM players WHERE session = ? AND number = ?"
+    _add(sql, e, "payoff", points)
+
+
+def _add(sql: Sql, e: Event, column: str, amount: str) -> None:
+    select = f"SELECT {column} FROM players WHERE session = ? AND number = ?"
     (total,) = sql.one(select, e.session, int(e.subject[1:]))
-    _player(sql, e, "payoff = ?", str(Decimal(total) + Decimal(points)))
+    _player(sql, e, f"{column} = ?", str(Decimal(total) + Decimal(amount)))
 
 
 @_on(Kind.RECORDED)
@@ -302,12 +344,11 @@ def _returned(sql: Sql, e: Event, seq: int) -> None:
 
 @_on(Kind.PARKED)
 def _parked(sql: Sql, e: Event, seq: int) -> None:
-    _player(sql, e, "step = ?, scope = ?, parked = ?", e.step, scope_text(e.scope), seq)
+    _player(sql, e, "step = ?, scope = ?, parked = ?, held = 0", e.step, scope_text(e.scope), seq)
     if e.payload.get("resume") in ("enter", "leave"):
         _player(sql, e, "pool = NULL")
-    sql.run(
-        f"UPDATE deadlines SET stopped = ? WHERE {_UNIT} AND stopped IS NULL", e.time, *_unit(e)
-    )
+    stop = f"UPDATE deadlines SET stopped = ? WHERE {_UNIT} AND stopped IS NULL"
+    sql.run(stop, _clock_time(sql, e), *_unit(e))
 
 
 @_on(Kind.RESUMED)
@@ -316,7 +357,7 @@ def _resumed(sql: Sql, e: Event, seq: int) -> None:
     sql.run(
         "UPDATE deadlines SET due = due + (1 - fixed) * (? - stopped), set_at = ?, stopped = NULL "
         f"WHERE {_UNIT} AND stopped IS NOT NULL",
-        *(e.time, e.time, *_unit(e)),
+        *(_clock_time(sql, e), e.time, *_unit(e)),
     )
 
 
@@ -324,8 +365,53 @@ def _resumed(sql: Sql, e: Event, seq: int) -> None:
 def _ended(sql: Sql, e: Event, seq: int) -> None:
     status, code = e.payload["status"], e.payload["code"]
     changes = "status = ?, code = ?, step = ?, scope = ?, visit = ?, ended = ?, "
-    changes += "back = NULL, pool = NULL, parked = NULL"
+    changes += "back = NULL, pool = NULL, parked = NULL, held = 0, hold = NULL"
     _player(sql, e, changes, status, code, e.step, scope_text(e.scope), seq, e.time)
     sql.run(f"DELETE FROM deadlines WHERE {_UNIT}", *_unit(e))
     if status != FINISHED:
         _hold_places(sql, e, 0)
+
+
+@_on(Kind.INTERVENED)
+def _intervened(sql: Sql, e: Event, seq: int) -> None:
+    if e.owner:
+        _player(sql, e, "revision = ?", seq)
+    if key := e.payload.get("key"):
+        row = (e.session, e.owner or 0, key, f"_{e.payload['deed']}", e.time)
+        sql.run("INSERT INTO acts VALUES (?, ?, ?, ?, ?)", *row)
+
+
+@_on(Kind.SEATED)
+def _seated(sql: Sql, e: Event, seq: int) -> None:
+    _player(sql, e, "seat = ?", e.payload.get("seat"))
+
+
+@_on(Kind.HOLD_SET)
+def _hold_set(sql: Sql, e: Event, seq: int) -> None:
+    _player(sql, e, "hold = ?", e.payload["page"])
+
+
+@_on(Kind.MESSAGED)
+def _messaged(sql: Sql, e: Event, seq: int) -> None:
+    _player(sql, e, "message = ?, revision = ?", seq, seq)
+
+
+@_on(Kind.READ)
+def _read(sql: Sql, e: Event, seq: int) -> None:
+    _player(sql, e, "message = NULL, revision = ?", seq)
+
+
+@_on(Kind.CORRECTED)
+def _corrected(sql: Sql, e: Event, seq: int) -> None:
+    # In the old value's place, so that it belongs to the same page and pass, and Back treats it so.
+    for name, value in e.payload.get("values", {}).items():
+        sql.run(
+            f"UPDATE facts SET value = ?, source = ? WHERE {_UNIT} AND name = ? AND seq = ?",
+            *(dumps(value), e.payload["source"], *_unit(e), name, e.payload["of"]),
+        )
+        _player(sql, e, "corrected = corrected || ?", f"{name} ")
+
+
+@_on(Kind.ADJUSTED)
+def _adjusted(sql: Sql, e: Event, seq: int) -> None:
+    _add(sql, e, "adjustment", e.payload["amount"])

@@ -39,14 +39,33 @@ CREATE TABLE uploads (
 );
 CREATE TABLE tokens (
     token TEXT PRIMARY KEY, session TEXT NOT NULL, number INTEGER NOT NULL, start_key TEXT,
-    UNIQUE (session, number), UNIQUE (session, start_key)
+    veiled INTEGER NOT NULL DEFAULT 0,
+    UNIQUE (session, number, veiled), UNIQUE (session, start_key)
 ) WITHOUT ROWID;
+CREATE TABLE invitations (
+    session TEXT NOT NULL, label TEXT NOT NULL, place INTEGER NOT NULL, key TEXT UNIQUE,
+    PRIMARY KEY (session, label)
+) WITHOUT ROWID;
+CREATE TABLE rooms (
+    name TEXT PRIMARY KEY, keyed INTEGER NOT NULL, session TEXT, idle REAL
+) WITHOUT ROWID;
+CREATE TABLE seats (
+    room TEXT NOT NULL, name TEXT NOT NULL, place INTEGER NOT NULL, key TEXT, number INTEGER,
+    seen REAL NOT NULL DEFAULT 0, used REAL NOT NULL DEFAULT 0, machine TEXT NOT NULL DEFAULT '',
+    clash REAL NOT NULL DEFAULT 0,
+    PRIMARY KEY (room, name)
+) WITHOUT ROWID;
+CREATE TABLE passwords (name TEXT PRIMARY KEY, hash TEXT NOT NULL) WITHOUT ROWID;
+CREATE TABLE logins (digest TEXT PRIMARY KEY, expires REAL NOT NULL, note TEXT) WITHOUT ROWID;
+CREATE TABLE attempts (address TEXT NOT NULL, time REAL NOT NULL);
 
 CREATE TABLE sessions (
     name TEXT PRIMARY KEY, study TEXT NOT NULL, seed INTEGER NOT NULL, settings TEXT NOT NULL,
     size INTEGER, test INTEGER NOT NULL, opened REAL NOT NULL, closed INTEGER NOT NULL DEFAULT 0,
     joined INTEGER NOT NULL DEFAULT 0, versions TEXT NOT NULL DEFAULT '', folder TEXT,
-    people INTEGER NOT NULL DEFAULT 0, groups INTEGER NOT NULL DEFAULT 0
+    people INTEGER NOT NULL DEFAULT 0, groups INTEGER NOT NULL DEFAULT 0,
+    entry TEXT NOT NULL, paused REAL, holds TEXT NOT NULL DEFAULT '[]',
+    endings TEXT NOT NULL DEFAULT '{}', revision INTEGER NOT NULL DEFAULT 0
 ) WITHOUT ROWID;
 CREATE TABLE players (
     session TEXT NOT NULL, number INTEGER NOT NULL, kind TEXT NOT NULL, agent TEXT,
@@ -56,7 +75,10 @@ CREATE TABLE players (
     visit INTEGER NOT NULL DEFAULT 0, since REAL NOT NULL DEFAULT 0, back INTEGER,
     rewound INTEGER NOT NULL DEFAULT 0, timed_out INTEGER NOT NULL DEFAULT 0,
     gone INTEGER NOT NULL DEFAULT 0, parked INTEGER, payoff TEXT NOT NULL DEFAULT '0',
-    ended REAL, code TEXT, grp INTEGER, member INTEGER, role TEXT, pool TEXT,
+    ended REAL, code TEXT, grp INTEGER, member INTEGER, role TEXT, pool TEXT, seat TEXT,
+    held INTEGER NOT NULL DEFAULT 0, hold TEXT, message INTEGER,
+    revision INTEGER NOT NULL DEFAULT 0, adjustment TEXT NOT NULL DEFAULT '0',
+    corrected TEXT NOT NULL DEFAULT '',
     PRIMARY KEY (session, number)
 ) WITHOUT ROWID;
 CREATE UNIQUE INDEX players_by_label ON players (session, label) WHERE label IS NOT NULL;

@@ -73,7 +73,7 @@ class Presence:
         )
 
     def extend_all(self, study: str, expires: float) -> None:
-        update = f"UPDATE presence SET expires = ? WHERE expires < ? AND {served([study])}"
+        update = f"UPDATE presence SET expires = ? WHERE expires < ? AND {served([study], True)}"
         self._sql.run(update, expires, expires, study)
 
     def has_expired(self, session: str, number: int, now: float) -> bool:

@@ -89,6 +89,7 @@ class SqliteDatabase:
 
     def __init__(self, path: Path | None, create: bool = True) -> None:
         self.path = path
+        self.location = str(path.resolve()) if path else None
         self._queue = WriterQueue()
         self._readers: list[sqlite_utils.Database] = []
         if path and not create and not path.is_file():

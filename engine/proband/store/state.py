@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 from proband.store.codec import loads
 from proband.store.sql import Sql
@@ -30,14 +30,23 @@ class SessionState:
     people: int
     """Those of the joined who are not agents."""
     groups: int
+    entry: str
+    """Whom the public link admits: see `Entry`."""
+    paused: float | None
+    """Since when."""
+    holds: tuple[str, ...]
+    """The pages before which everyone must wait."""
+    endings: dict[str, dict[str, str]]
+    """By status, a code and a redirect that take the place of the study's."""
+    revision: int
+    """The last event that changed what lies over everyone's page."""
 
     @property
     def admits(self) -> bool:
         return not self.closed and (self.size is None or self.people < self.size)
 
 
-@dataclass(frozen=True, slots=True)
-class PlayerState:
+class PlayerState(NamedTuple):
     session: str
     number: int
     kind: str
@@ -68,6 +77,19 @@ class PlayerState:
     role: str | None
     pool: str | None
     """With whom they wait, or share a live page."""
+    seat: str | None
+    held: bool
+    """Whether they wait before the page that they are at, until the admin releases them."""
+    hold: str | None
+    """The page before which they alone will be held; "" for whichever comes next."""
+    message: int | None
+    """The event with the last message that they have not confirmed."""
+    revision: int
+    """The last event by which the admin may have changed their page."""
+    adjustment: Decimal
+    """Money that the admin has added to their payment."""
+    corrected: str
+    """The names of the variables that the admin has corrected, each followed by a space."""
 
     @property
     def key(self) -> str:
@@ -113,11 +135,15 @@ class State:
 
     def player(self, session: str, number: int) -> PlayerState:
         select = "SELECT * FROM players WHERE session = ? AND number = ?"
-        return _player(self._sql.one(select, session, number))
+        return player_of(self._sql.one(select, session, number))
+
+    def active(self, session: str) -> list[PlayerState]:
+        select = "SELECT * FROM players WHERE session = ? AND status = 'active' ORDER BY number"
+        return [*map(player_of, self._sql.all(select, session))]
 
     def players(self, session: str) -> Iterator[PlayerState]:
         select = "SELECT * FROM players WHERE session = ? ORDER BY number"
-        return map(_player, self._sql.stream(select, session))
+        return map(player_of, self._sql.stream(select, session))
 
     def elsewhere(self, session: str, pool: str, at: Position, gone: bool) -> Iterator[PlayerState]:
         """The active players who are not in this pool at this place, fetched as they are needed."""
@@ -128,7 +154,7 @@ class State:
         )
         last, place = 2**62, (pool, at.step, scope_text(at.scope))
         while rows := self._sql.all(select, session, gone, last, *place):
-            yield from map(_player, rows)
+            yield from map(player_of, rows)
             last = rows[-1][1]
 
     def count_active(self, session: str) -> int:
@@ -204,29 +230,38 @@ class State:
         return dict(self._sql.all(select, study))
 
 
-def served(studies: Sequence[str]) -> str:
+def served(studies: Sequence[str], or_paused: bool = False) -> str:
     """A condition that a row's session runs one of these studies, which are its parameters."""
-    marks = ", ".join("?" * len(studies))
-    return f"(SELECT study FROM sessions WHERE name = session) IN ({marks})"
+    marks, running = ", ".join("?" * len(studies)), "" if or_paused else " AND paused IS NULL"
+    return f"(SELECT study FROM sessions WHERE name = session{running}) IN ({marks})"
 
 
 def _session(row: Any) -> SessionState:
     name, study, seed, settings, size, test, opened, closed, joined, versions, folder = row[:11]
     return SessionState(
         *(name, study, seed, settings, size, bool(test), opened, bool(closed), joined),
-        *(tuple(versions.split()), folder, row[11], row[12]),
+        *(tuple(versions.split()), folder, row[11], row[12], row[13], row[14]),
+        *(tuple(loads(row[15])), loads(row[16]), row[17]),
     )
 
 
-def _player(row: Any) -> PlayerState:
+def player_of(row: Any) -> PlayerState:
     params, status, step, scope, visit, since, back, rewound, timed_out, gone = row[8:18]
     parked, payoff = row[18:20]
     fields: tuple[Any, ...] = (
         *row[:8],
-        *(loads(params), status, Position(step, parse_scope(scope)), visit, since, back),
-        *(bool(rewound), bool(timed_out), bool(gone), parked, Decimal(payoff), *row[20:]),
+        *(
+            {} if params == "{}" else loads(params),
+            status,
+            Position(step, parse_scope(scope)),
+            visit,
+            since,
+            back,
+        ),
+        *(bool(rewound), bool(timed_out), bool(gone), parked, Decimal(payoff), *row[20:27]),
+        *(bool(row[27]), *row[28:31], Decimal(row[31]), row[32]),
     )
-    return PlayerState(*fields)
+    return PlayerState._make(fields)
 
 
 def _deadline(row: Any) -> Deadline:

@@ -6,6 +6,9 @@ from proband.store.facts import Facts
 from proband.store.groups import Groups
 from proband.store.jobs import Jobs
 from proband.store.log import Log
+from proband.store.logins import Logins
+from proband.store.rooms import Rooms
+from proband.store.roster import Roster
 from proband.store.scratch import Drafts, Presence
 from proband.store.sql import Sql
 from proband.store.state import State
@@ -27,6 +30,20 @@ class Transaction:
         self.tokens = Tokens(sql)
         self.drafts = Drafts(sql)
         self.presence = Presence(sql)
+
+    # Made on demand: a page turn needs none of these.
+
+    @property
+    def roster(self) -> Roster:
+        return Roster(self._sql)
+
+    @property
+    def rooms(self) -> Rooms:
+        return Rooms(self._sql)
+
+    @property
+    def logins(self) -> Logins:
+        return Logins(self._sql)
 
     def savepoint(self) -> AbstractContextManager[None]:
         """Undo what the block wrote if it raises."""

@@ -24,6 +24,7 @@ class Variable:
     repeated: bool = False
     rows: list[str] | None = None
     """The keys of `each`, or an item's columns, if they are the same for everyone."""
+    row_labels: dict[str, str] = field(default_factory=dict)
     spread: str = ""
     """How an answer becomes columns: "chosen", "ranks", "file", or "" for one column."""
     details: dict[str, str] = field(default_factory=dict)

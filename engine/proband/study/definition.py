@@ -1,12 +1,13 @@
 """The Study: a title, steps and options. It is a value, and holds no participant's state."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
 from babel import UnknownLocaleError
 from babel.numbers import is_currency
 
+from proband.study.actions import Action, Chat
 from proband.study.agents import Agent, Scripted
 from proband.study.fields.base import checked_errors
 from proband.study.language import parse_locale
@@ -16,6 +17,7 @@ from proband.study.part import Part, flatten
 from proband.study.steps.base import seconds
 from proband.study.steps.flow import OWN_ENDINGS, Block, End
 from proband.study.steps.together import POLICIES
+from proband.study.units import Session
 from proband.study.voice import Spec
 
 
@@ -36,6 +38,8 @@ class Study(Part):
         agents: Mapping[str, Agent] | None = None,
         bot: Scripted | None = None,
         endings: Sequence[End] = (),
+        actions: Sequence[Action] = (),
+        report: Callable[[Session], Mapping[str, Any]] | None = None,
     ) -> None:
         if not isinstance(title, str):
             raise self.mistake('Study needs a title first.\nWrite Study("My study", Page(...)).')
@@ -55,6 +59,10 @@ class Study(Part):
         self.errors = checked_errors(errors or {}, self)
         self.identify = (identify,) if identify else ("PROLIFIC_PID", "label")
         self.bot = bot
+        self.actions = self._actions(actions)
+        self.report = report
+        if report is not None:
+            self.need_function(report, "report=", "session")
         with self.blamed():
             self.rates = Rates(currency, to_decimal(point_value), to_decimal(show_up_fee))
             self.idle = None if idle is None else seconds(idle)
@@ -81,6 +89,18 @@ class Study(Part):
                 )
             endings[end.status] = end
         return list(endings.values())
+
+    def _actions(self, given: Sequence[Action]) -> dict[str, Action]:
+        actions: dict[str, Action] = {}
+        for action in flatten([given]):
+            if not isinstance(action, Action) or isinstance(action, Chat):
+                raise self.mistake(
+                    f"Study has {action} among its actions.\n"
+                    'Write actions=[Action("name", function)]; the function gets the session.'
+                )
+            if actions.setdefault(action.name, action) is not action:
+                raise action.mistake(f"Study has {action} twice.\nRename one of them.")
+        return actions
 
     def texts(self) -> Iterable[Spec]:
         return (self.title, *self.errors.values())

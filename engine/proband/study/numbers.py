@@ -71,7 +71,8 @@ class Rates:
     show_up_fee: Decimal
 
     def rounded(self, amount: Decimal) -> Decimal:
-        return amount.quantize(smallest_coin(self.currency), ROUND_HALF_UP)
+        # Adding zero turns -0.00 into 0.00.
+        return amount.quantize(smallest_coin(self.currency), ROUND_HALF_UP) + 0
 
-    def payment(self, points: Decimal) -> Decimal:
-        return self.rounded(self.show_up_fee + points * self.point_value)
+    def payment(self, points: Decimal, adjustment: Decimal = Decimal(0)) -> Decimal:
+        return self.rounded(self.show_up_fee + points * self.point_value + adjustment)

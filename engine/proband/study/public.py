@@ -5,6 +5,7 @@ from proband.study.actions import Chat as Chat
 from proband.study.agents import LLM as LLM
 from proband.study.agents import Act as Act
 from proband.study.agents import Scripted as Scripted
+from proband.study.charts import Chart as Chart
 from proband.study.definition import Study as Study
 from proband.study.errors import StudyError as StudyError
 from proband.study.fields.captured import Captured as Captured

@@ -23,15 +23,39 @@ def parse_assignments(assignments: Iterable[str], defaults: Mapping[str, Any]) -
         key, equals, text = assignment.partition("=")
         if not equals:
             raise ProbandError(f'"{assignment}" has no value.\nWrite --set {assignment}=VALUE.')
-        need_setting(key, defaults)
-        try:
-            settings[key] = _parse(text.strip(), defaults[key])
-        except (ValueError, KeyError):
-            raise ProbandError(
-                f'"{text}" does not fit the setting "{key}".\n'
-                f"Give a value like its default, {defaults[key]}."
-            ) from None
+        settings[key] = parse_setting(key, text, defaults)
     return settings
+
+
+def parse_setting(key: str, text: str, defaults: Mapping[str, Any]) -> Any:
+    need_setting(key, defaults)
+    try:
+        return parse_like(text, defaults[key])
+    except ProbandError:
+        raise ProbandError(
+            f'"{text[:200]}" does not fit the setting "{key}".\n'
+            f"Give a value like its default, {setting_text(defaults[key])}."
+        ) from None
+
+
+def parse_like(text: str, example: Any) -> Any:
+    try:
+        return _parse(text.strip(), example)
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise ProbandError(f'"{text[:200]}" is not a value like {example}.') from None
+
+
+def setting_text(value: Any) -> str:
+    """As one would type it."""
+    if isinstance(value, Enum):
+        return str(value.value)
+    if isinstance(value, bool) or value is None:
+        return str(value).lower()
+    if isinstance(value, list | tuple):
+        parts = list(map(setting_text, value))
+        if not any(mark in part for part in parts for mark in ",[({"):
+            return ", ".join(parts)
+    return value.isoformat() if isinstance(value, dt.date) else str(value)
 
 
 def need_setting(key: str, defaults: Mapping[str, Any]) -> None:

@@ -57,6 +57,7 @@ def check(plan: Plan) -> None:
         *source.written,
     }
     has_code = any(node.step.runs_code or node.step.actions for node in plan.nodes.values())
+    has_code = has_code or bool(plan.study.actions)
     for read in reads:
         if read.setting and read.name not in plan.study.settings:
             cure = did_you_mean(read.name, plan.study.settings, "Add it to Study(settings=...).")

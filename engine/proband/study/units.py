@@ -66,6 +66,7 @@ class Scene(Protocol):
     def pay(self, number: int, points: object, reason: str) -> None: ...
     def payment(self, number: int) -> Decimal: ...
     def set_language(self, number: int, code: str) -> None: ...
+    def table(self, shape: str) -> list[dict[str, Any]]: ...
 
 
 class Settings(dict[str, Any]):
@@ -172,6 +173,10 @@ class Session(Unit):
     @property
     def now(self) -> dt.datetime:
         return dt.datetime.fromtimestamp(self._scene.now, dt.UTC)
+
+    def table(self, shape: str = "wide") -> list[dict[str, Any]]:
+        """An export as a list of dicts. Only the study's report may ask for it."""
+        return self._scene.table(shape)
 
 
 class Player(Unit):

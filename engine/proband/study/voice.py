@@ -53,6 +53,9 @@ class Stage(Protocol):
     unsent: Mapping[str, Callable[[], Any]]
     """Readers of the page's own answers, which hide stored variables of the same names."""
 
+    def writing(self, write: Callable[[], Markup]) -> Markup:
+        """Make a text. For some readers, the personal answers in it are masked."""
+
     def restart_random(self) -> None: ...
     def draw(self, purpose: str) -> random.Random: ...
     def file(self, id: str) -> StoredFile | None: ...
@@ -94,6 +97,14 @@ class Voice:
 
     def html(self, spec: Spec, item: Any = UNSET, inline: bool = True) -> Markup:
         """A constant is the author's Markdown. A function's result may hold answers: it is text."""
+        return self.stage.writing(lambda: self._html(spec, item, inline))
+
+    def template(self, name: str, **more: Any) -> Markup:
+        return self.stage.writing(
+            lambda: self.texts.template(name, self.language, self.names() | more)
+        )
+
+    def _html(self, spec: Spec, item: Any, inline: bool) -> Markup:
         if isinstance(spec, str):
             names = self.names(item) if "{" in spec or self.language.catalog else {}
             return self.texts.markdown(spec, self.language, names, inline)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
+from proband.export.report import run_report
 from proband.runtime import gates, moves
 from proband.runtime.engine import Engine
 from proband.runtime.pages import Sent, Visit
@@ -171,6 +172,10 @@ class Report:
                 elif event.kind == Kind.PARKED:
                     self.add_problem(event.payload["error"])
             people = [player for player in tx.state.players(session) if player.kind == "human"]
+            try:
+                run_report(engine.turn(tx, session))
+            except StudyError as error:
+                self.add_problem(error)
         self.statuses.update(player.status for player in people)
         self.payments = [plan.study.rates.payment(player.payoff) for player in people]
         self.unreached = [name for name in plan.pages if name not in reached]

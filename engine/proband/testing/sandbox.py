@@ -6,14 +6,18 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from proband.export import shapes
+from proband.export.report import run_report
 from proband.export.source import Snapshot
 from proband.runtime import moves, sessions, work
+from proband.runtime.admin import buttons
+from proband.runtime.admin.orders import Order
 from proband.runtime.engine import Engine
 from proband.runtime.entry import Arrival
 from proband.runtime.pages import Sent, Visit
 from proband.runtime.screens import Screen
 from proband.runtime.ticker import Ticker
 from proband.store.database import open_database
+from proband.store.events import Cause
 from proband.study import units
 from proband.study.agents import Act
 from proband.study.definition import Study
@@ -22,6 +26,7 @@ from proband.study.loading import load
 from proband.study.plan import Plan
 from proband.study.text import visible_text
 from proband.study.view import PAGE, View
+from proband.study.voice import UNSET
 
 _MOST_AGENT_MOVES = 5_000
 
@@ -45,13 +50,8 @@ class Sandbox:
             open_database(None), [self._plan], lambda: self._now, self._failures.append
         )
         with self._engine.db.write() as tx:
-            sessions.open_session(
-                *(tx, self._plan, self._session, self._now),
-                settings=settings,
-                seed=seed,
-                size=size,
-                test=True,
-            )
+            opening = sessions.Opening(self._session, settings or {}, seed, size, test=True)
+            sessions.open_session(tx, self._plan, self._now, opening)
 
     def join(self, **params: object) -> "Participant":
         """Open the public link with these URL parameters, and press Start."""
@@ -87,8 +87,22 @@ class Sandbox:
     def table(self, shape: str = "wide", personal: bool = False) -> list[dict[str, Any]]:
         """An export, as a list of dicts."""
         with self._engine.db.read() as tx:
-            sheet = shapes.sheet(Snapshot(tx, self._session, personal), shape)
-            return [dict(zip(sheet.columns, row, strict=True)) for row in sheet.rows]
+            return shapes.table(Snapshot(tx, self._session, personal), shape)
+
+    def press(self, name: str, /, **answers: Any) -> None:
+        """Press one of the study's own buttons, as the experimenter. A refusal is raised."""
+        with self._engine.writing(self._session, Cause.ADMIN) as turn:
+            buttons.press(
+                turn,
+                buttons.token_of(turn, name, answers.pop("item", UNSET)),
+                Order("action", answers=answers),
+            )
+        self._settle()
+
+    def report(self) -> dict[str, Any]:
+        """What the study's `report` gives."""
+        with self._engine.db.read() as tx:
+            return run_report(self._engine.turn(tx, self._session))
 
     def _settle(self) -> None:
         """Let agents move and Calls run until nothing is due, then raise what failed."""

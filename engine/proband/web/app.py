@@ -14,9 +14,9 @@ from proband.runtime.entry import BadLink
 from proband.runtime.sessions import NotFound
 from proband.store.sql import Unavailable
 from proband.study import limits
-from proband.web import participants, preview
-from proband.web.site import Site, root, site
-from proband.web.theme import Theme, stranger_language
+from proband.web import admin, api, participants, preview, rooms
+from proband.web.site import Site, is_under, root, site
+from proband.web.theme import Theme, stranger_language, visitor_language
 
 log = logging.getLogger("proband")
 
@@ -36,16 +36,19 @@ _YEAR = 365 * 24 * 3600
 _TYPES = mimetypes.MimeTypes()
 
 
-def create_app(engine: Engine, showcase: bool = False) -> Flask:
+def create_app(engine: Engine, showcase: bool = False, api_token: str | None = None) -> Flask:
     app = Flask("proband", static_folder=None)
     app.config.update(
         MAX_CONTENT_LENGTH=limits.REQUEST_BYTES,
         MAX_FORM_MEMORY_SIZE=limits.REQUEST_BYTES,
         MAX_FORM_PARTS=limits.FORM_INPUTS,
     )
-    app.extensions["proband"] = Site(engine, showcase)
+    app.extensions["proband"] = Site(engine, showcase, api_token)
     Htmx(app)
     app.register_blueprint(participants.routes)
+    app.register_blueprint(rooms.routes)
+    admin.register(app)
+    api.register(app)
     if showcase:
         app.add_url_rule("/", view_func=front)
         app.register_blueprint(preview.routes)
@@ -86,7 +89,7 @@ def health() -> Response:
 
 
 def static_file(study: str, version: str, path: str) -> Response:
-    theme = site().themes.get(study) or site().themes[None]
+    theme = site().edition(study, version)
     current = version in (theme.edition, theme.plan and theme.plan.version)
     return _send_static(theme, path, max_age=_YEAR if current else 0)
 
@@ -103,7 +106,11 @@ def _send_static(theme: Theme, path: str, max_age: int) -> Response:
 
 
 def explain(error: Exception) -> Response:
-    """A calm page in the visitor's language. The details are for the server's log alone."""
+    """A participant gets a calm page. The details are for the server's log alone."""
+    if is_under("api"):
+        return api.explain(error)
+    if is_under("admin"):
+        return admin.explain(error)
     if isinstance(error, HTTPException):
         status = error.code or 500
     elif isinstance(error, NotFound | BadLink):
@@ -114,11 +121,8 @@ def explain(error: Exception) -> Response:
     else:
         status = 500
         log.error("A request failed.", exc_info=error)
-    language = stranger_language(
-        request.accept_languages.best_match(["en", "de", "es", "fr"], "en")
-    )
     notice = _NOTICES.get(status, "unavailable")
-    page = site().themes[None].render("notice.html", language, root(), notice=notice)
+    page = site().themes[None].render("notice.html", visitor_language(), root(), notice=notice)
     return Response(page, status)
 
 

@@ -1,13 +1,12 @@
 """The routes that participants use."""
 
-import io
 import logging
 import secrets
 import time
 from dataclasses import replace
 from urllib.parse import urlencode
 
-from flask import Blueprint, Response, abort, redirect, request, send_file
+from flask import Blueprint, Response, abort, redirect, request
 from flask.typing import ResponseReturnValue
 from htmx_flask import request as htmx_request
 
@@ -19,6 +18,7 @@ from proband.store.sql import Unavailable
 from proband.study import limits
 from proband.study.fields.base import Attachment
 from proband.study.view import PAGE
+from proband.web.downloads import send_bytes
 from proband.web.render import render_screen
 from proband.web.site import site
 
@@ -26,6 +26,7 @@ routes = Blueprint("participants", __name__)
 log = logging.getLogger("proband")
 
 _COUNT_SECONDS = 0.3
+_REFUSALS = {"closed": 410, "own_link": 403, "unavailable": 503}
 
 
 @routes.get("/join/<session>")
@@ -33,8 +34,9 @@ def door(session: str) -> ResponseReturnValue:
     """Creates nobody: chat apps and mail scanners open links too."""
     found = site().engine.door(session, _arrival())
     theme = site().themes[found.plan.name]
-    if not found.open:
-        return theme.render("notice.html", found.language, notice="closed"), 410
+    if found.refusal:
+        page = theme.render("notice.html", found.language, notice=found.refusal)
+        return page, _REFUSALS[found.refusal]
     others = {
         language: "?" + urlencode({**request.args.to_dict(), "lang": code})
         for code, language in found.plan.languages.items()
@@ -119,14 +121,13 @@ def leave(token: str) -> Response:
 @routes.get("/p/<token>/files/<id>")
 def download(token: str, id: str) -> Response:
     file, content = site().engine.upload(token, id)
-    # Never by its own type: an uploaded page or picture must not run on this site.
-    response = send_file(io.BytesIO(content), "application/octet-stream", True, file.name)
-    response.headers["Cache-Control"] = "no-store"
-    return response
+    return send_bytes(content, file.name)
 
 
 def _arrival(key: str | None = None) -> Arrival:
-    return Arrival(request.args.to_dict(), list(request.accept_languages.values()), key)
+    params = request.args.to_dict()
+    invitation = params.pop("_invite", None)  # A secret, which must not be stored as a parameter.
+    return Arrival(params, list(request.accept_languages.values()), key, invitation)
 
 
 def _sent(token: str) -> Sent:
@@ -151,6 +152,7 @@ def _sent(token: str) -> Sent:
         None if shown is None else shown.split(),
         request.form.get("_action"),
         request.form.get("_key", ""),
+        request.form.get("_read", type=int),
     )
 
 
@@ -164,7 +166,7 @@ def _unsaved(screen: Screen, sent: Sent) -> Screen:
 
 def _reply(screen: Screen, token: str, status: int = 200, stayed: bool = False) -> Response:
     partial = bool(htmx_request.htmx)
-    theme = site().themes[screen.plan.name]
+    theme = site().theme_of(screen)
     response = Response(render_screen(theme, screen, token, partial, site().showcase), status)
     if partial:
         # The page swaps in only what has this header: never a proxy's or a hotel's own page.

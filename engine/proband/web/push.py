@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from proband.runtime.watching import EVERYONE
 from proband.store.database import Database
 from proband.store.events import Kind
 from proband.store.sql import Unavailable
@@ -16,6 +17,7 @@ log = logging.getLogger("proband")
 _LOOK_SECONDS = 0.005
 _QUIET_LOOK_SECONDS = 0.05
 _QUIET_AFTER_SECONDS = 1
+_PAUSES = (Kind.PAUSED, Kind.UNPAUSED)
 _Channel = tuple[str, str]
 
 
@@ -78,7 +80,8 @@ class Watcher:
             news = tx.log.news(self._seen or 0)
         for seq, session, subject, kind, step in news:
             self._seen, self._last_news = seq, time.monotonic()
-            for channel in (subject, f"@{step}") if kind == Kind.QUEUED else (subject,):
+            also = f"@{step}" if kind == Kind.QUEUED else EVERYONE if kind in _PAUSES else None
+            for channel in (subject, also) if also else (subject,):
                 for listener in self._listeners.get((session, channel), ()):
                     if seq > listener.since:
                         listener.woken.set()

@@ -15,8 +15,14 @@ _REFRESH_SECONDS = 5
 
 
 def render_screen(
-    theme: Theme, screen: Screen, token: str, partial: bool = False, follow_edits: bool = False
+    theme: Theme,
+    screen: Screen,
+    token: str,
+    partial: bool = False,
+    follow_edits: bool = False,
+    still: bool = False,
 ) -> str:
+    """A `still` is for onlookers: it has no scripts, and does not follow the participant."""
     poll, view = screen.watch.patience, screen.view
     if follow_edits:
         poll = min(poll or _EDIT_SECONDS, _EDIT_SECONDS)
@@ -31,6 +37,8 @@ def render_screen(
         poll=poll,
         refresh=_refresh(screen),
         follow_edits=follow_edits,
+        partial=partial,
+        still=still,
         blocks=list(_blocks(theme, view, screen, token)) if view else [],
     )
 
@@ -40,7 +48,7 @@ def _refresh(screen: Screen) -> int | None:
     view = screen.view
     waits = [] if screen.seconds_left is None else [max(1, math.ceil(screen.seconds_left))]
     has_inputs = view and (view.fields or any(action.fields for action in view.actions.values()))
-    if screen.player.active and (view is None or view.live) and not has_inputs:
+    if screen.paused or (screen.player.active and (view is None or view.live) and not has_inputs):
         waits.append(_REFRESH_SECONDS)
     return min(waits, default=None)
 

@@ -50,7 +50,7 @@ def worker_app(db: str, plans: list[Plan], showcase: bool) -> WSGIApplication:
     """One process's app, with its own connections and its own ticker."""
     engine = Engine(open_database(db), plans)
     Background(engine).start()
-    return create_app(engine, showcase)
+    return create_app(engine, showcase, os.environ.get("PROBAND_API_TOKEN", "").strip() or None)
 
 
 def run(make_app: Callable[[], WSGIApplication], listener: socket.socket, workers: int) -> None:

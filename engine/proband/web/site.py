@@ -1,13 +1,19 @@
 """What the routes of one app share."""
 
+import threading
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from flask import current_app, request
 
 from proband.runtime.engine import Engine
+from proband.runtime.screens import Screen
+from proband.study.checks import theme_folder
 from proband.web.push import Watcher
 from proband.web.theme import Theme
+
+_EXPORTS_AT_ONCE = 2
 
 
 @dataclass
@@ -15,13 +21,35 @@ class Site:
     engine: Engine
     showcase: bool = False
     """Whether the front page lists the test sessions, and open pages follow edits."""
+    api_token: str | None = None
 
     def __post_init__(self) -> None:
         self.watcher = Watcher(self.engine.db)
+        self.exporting = threading.Semaphore(_EXPORTS_AT_ONCE)
 
     @cached_property
     def themes(self) -> dict[str | None, Theme]:
         return {None: Theme(None)} | {name: Theme(plan) for name, plan in self.engine.plans.items()}
+
+    @cached_property
+    def kiosks(self) -> dict[str | None, Theme]:
+        """The same for those who sit in a room."""
+        return {
+            name: Theme(theme.plan, theme_folder("kiosk")) for name, theme in self.themes.items()
+        }
+
+    @cached_property
+    def admin(self) -> Theme:
+        return Theme(None, Path(__file__).parent / "admin")
+
+    def theme_of(self, screen: Screen) -> Theme:
+        return (self.themes if screen.player.seat is None else self.kiosks)[screen.plan.name]
+
+    def edition(self, study: str, version: str) -> Theme:
+        """The theme that a static file's address names, or else the study's plain one."""
+        name = study if study in self.themes else None
+        themes = (self.themes[name], self.kiosks[name], self.admin)
+        return next((theme for theme in themes if theme.edition == version), themes[0])
 
 
 def site() -> Site:
@@ -32,3 +60,20 @@ def site() -> Site:
 def root() -> str:
     """The way from this request's address up to the app's."""
     return "../" * (request.path.count("/") - 1) or "./"
+
+
+def public_address(path: str) -> str:
+    """A whole link to hand out: by the address that this request came to, through a proxy too."""
+
+    def forwarded(name: str, otherwise: str) -> str:
+        return request.headers.get(f"X-Forwarded-{name}", otherwise).partition(",")[0].strip()
+
+    prefix = forwarded("Prefix", request.script_root).rstrip("/")
+    return (
+        f"{forwarded('Proto', request.scheme)}://{forwarded('Host', request.host)}{prefix}/{path}"
+    )
+
+
+def is_under(prefix: str) -> bool:
+    """Whether the request is for this part of the app, be there such a page or not."""
+    return request.path.lstrip("/").partition("/")[0] == prefix

@@ -1,11 +1,13 @@
 """A study's look: its own templates and static files first, then its theme's."""
 
 import hashlib
+from collections.abc import Callable, Mapping
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
 import jinja2
+from flask import request
 from markupsafe import Markup
 
 from proband.study.checks import theme_folder
@@ -18,17 +20,19 @@ from proband.study.view import Question, View
 class Theme:
     """With no plan, the default theme, for pages that belong to no study."""
 
-    def __init__(self, plan: Plan | None) -> None:
+    def __init__(self, plan: Plan | None, on_top: Path | None = None) -> None:
+        """`on_top` is a folder whose templates and static files come before the theme's."""
         self.plan = plan
         self._rendered: dict[tuple[int, bool], Markup] = {}
         names = dict.fromkeys([plan.study.theme if plan else "default", "default"])
-        self._folders = [folder for folder in map(theme_folder, names) if folder]
+        folders = [on_top, *map(theme_folder, names)]
+        self._folders = [folder for folder in dict.fromkeys(folders) if folder]
+        default = jinja2.FileSystemLoader(self._folders[-1] / "templates")
         shipped = jinja2.FileSystemLoader([folder / "templates" for folder in self._folders])
+        # With these prefixes, a study or a theme extends the file that it replaces.
+        replaced = jinja2.PrefixLoader({"theme": shipped, "default": default})
         self._jinja = jinja2.Environment(
-            loader=jinja2.ChoiceLoader(
-                # "theme/layout.html" lets a study extend the file that it replaces.
-                [jinja2.FunctionLoader(self._own), shipped, jinja2.PrefixLoader({"theme": shipped})]
-            ),
+            loader=jinja2.ChoiceLoader([jinja2.FunctionLoader(self._own), shipped, replaced]),
             autoescape=True,
             auto_reload=False,
             undefined=jinja2.StrictUndefined,
@@ -38,6 +42,12 @@ class Theme:
         self._jinja.globals.update(
             has_css=bool(plan and "static/study.css" in plan.files), version=plan and plan.version
         )
+
+    def add_filters(self, filters: Mapping[str, Callable[..., Any]]) -> None:
+        self._jinja.filters.update(filters)
+
+    def add_globals(self, names: Mapping[str, Any]) -> None:
+        self._jinja.globals.update(names)
 
     def render(self, template: str, language: Language, root: str = "../", **names: Any) -> str:
         """`root` leads from the page's address to the app's, so that every link is relative."""
@@ -97,3 +107,7 @@ class Theme:
 def stranger_language(code: str) -> Language:
     """For someone whose study is not known."""
     return Language(code, {}, {}, Rates(None, to_decimal(1), to_decimal(0)))
+
+
+def visitor_language() -> Language:
+    return stranger_language(request.accept_languages.best_match(["en", "de", "es", "fr"], "en"))

@@ -15,6 +15,7 @@ let leaving = new AbortController();
 let retry = null;
 let failures = 0;
 let call = null;
+let afterPause = null;
 
 document.documentElement.classList.add("js");
 
@@ -39,6 +40,7 @@ function arrive() {
   shownAt = first ? 0 : performance.now();
   clearTimeout(retry);
   failures = 0;
+  afterPause = null;
   leaving.abort();
   leaving = new AbortController();
   // Someone who has waited in another tab sees from the title that it goes on.
@@ -79,6 +81,10 @@ function settle() {
   actions.followChats();
   watch.follow();
   screen().dataset.ready = state;
+  if (afterPause && !("paused" in screen().dataset)) {
+    setTimeout(afterPause);
+    afterPause = null;
+  }
 }
 
 function focusFirstError() {
@@ -129,7 +135,10 @@ document.addEventListener("htmx:finally:request", ({ detail: { ctx } }) => {
   if (ctx.status === "swapped" || !sent.isConnected) {
     failures = 0;
     notify(null);
-    if (actions.isAction(submitter)) {
+    if ("paused" in screen().dataset && sent.isConnected) {
+      // It was kept as a draft. A page's script would not send it a second time.
+      afterPause = () => (submitter?.isConnected ?? true) && sent.isConnected && sent.requestSubmit(submitter);
+    } else if (actions.isAction(submitter)) {
       actions.answered(status === 200);
       shownAt = performance.now();
     }
@@ -150,6 +159,16 @@ document.addEventListener("htmx:finally:request", ({ detail: { ctx } }) => {
       else sent.requestSubmit(submitter);
     }, wait);
   }
+});
+
+document.addEventListener("submit", async (event) => {
+  if (event.target.id !== "messages") return;
+  event.preventDefault();
+  const body = new URLSearchParams(new FormData(event.target));
+  const request = { method: "POST", body, headers: { "HX-Request": "true" } };
+  const response = await fetch(screen().dataset.token, request).catch(() => null);
+  if (response && isOurs(response)) await swap(await response.text());
+  else notify("offline");
 });
 
 // The browser's own Back may bring up a page that is long over.

@@ -2,7 +2,7 @@
 // A waiting or live page leaves its request open until something changes.
 
 import { secondsLeft, setLeft } from "./clock.js";
-import { isOurs, notify, screen, swap } from "./screen.js";
+import { form, isOurs, notify, screen, swap } from "./screen.js";
 import * as tabs from "./tabs.js";
 
 const CROWDED_SECONDS = 0.5;
@@ -35,6 +35,8 @@ function stop() {
 
 async function ask() {
   stop();
+  // The submit that is under way will bring the news.
+  if (form()?.hasAttribute("aria-busy") && !("hold" in screen().dataset)) return plan(RETRY_SECONDS);
   const { token, state, version, poll } = screen().dataset;
   const live = "hold" in screen().dataset;
   const hold = live && tabs.take() ? (Math.min(poll, brief ? BRIEF_SECONDS : Infinity)) : 0;
@@ -72,5 +74,5 @@ addEventListener("online", () => plan(0));
 document.addEventListener("visibilitychange", () => document.hidden || plan(0));
 addEventListener("pagehide", () => {
   stop();
-  if ("hold" in screen().dataset) navigator.sendBeacon(`${screen().dataset.token}/leave`);
+  if ("pooled" in screen().dataset) navigator.sendBeacon(`${screen().dataset.token}/leave`);
 });

@@ -240,6 +240,11 @@ class Field(Part):
             personal=self.personal,
             repeated=self.each is not None,
             rows=[key_text(key) for key in self.each] if isinstance(self.each, dict) else None,
+            row_labels={
+                key_text(key): key_text(item)
+                for key, item in (self.each.items() if isinstance(self.each, dict) else ())
+                if is_simple(item)
+            },
             spread=self.spread,
             details=fingerprints(self.each.items() if isinstance(self.each, dict) else ()),
         )

@@ -12,7 +12,8 @@ from proband.study.voice import Label, Spec, Voice, is_function
 
 FINISHED = "finished"
 ACTIVE = "active"
-UNMATCHED, PARTNER_LEFT, DROPPED = OWN_ENDINGS = "unmatched", "partner_left", "dropped"
+OWN_ENDINGS = "unmatched", "partner_left", "dropped", "removed"
+UNMATCHED, PARTNER_LEFT, DROPPED, REMOVED = OWN_ENDINGS
 
 
 def function_name(fn: object) -> str | None:

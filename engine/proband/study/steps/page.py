@@ -200,8 +200,7 @@ class Page(Step):
             if view := action.view(typed, voice, self.shared(voice)):
                 left[action.name] = view
         if self.template:
-            names = voice.names() | {"field": self._place}
-            pieces = _PLACED.split(voice.texts.template(self.template, voice.language, names))
+            pieces = _PLACED.split(voice.template(self.template, field=self._place))
             for index, piece in enumerate(pieces):
                 if index % 2 == 0:
                     yield Fragment(Markup(piece))

@@ -23,7 +23,7 @@ from proband.study.numbers import plain
 _DELIMITERS = ",;\t|"
 _DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*\r?\n', re.IGNORECASE)
 _INVISIBLE = "\ufeff\u200b"
-_TOTALS = ("total", "totals", "grand total", "sum", "summe", "gesamt", "suma", "somme")
+TOTALS = ("total", "totals", "grand total", "sum", "summe", "gesamt", "suma", "somme")
 _UNPACKED_BYTES = 10 * limits.TABLE_BYTES
 
 Line = tuple[int, list[str]]
@@ -44,21 +44,25 @@ def read_grid(path: Path, sheet: str | None = None) -> Grid:
     where = Where(str(path))
     if path.stat().st_size > limits.TABLE_BYTES:
         raise _too_large(f"{limits.TABLE_BYTES // limits.MB} MB", where)
-    data = path.read_bytes()
+    numeric: set[int] = set()
+    lines, mark = read_lines(path.read_bytes(), where, sheet, numeric)
+    return _shape(lines, mark, numeric, where.file)
+
+
+def read_lines(
+    data: bytes, where: Where, sheet: str | None, numeric: set[int]
+) -> tuple[list[Line], str | None]:
+    """The lines that are not blank, and the usual decimal mark. It fills in `numeric`."""
     if data.startswith(b"\xd0\xcf\x11\xe0"):
         raise StudyError("This is an .xls or a locked workbook.\nSave it as plain .xlsx.", where)
-    numeric: set[int] = set()
     if data.startswith(b"PK\x03\x04"):
-        lines, mark = _filled(_workbook_lines(data, sheet, where, numeric), where), None
-    else:
-        text = decode(data, where)
-        declared = _DECLARED.match(text)
-        if declared:
-            text = "\n" + text[declared.end() :]
-        delimiter = declared[1] if declared else _delimiter(text)
-        lines = _filled(_text_lines(text, delimiter, where), where)
-        mark = {",": ".", ";": ","}.get(delimiter)
-    return _shape(lines, mark, numeric, where.file)
+        return _filled(_workbook_lines(data, sheet, where, numeric), where), None
+    text = decode(data, where)
+    declared = _DECLARED.match(text)
+    if declared:
+        text = "\n" + text[declared.end() :]
+    delimiter = declared[1] if declared else _delimiter(text)
+    return _filled(_text_lines(text, delimiter, where), where), {",": ".", ";": ","}.get(delimiter)
 
 
 def _filled(lines: Iterable[Line], where: Where) -> list[Line]:
@@ -210,7 +214,7 @@ def _shape(lines: list[Line], mark: str | None, numeric: set[int], file: str) ->
     body = [(number, cells) for number, cells in body if cells != header]
     for number, cells in body[-1:]:
         note = len(cells) == 1 < len(used) and len(body) > 1 and len(body[-2][1]) > 1
-        if note or (cells[0].rstrip(":").lower() in _TOTALS and len(used) > 1):
+        if note or (cells[0].rstrip(":").lower() in TOTALS and len(used) > 1):
             raise StudyError(
                 f'"{cells[0][:40]}" looks like a note or a sum below the table.\n'
                 "Remove the row. If it is an item, move it up.",

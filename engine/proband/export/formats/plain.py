@@ -1,4 +1,4 @@
-"""Writes sheets to files."""
+"""The lossless formats, csv and jsonl, and a value as text."""
 
 import base64
 import codecs
@@ -6,9 +6,8 @@ import csv
 import datetime as dt
 import json
 import math
-import zipfile
 from collections import deque
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Mapping
 from decimal import Decimal
 from typing import IO, Any
 
@@ -16,6 +15,7 @@ from proband.export.source import Sheet
 from proband.study.keys import key_text
 
 _quote = json.JSONEncoder(ensure_ascii=False).encode
+_AS_THEY_ARE = frozenset({str, int, float, type(None)})
 _LISTS = (list, tuple, set, frozenset, range, deque)
 
 
@@ -60,8 +60,12 @@ def as_json(value: Any) -> str:
 
 def write_csv(sheet: Sheet, file: IO[bytes]) -> None:
     writer = csv.writer(codecs.getwriter("utf-8")(file, "backslashreplace"))
-    writer.writerow(sheet.columns)
-    writer.writerows(map(as_text, row) for row in sheet.rows)
+    if not sheet.headless:
+        writer.writerow(sheet.columns)
+    writer.writerows(
+        [cell if type(cell) in _AS_THEY_ARE else as_text(cell) for cell in row]
+        for row in sheet.rows
+    )
 
 
 def write_jsonl(sheet: Sheet, file: IO[bytes]) -> None:
@@ -71,12 +75,3 @@ def write_jsonl(sheet: Sheet, file: IO[bytes]) -> None:
         for separator in "\x85\u2028\u2029":
             line = line.replace(separator, f"\\u{ord(separator):04x}")
         file.write(line.encode("utf-8", "backslashreplace") + b"\n")
-
-
-def write_zip(files: Iterable[tuple[str, bytes]], file: IO[bytes]) -> None:
-    with zipfile.ZipFile(file, "w") as archive:
-        for path, content in files:
-            archive.writestr(path, content)
-
-
-FORMATS: dict[str, Callable[[Sheet, IO[bytes]], None]] = {"csv": write_csv, "jsonl": write_jsonl}

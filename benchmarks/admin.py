@@ -1,0 +1,120 @@
+"""The monitor and the wide CSV of a large session, while others take part."""
+
+import os
+import random
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from pathlib import Path
+from statistics import median, quantiles
+from urllib.parse import urlencode
+
+import psutil
+
+from benchmarks import meter, turns
+from benchmarks.client import FORM, Client
+from proband.runtime import entry, sessions
+from proband.runtime.engine import Engine
+from proband.runtime.pages import Sent, Visit
+from proband.store.database import open_database
+from proband.study.loading import load
+from proband.testing.served import Server, served
+
+FINISHED = 10_000
+AT_ONCE = 4
+THINKING_SECONDS = 0.04
+_SESSION = f"/admin/sessions/{turns.STUDY.name}"
+
+
+def run(db: Path) -> Iterator[tuple[str, str]]:
+    fill(db)
+    os.environ["PROBAND_ADMIN_PASSWORD"] = password = os.urandom(8).hex()
+    with served([turns.STUDY, "--db", db]) as server, closing(Client(server.url)) as admin:
+        cookie = _log_in(admin, password)
+
+        def get(path: str) -> tuple[float, str]:
+            began = time.perf_counter()
+            response, text = admin.request("GET", _SESSION + path, None, cookie)
+            if response.status != 200:
+                raise RuntimeError(f"{path} was answered with {response.status}.")
+            return time.perf_counter() - began, text
+
+        get("")  # Templates compile on first use.
+        stop, times, peak = threading.Event(), list[tuple[float, float]](), [0.0]
+        with ThreadPoolExecutor(AT_ONCE + 1) as pool:
+            others = [pool.submit(_take_part, server.url, stop, times) for _ in range(AT_ONCE)]
+            others.append(pool.submit(_weigh, server, stop, peak))
+            try:
+                time.sleep(1)
+                views = ["", "?page=150", "?q=5000", "?q=abc", "?order=longest", "?state=gone"]
+                monitor = [get(view)[0] for view in views * 4]
+                began = time.perf_counter()
+                seconds, text = get("/export?shape=wide&format=csv")
+                during = [took for at, took in times if at > began]
+                results = get("/results")[0]
+            finally:
+                stop.set()
+        for other in others:
+            other.result()
+        worker = meter.megabytes(server)[1]
+    slowest = f"slowest {1000 * max(monitor):.0f} ms"
+    yield "Monitor", f"median {1000 * median(monitor):.0f} ms, {slowest}"
+    yield "Wide CSV", f"{seconds:.1f} s for {text.count(chr(10)) - 1:,} rows"
+    yield "Memory", f"export process {peak[0]:.0f} MB, worker {worker:.0f} MB"
+    p99 = 1000 * quantiles(during, n=100)[98]
+    yield "Page turns during the export", f"{len(during) / seconds:.0f} a second, p99 {p99:.0f} ms"
+    yield "Results page", f"{results:.1f} s"
+    yield "Slowest page turn throughout", f"{1000 * max(took for _, took in times):.0f} ms"
+
+
+def fill(db: Path) -> None:
+    """Through the real runtime, but without HTTP and with few commits."""
+    plan, rng = load(turns.STUDY), random.Random(1)
+    with closing(open_database(str(db))) as database:
+        with database.write() as tx:
+            sessions.open_session(tx, plan, time.time(), sessions.Opening(plan.name))
+        now = [time.time()]
+        engine = Engine(database, [plan], lambda: now[0])
+        for _ in range(FINISHED // 500):
+            with database.write() as tx:
+                for _ in range(500):
+                    label = f"{rng.getrandbits(96):024x}"
+                    arrival = entry.Arrival({"PROLIFIC_PID": label})
+                    number = entry.admit(engine.turn(tx, plan.name), arrival, label)
+                    for page in range(1, 11):
+                        now[0] += rng.random() / 1000
+                        turn = engine.turn(tx, plan.name)
+                        visit = Visit(turn, turn.player(number))
+                        answers = turns.answers(page, f"word{rng.randrange(10**6)}")
+                        typed = {name: [str(value)] for name, value in answers.items()}
+                        visit.submit(Sent(visit.player.visit, typed))
+
+
+def _log_in(admin: Client, password: str) -> dict[str, str]:
+    response, admin.html = admin.request("GET", "/admin/login", None, {})
+    cookie = {"Cookie": response.headers["Set-Cookie"].partition(";")[0]}
+    body = urlencode({"password": password, "_csrf": admin.find(r'name="_csrf" value="(\w+)"')})
+    response, _ = admin.request("POST", "/admin/login", body, FORM | cookie)
+    return {"Cookie": response.headers["Set-Cookie"].partition(";")[0]}
+
+
+def _take_part(url: str, stop: threading.Event, times: list[tuple[float, float]]) -> None:
+    with closing(Client(url)) as client:
+        while not stop.is_set():
+            client.join(turns.STUDY.name)
+            for page in range(1, 11):
+                began = time.perf_counter()
+                if client.submit(turns.answers(page)) != 200:
+                    raise RuntimeError("A page turn failed.")
+                times.append((began, time.perf_counter() - began))
+                time.sleep(THINKING_SECONDS)
+
+
+def _weigh(server: Server, stop: threading.Event, peak: list[float]) -> None:
+    worker = meter.processes(server)[1]
+    while not stop.wait(0.1):
+        for child in worker.children():
+            with suppress(psutil.NoSuchProcess):
+                peak[0] = max(peak[0], child.memory_info().rss / 1e6)

@@ -1,0 +1,172 @@
+"""Stata's and SPSS's own files, with variable and value labels."""
+
+import datetime as dt
+import math
+import re
+import shutil
+import tempfile
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from fractions import Fraction
+from pathlib import Path
+from typing import IO, Any
+
+from proband.export.formats.plain import as_text
+from proband.export.source import Meaning, Sheet
+from proband.study.errors import ProbandError
+from proband.study.keys import key_text
+
+_EXACT = 2**53
+_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,8}")
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
+_TRUTH = {"False": 0, "True": 1}
+
+
+@dataclass(frozen=True)
+class Program:
+    name: str
+    name_chars: int
+    label_bytes: int
+    value_label_bytes: int
+    text_bytes: int
+    reserved: re.Pattern[str]
+
+
+STATA = Program(
+    *("Stata", 32, 80, 2_000, 2_000_000_000),
+    re.compile("byte|double|float|if|in|int|long|strL|using|with|str[0-9]*"),
+)
+SPSS = Program(
+    *("SPSS", 64, 255, 120, 32_767),
+    re.compile("all|and|by|eq|ge|gt|le|lt|ne|not|or|to|with", re.IGNORECASE),
+)
+PROGRAMS = STATA, SPSS
+
+
+def legal_names(columns: Sequence[str], program: Program) -> list[str]:
+    """A name that is legal stays. Others lose their accents and, if they are long, their middle."""
+    most = program.name_chars
+
+    def tidy(name: str) -> str:
+        bare = "".join(
+            c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c)
+        )
+        name = re.sub(r"[^A-Za-z0-9_]", "_", bare).rstrip("_")
+        name = name if name[:1].isalpha() and not program.reserved.fullmatch(name) else f"v_{name}"
+        name = name.rstrip("_")
+        return name if len(name) <= most else f"{name[: most // 2 - 1]}_{name[-most // 2 :]}"
+
+    wanted = list(map(tidy, columns))
+    kept = {new.lower() for old, new in zip(columns, wanted, strict=True) if old == new}
+    given: dict[str, str] = {}
+    for old, new in zip(columns, wanted, strict=True):
+        free, number = new, 1
+        while free.lower() in given or (free != old and free.lower() in kept):
+            number += 1
+            free = f"{new[: most - len(str(number)) - 1]}_{number}"
+        given[free.lower()] = free
+    return list(given.values())
+
+
+def codes(options: Mapping[str, str]) -> dict[str, int] | None:
+    """The number under which each option is stored. None if they are fractions, and need none."""
+    if options.keys() <= _TRUTH.keys():
+        return {value: _TRUTH[value] for value in options}
+    if all(map(_WHOLE.fullmatch, options)):
+        return {value: int(value) for value in options}
+    if all(map(_NUMBER.fullmatch, options)):
+        return None
+    return {value: place for place, value in enumerate(options, 1)}
+
+
+def stored_as(value: str, options: Mapping[str, str]) -> str:
+    """How a CSV has this option."""
+    return str(_TRUTH[value]) if options.keys() <= _TRUTH.keys() else value
+
+
+def write_dta(sheet: Sheet, file: IO[bytes]) -> None:
+    _write(sheet, file, STATA)
+
+
+def write_sav(sheet: Sheet, file: IO[bytes]) -> None:
+    _write(sheet, file, SPSS)
+
+
+def _write(sheet: Sheet, file: IO[bytes], program: Program) -> None:
+    try:
+        import pandas
+        import pyreadstat
+    except ImportError:
+        raise ProbandError(
+            f"Files for {program.name} need two more packages.\n"
+            "Install them with: python -m pip install pyreadstat pandas"
+        ) from None
+    series: list[list[Any]] = [[] for _ in sheet.columns]
+    for row in sheet.rows:
+        for values, value in zip(series, row, strict=True):
+            values.append(value)
+    data, labels, value_labels = {}, {}, {}
+    names = legal_names(sheet.columns, program)
+    for column, name, values in zip(sheet.columns, names, series, strict=True):
+        meaning = sheet.meanings.get(column, Meaning())
+        typed, dtype, named = _typed(values, meaning.options)
+        if dtype == "object" and any(len(as_text(v).encode()) > program.text_bytes for v in typed):
+            raise ProbandError(
+                f'A text in "{column}" is longer than the {program.text_bytes:,} bytes that '
+                f"{program.name} takes.\nUse another format."
+            )
+        data[name] = pandas.Series(typed, dtype=dtype)
+        label = meaning.label if name == column else f"[{column}] {meaning.label}".strip()
+        labels[name] = _cut(label, program.label_bytes)
+        if named:
+            value_labels[name] = {n: _cut(t, program.value_label_bytes) for n, t in named.items()}
+        values.clear()
+    write: Any = pyreadstat.write_dta if program is STATA else pyreadstat.write_sav
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "data")
+        frame = pandas.DataFrame(data)
+        try:
+            write(frame, str(path), column_labels=labels, variable_value_labels=value_labels)
+        except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
+            raise ProbandError(f"{program.name}'s format cannot hold this table: {error}") from None
+        with path.open("rb") as written:
+            shutil.copyfileobj(written, file)
+
+
+def _typed(
+    values: list[Any], options: Mapping[str, str] | None
+) -> tuple[list[Any], str, dict[int, str]]:
+    """A column's values in one type, that type's name, and the values' labels."""
+    given = [value for value in values if value is not None]
+    coded = codes(options) if options else None
+    if options and coded and all(key_text(value) in coded for value in given):
+        named = {
+            n: options[value] or value
+            for value, n in coded.items()
+            if options[value] or str(n) != value
+        }
+        numbers = [math.nan if v is None else coded[key_text(v)] for v in values]
+        return numbers, "float64", named
+    if all(map(_is_number, given)):
+        return [math.nan if v is None else float(v) for v in values], "float64", {}
+    if all(isinstance(v, dt.datetime) and v.tzinfo and 1900 < v.year < 2200 for v in given):
+        moments = [v and v.astimezone(dt.UTC).replace(tzinfo=None) for v in values]
+        return moments, "datetime64[ns]", {}
+    # A NUL would end the text early.
+    texts = (as_text(v).encode("utf-8", "backslashreplace").decode() for v in values)
+    return [text.replace("\0", "\\x00") for text in texts], "object", {}
+
+
+def _is_number(value: Any) -> bool:
+    if isinstance(value, Decimal) and not value.is_finite():
+        return False
+    if isinstance(value, int):
+        return abs(value) <= _EXACT
+    return isinstance(value, float | Decimal | Fraction) and -1e300 < value < 1e300
+
+
+def _cut(text: str, most: int) -> str:
+    data = text.encode("utf-8", "replace")
+    return text if len(data) <= most else data[: most - 3].decode(errors="ignore") + "..."

@@ -1,0 +1,1 @@
+"""What the experimenter can do. Each deed is a transaction whose events have the cause "admin"."""

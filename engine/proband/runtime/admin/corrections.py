@@ -1,0 +1,103 @@
+"""Corrects a participant's value. The log keeps the old one, the new one and the reason."""
+
+from typing import Any
+
+from proband.runtime import sessions
+from proband.runtime.admin.orders import Impossible, Order
+from proband.runtime.scene import Scene
+from proband.runtime.turn import Turn
+from proband.store import codec
+from proband.store.events import ANSWERS, Kind, Source
+from proband.store.facts import Fact
+from proband.store.state import PlayerState
+from proband.store.transaction import Transaction
+from proband.study import filling
+from proband.study.errors import ProbandError, did_you_mean
+from proband.study.form import Form
+from proband.study.position import Position, scope_text
+from proband.study.settings import parse_like
+
+
+def correctable(tx: Transaction, player: PlayerState) -> list[Fact]:
+    """Each answer's and each code-set variable's last value in each pass, oldest first."""
+    latest = {(fact.name, fact.scope): fact for fact in tx.facts.of(player.session, player.key)}
+    facts = (fact for fact in latest.values() if fact.source in (*ANSWERS, Source.CODE))
+    return sorted(facts, key=lambda fact: fact.seq)
+
+
+def find(tx: Transaction, player: PlayerState, name: str, scope: str) -> Fact:
+    facts = correctable(tx, player)
+    for fact in facts:
+        if (fact.name, scope_text(fact.scope)) == (name, scope):
+            return fact
+    passes = [scope_text(fact.scope) or "none" for fact in facts if fact.name == name]
+    cure = f"\nIts passes are: {', '.join(passes)}." if passes else ""
+    cure = cure or did_you_mean(name, (fact.name for fact in facts))
+    raise Impossible(f'They have no value "{name}" there that can be corrected.{cure}')
+
+
+def answered_form(turn: Turn, player: PlayerState, at: Position) -> Form:
+    """A page that they have left, filled in with what is stored of it."""
+    page = turn.plan.pages[at.step]
+    blank = page.form({}, Scene(turn, player.number, at).voice())
+    typable = {field.name for field in page.fields if not field.upload_bytes()}
+    answers = {
+        fact.name: codec.from_text(fact.text)
+        for fact in turn.tx.facts.of(player.session, player.key)
+        if (fact.step, fact.scope) == at and fact.source in ANSWERS
+        if fact.name.partition("__")[0] in typable
+    }
+    for name in [name for name in answers if "__" in name and isinstance(answers[name], dict)]:
+        field = name.partition("__")[0]
+        answers |= {f"{field}__{row}__other": text for row, text in answers.pop(name).items()}
+    return filling.filled(blank, filling.as_sent(blank, answers))
+
+
+def field_form(turn: Turn, player: PlayerState, fact: Fact) -> Form | None:
+    """The form that asked for this value, if one did and still does."""
+    page = turn.plan.pages.get(fact.step)
+    if fact.source == Source.CODE or not (page and any(f.name == fact.name for f in page.fields)):
+        return None
+    return answered_form(turn, player, Position(fact.step, fact.scope))
+
+
+def correct(turn: Turn, player: PlayerState, order: Order) -> None:
+    sessions.revive(turn)
+    fact = find(turn.tx, player, order.variable, order.scope)
+    form = field_form(turn, player, fact)
+    value = _answer(form, fact.name, order) if form else _plain_value(fact, order)
+    if codec.to_text(value) == fact.text:
+        raise Impossible(f'That is the value that "{fact.name}" has already.')
+    source = Source.CODE if fact.source == Source.CODE else Source.ADMIN
+    payload = {"values": {fact.name: codec.encode(value)}, "of": fact.seq, "source": source}
+    at, personal = Position(fact.step, fact.scope), fact.name in turn.plan.personal
+    turn.emit(Kind.CORRECTED, player.key, at, payload, player.number, personal)
+
+
+def _answer(form: Form, name: str, order: Order) -> Any:
+    if form.fields[name].upload_bytes():
+        raise Impossible("An uploaded file cannot be corrected.")
+    others = {n: values for n, values in form.typed.items() if n.partition("__")[0] != name}
+    own = {n: values for n, values in order.inputs(form).items() if n.partition("__")[0] == name}
+    corrected = form.retyped(others | own)
+    reading = corrected.shown().get(name)
+    if reading is None:
+        raise Impossible(f'With their other answers, "{name}" is not asked.')
+    if order.leave_blank:
+        return None
+    if errors := reading.errors or corrected.validate(name, reading, complete=False):
+        raise Impossible("\n".join(f"{row}: {message}" for row, message in errors.items()))
+    return reading.whole(reading.rows)
+
+
+def _plain_value(fact: Fact, order: Order) -> Any:
+    old = codec.from_text(fact.text)
+    if order.leave_blank:
+        return None
+    new = order.answers.get(fact.name, order.text)
+    try:
+        return parse_like(new if isinstance(new, str) else codec.dumps(new), old)
+    except ProbandError:
+        raise Impossible(
+            f'"{str(new)[:80]}" does not fit "{fact.name}".\nGive a value like the old one, {old}.'
+        ) from None

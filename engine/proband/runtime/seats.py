@@ -1,0 +1,167 @@
+"""What a machine at one of a room's seats shows, and when it is made ready for the next person."""
+
+import secrets
+from dataclasses import dataclass
+
+from proband.runtime import entry
+from proband.runtime.engine import Engine
+from proband.runtime.entry import Arrival
+from proband.runtime.sessions import NotFound
+from proband.runtime.turn import Turn
+from proband.runtime.walker import Walker
+from proband.store.events import Cause
+from proband.store.rooms import Room, Seat
+from proband.store.state import PlayerState
+from proband.store.transaction import Transaction
+from proband.study.plan import Plan
+from proband.study.steps.flow import DROPPED
+
+BEAT_SECONDS = 1.5
+_SAVE_SECONDS = 4
+_HERE_SECONDS = 12
+_ENDING_SECONDS = 15
+_WARNING_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class Link:
+    room: str
+    seat: str
+    key: str
+
+
+@dataclass(frozen=True)
+class Display:
+    seat: Seat
+    plan: Plan | None
+    token: str | None = None
+    """Whose page it shows."""
+    walk_in: bool = False
+    """Whether it offers a Start button."""
+    reset_in: float | None = None
+    """Seconds until it is reset, if nobody touches it."""
+    warns: bool = False
+    """Whether it asks if anyone is still there."""
+
+
+def need_room(tx: Transaction, name: str) -> Room:
+    room = tx.rooms.room(name) if name.isprintable() else None
+    if room is None:
+        raise NotFound(f'There is no room "{name}".')
+    return room
+
+
+def is_here(seat: Seat, now: float) -> bool:
+    return now - seat.seen < _HERE_SECONDS
+
+
+def is_open_twice(seat: Seat, now: float) -> bool:
+    return now - seat.clash < _HERE_SECONDS
+
+
+def occupant(tx: Transaction, room: Room, seat: Seat) -> PlayerState | None:
+    return tx.state.player(room.session, seat.number) if room.session and seat.number else None
+
+
+def look(engine: Engine, link: Link) -> Display:
+    """Changes nothing. A seat that is due to be reset shows as it will then."""
+    with engine.db.read() as tx:
+        return _display(engine, tx, *_open(tx, link))
+
+
+def beat(engine: Engine, link: Link, machine: str, touched: bool) -> Display:
+    """The machine is on, and someone may have `touched` it since its last beat."""
+    now = engine.clock()
+    with engine.db.read() as tx:
+        room, seat = _open(tx, link)
+        due = _is_due(engine, tx, room, seat)
+    changed = due or machine != seat.machine or (touched and room.idle is not None)
+    if changed or now - seat.seen > _SAVE_SECONDS:
+        with engine.db.write() as tx:
+            room, seat = _open(tx, link)
+            # Whoever touches a seat that is overdue is the next person, not the last.
+            _reset_if_due(engine, tx, room, seat)
+            clash = now if is_here(seat, now) and machine != seat.machine else seat.clash
+            used = now if touched else seat.used
+            tx.rooms.note(seat._replace(seen=now, used=used, machine=machine, clash=clash))
+    return look(engine, link)
+
+
+def leave(engine: Engine, link: Link, machine: str) -> None:
+    with engine.db.write() as tx:
+        seat = _open(tx, link)[1]
+        if seat.machine == machine:
+            tx.rooms.note(seat._replace(seen=0))
+
+
+def walk_in(engine: Engine, link: Link, arrival: Arrival) -> None:
+    """Someone has pressed Start at an unattended seat. A second press finds it taken."""
+    with engine.db.write() as tx:
+        _reset_if_due(engine, tx, *_open(tx, link))
+        room, seat = _open(tx, link)
+        if not (room.session and _display(engine, tx, room, seat).walk_in):
+            return
+        with engine.settling(tx, room.session, Cause.PARTICIPANT) as turn:
+            entry.admit(turn, arrival, seat=seat)
+    engine.report(turn)
+
+
+def send_away(turn: Turn, seat: Seat, status: str) -> None:
+    if seat.number and turn.player(seat.number).active:
+        Walker(turn, seat.number).eject(turn.plan.ending(status))
+
+
+def vacate(tx: Transaction, room: Room, seat: Seat, now: float) -> None:
+    """The address that the machine had for its participant stops working."""
+    if room.session and seat.number:
+        tx.tokens.renew(room.session, seat.number)
+        tx.rooms.occupy(seat, None, now)
+
+
+def _open(tx: Transaction, link: Link) -> tuple[Room, Seat]:
+    room = need_room(tx, link.room)
+    seat = tx.rooms.seat(room.name, link.seat) if link.seat.isprintable() else None
+    if seat is None or seat.key is None:
+        raise NotFound("There is no such seat.")
+    if room.keyed and not (link.key.isascii() and secrets.compare_digest(link.key, seat.key)):
+        raise NotFound("There is no such seat.")
+    return room, seat
+
+
+def _display(engine: Engine, tx: Transaction, room: Room, seat: Seat) -> Display:
+    session = tx.state.session(room.session or "")
+    plan = engine.plans.get(session.study) if session else None
+    if session is None or plan is None:
+        return Display(seat, None)
+    player, left = occupant(tx, room, seat), _seconds_left(engine, tx, room, seat)
+    if player and (left is None or left > 0):
+        token = tx.tokens.of(session.name, player.number)
+        soon = left is not None and left < min(_WARNING_SECONDS, (room.idle or 0) / 2)
+        return Display(seat, plan, token, reset_in=left, warns=soon and player.active)
+    offers_start = room.idle is not None and session.admits and session.paused is None
+    return Display(seat, plan, walk_in=offers_start)
+
+
+def _seconds_left(engine: Engine, tx: Transaction, room: Room, seat: Seat) -> float | None:
+    player, session = occupant(tx, room, seat), tx.state.session(room.session or "")
+    if room.idle is None or player is None or session is None or session.study not in engine.plans:
+        return None
+    now, pages = engine.clock(), engine.plans[session.study].pages
+    if player.ended is not None:
+        return player.ended + min(room.idle, _ENDING_SECONDS) - now
+    waits = session.paused or player.held or (player.pool and player.position.step not in pages)
+    # Someone whom we keep waiting is not idle.
+    return None if waits else max(seat.used, player.since) + room.idle - now
+
+
+def _is_due(engine: Engine, tx: Transaction, room: Room, seat: Seat) -> bool:
+    left = _seconds_left(engine, tx, room, seat)
+    return left is not None and left <= 0
+
+
+def _reset_if_due(engine: Engine, tx: Transaction, room: Room, seat: Seat) -> None:
+    if room.session and _is_due(engine, tx, room, seat):
+        with engine.settling(tx, room.session, Cause.CLOCK) as turn:
+            send_away(turn, seat, DROPPED)
+        vacate(tx, room, seat, turn.now)
+        engine.report(turn)

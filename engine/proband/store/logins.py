@@ -1,0 +1,49 @@
+"""The admin's password, who is logged in, and who has tried. No secret is stored as it is."""
+
+from proband.store.sql import Sql
+
+
+class Logins:
+    def __init__(self, sql: Sql) -> None:
+        self._sql = sql
+
+    def password_hash(self) -> str | None:
+        row = self._sql.one("SELECT hash FROM passwords WHERE name = 'admin'")
+        return row[0] if row else None
+
+    def set_password_hash(self, hashed: str) -> None:
+        """This logs everyone out."""
+        for table in ("passwords", "logins", "attempts"):
+            self._sql.run(f"DELETE FROM {table}")
+        self._sql.run("INSERT INTO passwords VALUES ('admin', ?)", hashed)
+
+    def add(self, digest: str, now: float, expires: float) -> None:
+        self._sql.run("DELETE FROM logins WHERE expires < ?", now)
+        self._sql.run("INSERT INTO logins VALUES (?, ?, NULL)", digest, expires)
+
+    def remove(self, digest: str) -> None:
+        self._sql.run("DELETE FROM logins WHERE digest = ?", digest)
+
+    def is_valid(self, digest: str, now: float) -> bool:
+        select = "SELECT 1 FROM logins WHERE digest = ? AND expires > ?"
+        return self._sql.one(select, digest, now) is not None
+
+    def note(self, digest: str) -> str | None:
+        """What the next page is to tell them."""
+        row = self._sql.one("SELECT note FROM logins WHERE digest = ?", digest)
+        return row[0] if row else None
+
+    def set_note(self, digest: str, note: str | None) -> None:
+        self._sql.run("UPDATE logins SET note = ? WHERE digest = ?", note, digest)
+
+    def attempts(self, address: str, since: float) -> tuple[int, int]:
+        """How many have failed lately: from this address, and from all."""
+        rows = self._sql.all("SELECT address FROM attempts WHERE time > ?", since)
+        return rows.count((address,)), len(rows)
+
+    def add_attempt(self, address: str, now: float, forget_before: float) -> None:
+        self._sql.run("DELETE FROM attempts WHERE time <= ?", forget_before)
+        self._sql.run("INSERT INTO attempts VALUES (?, ?)", address, now)
+
+    def forget_attempts(self, address: str) -> None:
+        self._sql.run("DELETE FROM attempts WHERE address = ?", address)

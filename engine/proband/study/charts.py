@@ -1,0 +1,124 @@
+"""A chart in a study's report, and the statistics behind it."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from statistics import fmean, stdev
+from typing import Any, Literal
+
+from proband.study.errors import did_you_mean
+from proband.study.keys import is_simple, key_text
+from proband.study.part import Part
+
+_MOST_SERIES = 12
+_MOST_POINTS = 2_000
+_Z = 1.959964
+# Student's t at 97.5% for 1 to 4 degrees of freedom, where the series below is too coarse.
+_T = (12.7062, 4.3027, 3.1824, 2.7764)
+
+
+@dataclass(frozen=True)
+class Point:
+    x: Any
+    series: Any
+    value: float
+    n: int
+    low: float | None = None
+    high: float | None = None
+
+
+class Chart(Part):
+    """The mean of `y` for each `x`, or without `y` the number of rows; a colour for each `by`.
+
+    With `unit`, rows that share that column's value are averaged first and count as one.
+    """
+
+    def __init__(
+        self,
+        rows: Iterable[Mapping[str, Any]],
+        *,
+        x: str,
+        y: str | None = None,
+        by: str | None = None,
+        unit: str | None = None,
+        kind: Literal["bar", "line"] = "bar",
+    ) -> None:
+        if kind not in ("bar", "line"):
+            raise self.mistake(f'There is no kind={kind!r} of Chart.\nUse "bar" or "line".')
+        self.x, self.y, self.by, self.kind = x, y, by, kind
+        listed = list(rows)
+        if not all(isinstance(row, Mapping) for row in listed):
+            raise self.mistake('Chart needs a list of dicts.\nTry session.table("long").')
+        self._columns = {name for row in listed for name in row}
+        cells = self._cells(listed, unit)
+        self.xs = _in_order(key[0] for key in cells)
+        self.series = _in_order(key[1] for key in cells)
+        if len(self.series) > _MOST_SERIES or len(cells) > _MOST_POINTS:
+            raise self.mistake(
+                f"Chart has {len(self.series)} colours and {len(cells):,} points.\n"
+                f"It can show {_MOST_SERIES} and {_MOST_POINTS:,}."
+            )
+        self.points = [
+            self._point(x, series, [fmean(values) for values in cells[x, series].values()])
+            for x in self.xs
+            for series in self.series
+            if (x, series) in cells
+        ]
+
+    def _cells(
+        self, rows: Sequence[Mapping[str, Any]], unit: str | None
+    ) -> dict[tuple[Any, Any], dict[Any, list[float]]]:
+        for name in (self.x, self.y, self.by, unit):
+            # Early in a session, what code will set has no column yet. So only a near miss counts.
+            if name and name not in self._columns and (cure := did_you_mean(name, self._columns)):
+                raise self.mistake(f'The rows of this Chart have no column "{name}".{cure}')
+        cells: dict[tuple[Any, Any], dict[Any, list[float]]] = defaultdict(dict)
+        for place, row in enumerate(rows):
+            if any(row.get(name) is None for name in (self.x, self.y, self.by, unit) if name):
+                continue
+            value = row[self.y] if self.y else 1
+            if isinstance(value, str) or not hasattr(value, "__float__"):
+                raise self.mistake(f'"{self.y}" is {value!r:.40} in one row.\nChart needs numbers.')
+            if math.isfinite(value):
+                key = _plain(row[self.x]), _plain(row[self.by]) if self.by else None
+                cells[key].setdefault(_plain(row[unit]) if unit else place, []).append(float(value))
+        return cells
+
+    def _point(self, x: Any, series: Any, values: list[float]) -> Point:
+        return (
+            mean_point(x, series, values) if self.y else Point(x, series, len(values), len(values))
+        )
+
+
+def mean_point(x: Any, series: Any, values: Sequence[float]) -> Point:
+    """The mean, with its 95% confidence interval by Student's t."""
+    n, mean = len(values), fmean(values)
+    if n < 2:
+        return Point(x, series, mean, n)
+    margin = _t(n - 1) * stdev(values) / math.sqrt(n)
+    return Point(x, series, mean, n, mean - margin, mean + margin)
+
+
+def _t(df: int) -> float:
+    if df <= len(_T):
+        return _T[df - 1]
+    z = _Z  # The Cornish-Fisher expansion, which is right to three decimals from here on.
+    terms = (
+        (z**3 + z) / 4,
+        (5 * z**5 + 16 * z**3 + 3 * z) / 96,
+        (3 * z**7 + 19 * z**5 + 17 * z**3 - 15 * z) / 384,
+        (79 * z**9 + 776 * z**7 + 1482 * z**5 - 1920 * z**3 - 945 * z) / 92160,
+    )
+    return z + sum(term / df**power for power, term in enumerate(terms, 1))
+
+
+def _plain(value: Any) -> Any:
+    return value if is_simple(value) and not hasattr(value, "value") else key_text(value)
+
+
+def _in_order(values: Iterable[Any]) -> list[Any]:
+    """Numbers by size, and anything else by its text."""
+    return sorted(
+        set(values), key=lambda v: (1, 0, str(v)) if isinstance(v, str | None) else (0, v, "")
+    )

@@ -1,0 +1,81 @@
+"""Downloads, payments and receipts."""
+
+import io
+from decimal import Decimal
+
+from flask import Blueprint, Response, request
+
+from proband.export import payments
+from proband.export.formats.excel import guard_formulas
+from proband.export.formats.plain import write_csv
+from proband.export.payments import Due
+from proband.export.source import Snapshot
+from proband.web.admin.replies import Look, looking
+from proband.web.downloads import send_bytes, send_export
+
+routes = Blueprint("data", __name__)
+
+_ROWS = 200
+
+
+@routes.get("/sessions/<name>/data")
+def show(name: str) -> str:
+    with looking(name) as look:
+        variables = look.codebook.variables
+        return look.page(
+            "data.html",
+            records=look.tx.facts.record_names(name),
+            personal=[v.name for v in variables if v.personal and v.asked and "__" not in v.name],
+            uploads=any(v.spread == "file" for v in variables),
+        )
+
+
+@routes.get("/sessions/<name>/export")
+def export(name: str) -> Response:
+    return send_export(name)
+
+
+@routes.get("/sessions/<name>/payment")
+def payment(name: str) -> str:
+    with looking(name) as look:
+        dues, number = _dues(look), max(1, request.args.get("page", 1, type=int))
+        listed = [due for due in dues if due.is_listed]
+        return look.page(
+            "payment.html",
+            dues=dues[(number - 1) * _ROWS : number * _ROWS],
+            people=len(dues),
+            number=number,
+            pages=max(1, -(-len(dues) // _ROWS)),
+            total=sum((due.payment for due in dues), Decimal(0)),
+            active=sum(due.player.active for due in dues),
+            listed=len(listed),
+            bonus=sum((due.bonus for due in listed), Decimal(0)),
+            bonus_list=_bonus_list(look).decode() if listed else "",
+            unlabelled=sum(d.bonus > 0 and d.player.label is None for d in dues),
+            statuses=look.tx.state.statuses(name),
+            chosen=request.args.getlist("status"),
+        )
+
+
+@routes.get("/sessions/<name>/bonuses.csv")
+def bonuses(name: str) -> Response:
+    with looking(name) as look:
+        return send_bytes(_bonus_list(look), f"{name}-bonuses.csv")
+
+
+@routes.get("/sessions/<name>/receipts")
+def receipts(name: str) -> str:
+    with looking(name) as look:
+        number = max(1, request.args.get("page", 1, type=int))
+        return look.page("receipts.html", dues=_dues(look)[(number - 1) * _ROWS : number * _ROWS])
+
+
+def _dues(look: Look) -> list[Due]:
+    snapshot = Snapshot(look.tx, look.session.name, personal=False)
+    return list(payments.dues(snapshot, request.args.getlist("status")))
+
+
+def _bonus_list(look: Look) -> bytes:
+    snapshot, file = Snapshot(look.tx, look.session.name, personal=False), io.BytesIO()
+    write_csv(guard_formulas(payments.bonuses(snapshot, request.args.getlist("status"))), file)
+    return file.getvalue()

@@ -1,0 +1,88 @@
+"""Reads what several of the admin's forms have in common."""
+
+import re
+
+from flask import request
+
+from proband.runtime.admin.orders import Order
+from proband.runtime.sessions import Entry, NotFound, Opening
+from proband.study import limits
+from proband.study.errors import ProbandError
+from proband.study.plan import Plan
+from proband.study.settings import parse_setting, setting_text
+from proband.study.tables.names import read_names
+from proband.web.site import site
+
+_SETTING = "setting."
+
+
+def text(name: str) -> str:
+    return request.form.get(name, "").replace("\r\n", "\n").strip()
+
+
+def whole(name: str, what: str) -> int | None:
+    """None if it is left empty."""
+    if not (typed := text(name)):
+        return None
+    if not re.fullmatch(r"[0-9]{1,18}", typed):
+        raise ProbandError(f'"{typed[:40]}" does not fit {what}.\nGive a whole number.')
+    return int(typed)
+
+
+def plan_of(name: str) -> Plan:
+    if name not in site().engine.plans:
+        raise NotFound(f'The study "{name[:80]}" is not served.')
+    return site().engine.plans[name]
+
+
+def entry() -> Entry:
+    return Entry(text("entry")) if text("entry") in list(Entry) else Entry.ANYONE
+
+
+def opening(plan: Plan) -> Opening:
+    defaults, settings = plan.study.settings, {}
+    for name in request.form:
+        key = name.removeprefix(_SETTING)
+        # What is left as it was keeps its default, which may be of a type that nobody can type.
+        untouched = key in defaults and text(name) == setting_text(defaults[key]).strip()
+        if name.startswith(_SETTING) and not untouched:
+            settings[key] = parse_setting(key, text(name), defaults)
+    return Opening(
+        text("name") or None,
+        settings,
+        whole("seed", "the seed"),
+        whole("size", "the size"),
+        test="test" in request.form or site().showcase,
+        entry=entry(),
+    )
+
+
+def names(seats: bool) -> list[str]:
+    """From a file, or else from typed lines, or else as many numbers as are asked for."""
+    most = limits.SEATS if seats else limits.INVITATIONS
+    longest = limits.SEAT_CHARS if seats else limits.URL_PARAM_CHARS
+    if (file := request.files.get("file")) and file.filename:
+        return read_names(file.read(), file.filename[-80:], seats, most, longest)
+    if text("names"):
+        return read_names(request.form["names"].encode(), "The list", seats, most, longest)
+    count = whole("count", "the number")
+    if not count or count > most:
+        raise ProbandError(f"Give a number up to {most:,}, a list, or a file.")
+    return [str(number) for number in range(1, count + 1)]
+
+
+def order(deed: str) -> Order:
+    """A page's or an action's own inputs carry a prefix, so that none can clash with ours."""
+    typed = request.form.to_dict(flat=False)
+    return Order(
+        deed,
+        key=text("_once") or None,
+        typed={name[2:]: values for name, values in typed.items() if name.startswith("f.")},
+        leave_blank="leave_blank" in request.form,
+        reason=text("reason"),
+        text=text("text"),
+        page=text("page"),
+        agent=text("agent"),
+        variable=text("variable"),
+        scope=text("scope"),
+    )

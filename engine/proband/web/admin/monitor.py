@@ -1,0 +1,147 @@
+"""The live view of a session, and what can be done from it."""
+
+import math
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from flask import Blueprint, Response, request
+
+from proband.runtime.admin import buttons, interventions, steering, trouble
+from proband.runtime.admin.interventions import Outcome
+from proband.store.roster import Query
+from proband.study.errors import ProbandError, StudyError
+from proband.web.admin import forms
+from proband.web.admin.replies import Look, done, looking, to, writing
+from proband.web.admin.wording import count
+
+routes = Blueprint("monitor", __name__)
+
+_ROWS = 50
+_DONE = {
+    "advance": "Advanced",
+    "back": "Sent back",
+    "message": "Sent the message to",
+    "hold": "Will hold",
+    "release": "Released",
+    "remove": "Removed",
+    "replace": "Replaced",
+    "retry": "Tried again for",
+    "correct": "Corrected the value of",
+    "pay": "Corrected the payment of",
+}
+
+
+@routes.get("/sessions/<name>")
+def show(name: str) -> str:
+    args = request.args
+    with looking(name) as look:
+        jams = trouble.jams(look.turn) if look.turn else []
+        blocking = {player.number for jam in jams for player in jam.blockers}
+        state, _, status = args.get("state", "").partition(":")
+        numbers = blocking if state == "blocking" else None
+        query = Query(
+            args.get("q", "")[:200],
+            state,
+            status,
+            args.get("step", ""),
+            numbers,
+            args.get("order", ""),
+        )
+        number = min(max(1, args.get("page", 1, type=int)), 10**9)
+        total, players = look.tx.roster.find(name, query, (number - 1) * _ROWS, _ROWS)
+        stops = {stop.step: stop for stop in look.tx.roster.stops(name)}
+        order = [step.id for step in look.codebook.steps]
+        return look.page(
+            "monitor.html",
+            statuses=look.tx.state.statuses(name),
+            stops=[stops[step] for step in dict.fromkeys([*order, *stops]) if step in stops],
+            gates={s.id for s in look.codebook.steps if s.kind in ("wait", "match", "call")},
+            jams=jams,
+            blocking=blocking,
+            failures=trouble.failures(look.tx, name),
+            players=players,
+            total=total,
+            number=number,
+            pages=max(1, math.ceil(total / _ROWS)),
+            filters={key: args[key] for key in ("q", "state", "step", "order") if args.get(key)},
+            **_buttons(look),
+        )
+
+
+def _buttons(look: Look) -> dict[str, Any]:
+    try:
+        return {"buttons": [*buttons.views(look.turn)] if look.turn else [], "broken": None}
+    except StudyError as error:
+        return {"buttons": [], "broken": str(error)}
+
+
+@routes.post("/sessions/<name>/interventions")
+def intervene(name: str) -> Response:
+    order = forms.order(forms.text("deed"))
+    with writing(name) as turn:
+        visits = dict(_chosen())
+        if "everyone" in request.form:
+            visits = {p.number: None for p in turn.tx.state.active(name) if p.human}
+        if not visits:
+            raise ProbandError("Nobody is chosen.\nTick participants in the list.")
+        outcome = interventions.intervene(turn, order, visits)
+    if len(visits) == 1 and outcome.refused:
+        raise next(iter(outcome.refused.values()))
+    if not outcome.done:
+        raise ProbandError("\n".join(_refusals(outcome)))
+    whom = count(len(outcome.done), "participant")
+    whom = f"participant {outcome.done[0]}" if len(outcome.done) == 1 else whom
+    note = "\n".join([f"{_DONE[order.deed]} {whom}.", *_refusals(outcome)])
+    if order.deed == "correct":
+        return done(note, to("participant.show", name=name, number=outcome.done[0]))
+    return done(note, to(".show", name=name), stay=True)
+
+
+def _chosen() -> Iterator[tuple[int, int | None]]:
+    for text in request.form.getlist("who"):
+        if found := re.fullmatch(r"([0-9]{1,9})(?::([0-9]{1,18}))?", text):
+            yield int(found[1]), int(found[2]) if found[2] else None
+
+
+def _refusals(outcome: Outcome) -> Iterator[str]:
+    by_cause: dict[str, list[int]] = {}
+    for number, error in outcome.refused.items():
+        by_cause.setdefault(str(error).partition("\n")[0], []).append(number)
+    for cause, numbers in list(by_cause.items())[:5]:
+        more = " and others" if len(numbers) > 10 else ""
+        yield f"Not for {', '.join(map(str, numbers[:10]))}{more}: {cause}"
+
+
+@routes.post("/sessions/<name>/holds")
+def holds(name: str) -> Response:
+    page, deed = forms.text("page"), forms.text("deed")
+    with writing(name) as turn:
+        steering.announce(
+            turn,
+            deed if deed in ("hold", "pass") else "lift",
+            forms.text("_once") or None,
+            page=page,
+        )
+        others = [other for other in turn.session.holds if other != page]
+        if deed == "pass":
+            steering.let_through(turn, page)
+        else:
+            steering.set_holds(turn, [*others, page] if deed == "hold" else others)
+    note = f'Everyone will wait before "{page}".' if deed == "hold" else "Released."
+    return done(note, to(".show", name=name), stay=True)
+
+
+@routes.post("/sessions/<name>/participants")
+def add(name: str) -> Response:
+    with writing(name) as turn:
+        number = steering.add_late(turn, forms.text("_once") or None, forms.text("label"))
+    note = f"Added participant {number}. Give them the link on this page."
+    return done(note, to("participant.show", name=name, number=number))
+
+
+@routes.post("/sessions/<name>/actions")
+def press(name: str) -> Response:
+    with writing(name) as turn:
+        buttons.press(turn, forms.text("action_token"), forms.order("action"))
+    return done("Done.", to(".show", name=name), stay=True)

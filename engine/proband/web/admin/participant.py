@@ -1,0 +1,113 @@
+"""One participant: where they are, what they see, and what has happened to them."""
+
+import zlib
+from typing import Any
+
+from flask import Blueprint, Response, abort, request
+
+from proband.export import lists
+from proband.export.source import Person, Snapshot
+from proband.runtime.admin import corrections
+from proband.runtime.admin.interventions import need_player
+from proband.runtime.pages import Visit
+from proband.runtime.screens import screen
+from proband.runtime.watching import watch
+from proband.store import codec
+from proband.store.events import Source
+from proband.store.state import PlayerState
+from proband.study.errors import StudyError
+from proband.study.position import scope_text
+from proband.web.admin import timeline
+from proband.web.admin.replies import Look, looking
+from proband.web.downloads import send_bytes
+from proband.web.render import render_screen
+from proband.web.site import site
+
+routes = Blueprint("participant", __name__)
+
+_EVENTS = 250
+_VALUES = 300
+
+
+@routes.get("/sessions/<name>/participants/<int(max=1000000000):number>")
+def show(name: str, number: int) -> str:
+    personal, before = "personal" in request.args, request.args.get("before", type=int)
+    with looking(name) as look:
+        tx, player = look.tx, need_player(look.tx, look.session, number)
+        snapshot = Snapshot(tx, name, personal)
+        events = tx.log.page_of(name, player.key, min(before or 0, 2**62), _EVENTS)
+        seats = tx.groups.members(name, player.group) if player.group else []
+        answers = lists.single_answers(snapshot, Person(snapshot, player))
+        return look.page(
+            "participant.html",
+            player=player,
+            token=tx.tokens.of(name, number),
+            partners=[tx.state.player(name, s.number) for s in seats if s.number != number],
+            entries=list(timeline.entries(events, snapshot.withheld, personal)),
+            earlier=events[-1].seq if len(events) == _EVENTS else None,
+            facts=corrections.correctable(tx, player)[-_VALUES:],
+            files=[
+                value
+                for fact, _, value, source in answers
+                if lists.is_file(snapshot, fact, value) and source != Source.DEFAULT
+            ],
+            personal=personal,
+            withheld=snapshot.withheld,
+            scope_text=scope_text,
+            **_current(look, player),
+        )
+
+
+def _current(look: Look, player: PlayerState) -> dict[str, Any]:
+    """The page that they are on, and a mark that changes whenever their screen does."""
+    draft, turn = look.tx.drafts.get(player), look.turn
+    visit = Visit.of(turn, player.number) if turn else None
+    try:
+        state = watch(turn, player, {}).state if turn else ""
+        questions = visit.page.form(draft, visit.voice()).questions() if visit else {}
+    except StudyError:
+        state, questions = "", {}
+    return {
+        "visit": visit,
+        "questions": questions,
+        "mark": f"{state}.{zlib.crc32(codec.dumps(draft).encode())}",
+    }
+
+
+@routes.get("/screen")
+def their_screen() -> str:
+    """One level deep like /p/<token>, since a study's texts link to its files from there."""
+    with looking(request.args.get("session", "")) as look:
+        player = need_player(look.tx, look.session, request.args.get("number", 0, type=int))
+        turn = look.turn or site().engine.turn(look.tx, look.session.name)
+        if player.active and player.position.step not in turn.plan.nodes:
+            abort(409, "An edit has removed the step at which they are.")
+        seen = screen(turn, player.number, watch(turn, player, {}))
+    return render_screen(site().theme_of(seen), seen, "-", still=True)
+
+
+@routes.get("/sessions/<name>/participants/<int(max=1000000000):number>/correct")
+def correct(name: str, number: int) -> str:
+    variable, scope = request.args.get("variable", ""), request.args.get("scope", "")
+    with looking(name) as look:
+        player = need_player(look.tx, look.session, number)
+        fact = corrections.find(look.tx, player, variable, scope)
+        turn = look.turn or site().engine.turn(look.tx, name)
+        form = corrections.field_form(turn, player, fact)
+        return look.page(
+            "correct.html",
+            player=player,
+            fact=fact,
+            scope=scope,
+            value=codec.from_text(fact.text),
+            question=form.questions().get(variable) if form else None,
+            typed=form.typed if form else {},
+        )
+
+
+@routes.get("/sessions/<name>/participants/<int(max=1000000000):number>/files/<id>")
+def download(name: str, number: int, id: str) -> Response:
+    with looking(name) as look:
+        file = look.tx.uploads.describe(name, number, id) or abort(404, "There is no such file.")
+        content = look.tx.uploads.content(name, number, id)
+    return send_bytes(content, file.name)

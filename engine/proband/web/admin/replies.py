@@ -1,0 +1,120 @@
+"""How the admin's routes read, write and answer."""
+
+import secrets
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from flask import Response, g, make_response, redirect, request, url_for
+from htmx_flask import request as htmx_request
+
+from proband.runtime.sessions import codebook_of, need_session
+from proband.runtime.turn import Turn
+from proband.store.events import Cause
+from proband.store.state import SessionState
+from proband.store.transaction import Transaction
+from proband.study.codebook import Codebook
+from proband.study.language import Language
+from proband.web import links, problems
+from proband.web.admin import charts, credentials, wording
+from proband.web.site import root, site
+from proband.web.theme import Theme, stranger_language
+
+GO = "Proband-Go"
+"""The header that sends the page elsewhere. Its address is relative to the request's."""
+
+
+@dataclass
+class Look:
+    """One session in one snapshot. Its study need not be served."""
+
+    tx: Transaction
+    session: SessionState
+    turn: Turn | None
+    now: float
+
+    @cached_property
+    def codebook(self) -> Codebook:
+        return codebook_of(self.tx, self.session)
+
+    @cached_property
+    def language(self) -> Language:
+        return Language("en", {}, {}, self.codebook.rates)
+
+    @property
+    def room(self) -> str | None:
+        return next((r.name for r in self.tx.rooms.all() if r.session == self.session.name), None)
+
+    def page(self, template: str, **names: Any) -> str:
+        plan = self.turn.plan if self.turn else None
+        return page(template, look=self, session=self.session, plan=plan, **names)
+
+
+@contextmanager
+def looking(name: str) -> Iterator[Look]:
+    engine = site().engine
+    with engine.db.read() as tx:
+        session = need_session(tx, name)
+        turn = engine.turn(tx, name) if session.study in engine.plans else None
+        yield Look(tx, session, turn, engine.clock())
+
+
+def writing(name: str) -> AbstractContextManager[Turn]:
+    return site().engine.writing(name, Cause.ADMIN)
+
+
+def prepare(theme: Theme) -> None:
+    theme.add_filters(wording.FILTERS)
+    theme.add_globals(
+        {
+            "to": to,
+            "links": links,
+            "charts": charts,
+            "request": request,
+            "csrf_token": credentials.csrf_token,
+            "once": lambda: secrets.token_hex(12),
+        }
+    )
+
+
+def to(endpoint: str, **values: Any) -> str:
+    """A relative link, which holds under any path that a proxy may add."""
+    given = {name: value for name, value in values.items() if value not in (None, "")}
+    return root() + url_for(endpoint, **given).removeprefix(f"{request.script_root}/")
+
+
+def page(template: str, **names: Any) -> str:
+    logged_in, note = g.get("logged_in", False), None
+    if logged_in and not htmx_request.htmx:
+        db, digest = site().engine.db, credentials.login_digest()
+        with db.read() as own:
+            note = own.logins.note(digest)
+        if note:
+            with db.write() as own:
+                own.logins.set_note(digest, None)
+    names |= {"logged_in": logged_in, "note": note, "now": site().engine.clock()}
+    return site().admin.render(template, stranger_language("en"), root(), **names)
+
+
+def done(note: str | None, target: str, stay: bool = False) -> Response:
+    """After a change. With `stay`, a page that has htmx reloads where it is."""
+    site().watcher.look()
+    if note:
+        with site().engine.db.write() as tx:
+            tx.logins.set_note(credentials.login_digest(), note)
+    if htmx_request.htmx:
+        return Response(status=204, headers={GO: "stay" if stay else target})
+    return make_response(redirect(target, 303))
+
+
+def explain(error: Exception) -> Response:
+    """A form that htmx sent shows the message, and keeps what is typed into it."""
+    status, message = problems.describe(error)
+    if htmx_request.htmx:
+        return Response(message, status, {"Proband-Problem": "1"}, "text/plain")
+    names = {"logged_in": g.get("logged_in", False), "note": None, "problem": message}
+    return Response(
+        site().admin.render("problem.html", stranger_language("en"), root(), **names), status
+    )

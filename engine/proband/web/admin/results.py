@@ -1,0 +1,55 @@
+"""Charts of the answers, the study's own report, and the funnel."""
+
+from typing import Any
+
+from flask import Blueprint, request
+
+from proband.export import arms
+from proband.export.funnel import funnel
+from proband.export.report import run_report
+from proband.export.source import Snapshot
+from proband.export.summaries import summaries
+from proband.study.charts import Chart
+from proband.study.errors import StudyError
+from proband.web.admin.replies import Look, looking
+
+routes = Blueprint("results", __name__)
+
+
+@routes.get("/sessions/<name>/results")
+def show(name: str) -> str:
+    with looking(name) as look:
+        choice = _choice(look)
+        order, found = summaries(Snapshot(look.tx, name, personal=False), choice["split"])
+        try:
+            report, broken = run_report(look.turn) if look.turn else {}, None
+        except StudyError as error:
+            report, broken = {}, str(error)
+        return look.page(
+            "results.html",
+            arms=order,
+            summaries=found,
+            report=report,
+            is_chart=lambda block: isinstance(block, Chart),
+            broken=broken,
+            **choice,
+        )
+
+
+@routes.get("/sessions/<name>/funnel")
+def show_funnel(name: str) -> str:
+    with looking(name) as look:
+        choice = _choice(look)
+        found = funnel(Snapshot(look.tx, name, personal=False), choice["split"])
+        return look.page("funnel.html", funnel=found, **choice)
+
+
+def _choice(look: Look) -> dict[str, Any]:
+    session, args = look.session, request.args
+    has_agents = session.joined > session.people
+    known = arms.splitters(look.codebook, has_agents)
+    assigned = [name for name in known if name not in ("role", "kind", "agent")]
+    by = args.get("by", assigned[0] if assigned else "")
+    who = args.get("who", "people" if session.people or not has_agents else "agents")
+    split = arms.Split(by if by in known else "", who, "finished" in args)
+    return {"split": split, "splitters": known, "has_agents": has_agents}

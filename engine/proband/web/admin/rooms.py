@@ -1,0 +1,124 @@
+"""Rooms: their seats and links, the seat map, and starting a session in one."""
+
+from flask import Blueprint, Response, request
+
+from proband.runtime import seats, sessions
+from proband.runtime.admin import rooms
+from proband.runtime.admin.interventions import need_player
+from proband.study.errors import ProbandError
+from proband.web.admin import forms
+from proband.web.admin.replies import done, page, to, writing
+from proband.web.admin.wording import count
+from proband.web.site import site
+
+routes = Blueprint("room", __name__)
+
+
+@routes.get("/rooms")
+def overview() -> str:
+    engine = site().engine
+    with engine.db.read() as tx:
+        found = [(room, tx.rooms.seats(room.name)) for room in tx.rooms.all()]
+    return page("rooms.html", rooms=found, is_here=seats.is_here)
+
+
+@routes.post("/rooms")
+def create() -> Response:
+    name, names = forms.text("name"), forms.names(seats=True)
+    with site().engine.db.write() as tx:
+        rooms.create(tx, name, names, keyed="keyed" in request.form)
+    note = f"The room has {count(len(names), 'seat')}. Open each one's link on its machine."
+    return done(note, to(".links", name=name))
+
+
+@routes.get("/rooms/<name>")
+def show(name: str) -> str:
+    engine = site().engine
+    with engine.db.read() as tx:
+        room = seats.need_room(tx, name)
+        session = tx.state.session(room.session or "")
+        taken = [(seat, seats.occupant(tx, room, seat)) for seat in tx.rooms.seats(name)]
+        study = request.args.get("study") or (session.study if session else "")
+        plan = engine.plans.get(study) or next(iter(engine.plans.values()))
+        suggestion = sessions.free_name(tx, f"{name[:35]}-{plan.name[:35]}")
+    return page(
+        "room.html",
+        room=room,
+        session=session,
+        seats=taken,
+        busy=any(player and player.active for _, player in taken),
+        plans=engine.plans,
+        plan=plan,
+        suggestion=suggestion,
+        showcase=site().showcase,
+        is_here=seats.is_here,
+        is_open_twice=seats.is_open_twice,
+    )
+
+
+@routes.get("/rooms/<name>/links")
+def links(name: str) -> str:
+    with site().engine.db.read() as tx:
+        room, found = seats.need_room(tx, name), tx.rooms.seats(name)
+    return page("seat_links.html", room=room, seats=found)
+
+
+@routes.post("/rooms/<name>/start")
+def start(name: str) -> Response:
+    engine, plan = site().engine, forms.plan_of(forms.text("study"))
+    opening, chosen = forms.opening(plan), request.form.getlist("seat")
+    if forms.text("mode") == "unattended":
+        idle = forms.whole("idle", "the seconds until a reset") or 0
+        session = rooms.open_unattended(engine, name, plan, opening, idle)
+        return done(f'Anyone at a seat can now start "{session}".', to(".show", name=name))
+    fillers = any(match.fill or match.agents for match in plan.matches.values())
+    if len(chosen) % plan.group_size and not fillers and "uneven" not in request.form:
+        raise ProbandError(
+            f"The study has groups of {plan.group_size}, so of these {len(chosen)}, "
+            f"{len(chosen) % plan.group_size} would be left over.\n"
+            "Untick seats, or allow that some are left over."
+        )
+    session = rooms.start(engine, name, plan, opening, chosen)
+    return done(f'Started "{session}".', to(".show", name=name))
+
+
+@routes.post("/rooms/<name>/clear")
+def clear(name: str) -> Response:
+    rooms.clear(site().engine, name)
+    return done("The seats wait for the next session.", to(".show", name=name))
+
+
+@routes.post("/rooms/<name>/seat")
+def seat_someone(name: str) -> Response:
+    """A late arrival, or with `number` someone who changes seats."""
+    seat, number = request.form.get("seat", ""), forms.whole("number", "the participant")
+    with writing(forms.text("session")) as turn:
+        if number:
+            rooms.move(turn, name, need_player(turn.tx, turn.session, number), seat)
+        else:
+            number = rooms.add_late(turn, name, seat, forms.text("_once") or None)
+    return done(f"Participant {number} is at seat {seat}.", to(".show", name=name))
+
+
+@routes.post("/rooms/<name>/key")
+def rekey(name: str) -> Response:
+    seat, revoke = request.form.get("seat", ""), forms.text("deed") == "revoke"
+    with site().engine.db.write() as tx:
+        rooms.rekey(tx, name, seat, revoke)
+    note = f"Seat {seat} is shut." if revoke else f"Seat {seat} is open, with the link shown here."
+    return done(note, to(".links", name=name), stay=True)
+
+
+@routes.post("/rooms/<name>/seats")
+def set_seats(name: str) -> Response:
+    names = forms.names(seats=True)
+    with site().engine.db.write() as tx:
+        rooms.set_seats(tx, name, names)
+    return done(f"The room has {count(len(names), 'seat')}.", to(".links", name=name))
+
+
+@routes.post("/rooms/<name>/delete")
+def delete(name: str) -> Response:
+    with site().engine.db.write() as tx:
+        rooms.delete(tx, name)
+    return done("The room is deleted. Its sessions keep their data.", to(".overview"))

@@ -1,0 +1,146 @@
+"""The list of sessions, opening one, and its links and settings."""
+
+import io
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+
+from flask import Blueprint, Response, abort, request
+
+from proband.export.formats.excel import write_excel_csv
+from proband.export.source import Sheet
+from proband.runtime import panels, sessions
+from proband.runtime.admin import steering
+from proband.runtime.turn import Turn
+from proband.store import codec
+from proband.store.state import SessionState
+from proband.web import links
+from proband.web.admin import forms
+from proband.web.admin.replies import done, looking, page, to, writing
+from proband.web.admin.wording import count
+from proband.web.downloads import send_bytes
+from proband.web.site import site
+
+routes = Blueprint("sessions", __name__)
+
+_INVITATIONS_SHOWN = 200
+
+
+@dataclass
+class _Listing:
+    """One study's sessions."""
+
+    title: str
+    served: bool
+    rows: list[tuple[SessionState, dict[str, int], int]] = field(default_factory=list)
+    real: Counter[str] = field(default_factory=Counter)
+    test: Counter[str] = field(default_factory=Counter)
+
+
+@routes.get("/", strict_slashes=False)
+def home() -> str:
+    engine = site().engine
+    studies = {name: _Listing(plan.study.title, True) for name, plan in engine.plans.items()}
+    with engine.db.read() as tx:
+        for session in reversed(tx.state.sessions()):
+            if session.study not in studies:
+                title = tx.versions.codebook(session.versions[-1]).title
+                studies[session.study] = _Listing(title, False)
+            listing, statuses = studies[session.study], tx.state.statuses(session.name)
+            listing.rows.append((session, statuses, len(tx.state.parked(session.name))))
+            (listing.test if session.test else listing.real).update(statuses)
+    return page("home.html", studies=studies)
+
+
+@routes.get("/studies/<study>/new")
+def new_form(study: str) -> str:
+    plan = forms.plan_of(study)
+    with site().engine.db.read() as tx:
+        name = sessions.free_name(tx, plan.name)
+    return page("new.html", plan=plan, name=name, showcase=site().showcase)
+
+
+@routes.post("/studies/<study>/new")
+def new(study: str) -> Response:
+    engine, plan = site().engine, forms.plan_of(study)
+    opening = forms.opening(plan)
+    with engine.db.write() as tx:
+        name = sessions.open_session(tx, plan, engine.clock(), opening).name
+    return done(f'Opened the session "{name}".', to(".setup", name=name))
+
+
+@routes.get("/sessions/<name>/setup")
+def setup(name: str) -> str:
+    with looking(name) as look:
+        invitations = look.tx.tokens.invitations(name)
+        return look.page(
+            "setup.html",
+            settings=codec.from_text(look.session.settings, plain=True),
+            invitations=invitations,
+            shown=_INVITATIONS_SHOWN,
+            ends=panels.ends(look.turn.plan) if look.turn else {},
+            local=re.search(r"//(localhost|127\.|\[::1\])", links.join(name)),
+        )
+
+
+@routes.get("/sessions/<name>/qr")
+def qr_code(name: str) -> str:
+    with looking(name) as look:
+        return look.page("qr.html")
+
+
+@routes.post("/sessions/<name>/<any(pause, resume, close, reopen, entry, endings):deed>")
+def steer(name: str, deed: str) -> Response:
+    with writing(name) as turn:
+        note = _steer(turn, deed)
+    return done(note, to(".setup", name=name), stay=True)
+
+
+def _steer(turn: Turn, deed: str) -> str:
+    if deed in ("pause", "resume"):
+        steering.set_paused(turn, deed == "pause")
+        return "Paused. Pages are covered, and clocks stand." if turn.paused else "It goes on."
+    if deed in ("close", "reopen"):
+        steering.set_closed(turn, deed == "close")
+        return "Closed. Those who have started can finish." if deed == "close" else "Open again."
+    if deed == "entry":
+        steering.resize(turn, forms.whole("size", "the size"))
+        steering.set_entry(turn, forms.entry())
+    else:
+        parts = ("code", "redirect")
+        given = {s: {p: forms.text(f"{p}.{s}") for p in parts} for s in panels.ends(turn.plan)}
+        steering.set_endings(turn, given)
+    return "Saved."
+
+
+@routes.post("/sessions/<name>/invitations")
+def invite(name: str) -> Response:
+    labels = forms.names(seats=False)
+    with site().engine.db.write() as tx:
+        if not (forms.text("names") or request.files.get("file")):
+            before = len(tx.tokens.invitations(name))
+            labels = [f"guest-{before + int(number)}" for number in labels]
+        steering.invite(tx, name, labels)
+    return done(f"{count(len(labels), 'invitation')} ready.", to(".setup", name=name), stay=True)
+
+
+@routes.post("/sessions/<name>/invitations/revoke")
+def revoke(name: str) -> Response:
+    label = request.form.get("label", "")
+    with site().engine.db.write() as tx:
+        if not tx.tokens.is_invited(name, label):
+            abort(404, "There is no such invitation.")
+        tx.tokens.revoke(name, label)
+    return done("That link no longer works.", to(".setup", name=name), stay=True)
+
+
+@routes.get("/sessions/<name>/invitations.csv")
+def invitations(name: str) -> Response:
+    with looking(name) as look:
+        rows = [
+            [one.label, one.key and links.invitation(name, one.key), one.number]
+            for one in look.tx.tokens.invitations(name)
+        ]
+    file = io.BytesIO()
+    write_excel_csv(Sheet(["label", "link", "participant"], rows), file)
+    return send_bytes(file.getvalue(), f"{name}-invitations.csv")

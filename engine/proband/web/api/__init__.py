@@ -1,0 +1,32 @@
+"""JSON under /api/v1, for whoever has the bearer token."""
+
+import hmac
+
+from flask import Flask, Response, abort, jsonify, request
+
+from proband.web import problems
+from proband.web.api.routes import routes
+from proband.web.site import is_under, site
+
+
+def register(app: Flask) -> None:
+    app.before_request(_check)
+    app.register_blueprint(routes, url_prefix="/api/v1")
+
+
+def explain(error: Exception) -> Response:
+    status, message = problems.describe(error)
+    response = jsonify(error=message)
+    response.status_code = status
+    if status == 401:
+        response.headers["WWW-Authenticate"] = "Bearer"
+    return response
+
+
+def _check() -> None:
+    """By the path and not by the route, so that no route can be forgotten."""
+    if is_under("api"):
+        scheme, _, sent = request.headers.get("Authorization", "").partition(" ")
+        wanted, given = (t.encode(errors="replace") for t in (site().api_token or "", sent.strip()))
+        if not (wanted and scheme.lower() == "bearer" and hmac.compare_digest(given, wanted)):
+            abort(401, "Send the server's PROBAND_API_TOKEN as: Authorization: Bearer TOKEN")

@@ -1,0 +1,83 @@
+"""Sessions, participants and studies as JSON."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from flask import Response
+
+from proband.export.formats.plain import as_json
+from proband.export.source import moment, tidy
+from proband.store import codec
+from proband.store.state import PlayerState, SessionState
+from proband.store.tokens import Invitation
+from proband.store.transaction import Transaction
+from proband.study.numbers import Rates
+from proband.study.plan import Plan
+from proband.study.position import scope_text
+from proband.web import links
+
+
+def reply(data: Mapping[str, Any], status: int = 200) -> Response:
+    """Amounts keep all their digits."""
+    body = as_json(data).encode("utf-8", "backslashreplace")
+    return Response(body, status, mimetype="application/json")
+
+
+def study(plan: Plan) -> dict[str, Any]:
+    return {
+        "name": plan.name,
+        "title": plan.study.title,
+        "version": plan.version,
+        "settings": codec.decode(codec.encode(plan.study.settings), plain=True),
+        "pages": list(plan.pages),
+        "agents": list(plan.study.agents),
+        "actions": list(plan.study.actions),
+    }
+
+
+def session(tx: Transaction, found: SessionState) -> dict[str, Any]:
+    return {
+        "name": found.name,
+        "study": found.study,
+        "link": links.join(found.name),
+        "opened": moment(found.opened),
+        "settings": codec.from_text(found.settings, plain=True),
+        "seed": found.seed,
+        "size": found.size,
+        "test": found.test,
+        "entry": found.entry,
+        "closed": found.closed,
+        "paused": found.paused is not None,
+        "holds": found.holds,
+        "endings": found.endings,
+        "statuses": tx.state.statuses(found.name),
+        "parked": len(tx.state.parked(found.name)),
+    }
+
+
+def participant(player: PlayerState, rates: Rates) -> dict[str, Any]:
+    return {
+        "number": player.number,
+        "label": player.label,
+        "seat": player.seat,
+        "kind": player.kind,
+        "agent": player.agent,
+        "status": player.status,
+        "step": player.position.step,
+        "scope": scope_text(player.position.scope),
+        "visit": player.visit,
+        "since": moment(player.ended or player.since or player.started),
+        "gone": player.active and player.gone,
+        "held": player.held,
+        "parked": player.parked is not None,
+        "group": player.group,
+        "role": player.role,
+        "code": player.code,
+        "payoff": tidy(player.payoff),
+        "payment": rates.payment(player.payoff, player.adjustment) if player.human else None,
+    }
+
+
+def invitation(session_name: str, one: Invitation) -> dict[str, Any]:
+    link = one.key and links.invitation(session_name, one.key)
+    return {"label": one.label, "link": link, "participant": one.number}

@@ -1,0 +1,192 @@
+"""The API's routes. `description` says what each takes and gives."""
+
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from typing import Any
+
+from flask import Blueprint, Response, jsonify, request
+
+from proband.export import lists
+from proband.export.formats.plain import as_json
+from proband.export.source import Snapshot
+from proband.runtime import sessions
+from proband.runtime.admin import buttons, interventions, steering
+from proband.runtime.admin.orders import Order
+from proband.runtime.sessions import Entry, NotFound, Opening, codebook_of, need_session
+from proband.runtime.turn import Turn
+from proband.store.events import Cause
+from proband.store.roster import STATES, Query
+from proband.study.errors import ProbandError
+from proband.study.settings import parse_setting
+from proband.study.voice import UNSET
+from proband.web import links
+from proband.web.api import resources
+from proband.web.api.bodies import body
+from proband.web.api.description import MOST_ROWS, description
+from proband.web.api.resources import reply
+from proband.web.downloads import send_export
+from proband.web.site import site
+
+routes = Blueprint("api", __name__)
+
+_PARTICIPANT = "/sessions/<session>/participants/<int:participant>"
+
+
+@routes.get("/openapi.json")
+def openapi() -> Response:
+    return jsonify(description())
+
+
+@routes.get("/studies")
+def studies() -> Response:
+    return reply({"studies": [resources.study(plan) for plan in site().engine.plans.values()]})
+
+
+@routes.get("/sessions")
+def list_sessions() -> Response:
+    with site().engine.db.read() as tx:
+        return reply({"sessions": [resources.session(tx, found) for found in tx.state.sessions()]})
+
+
+@routes.post("/sessions")
+def open_session() -> Response:
+    engine, given = site().engine, body("NewSession")
+    if given["study"] not in engine.plans:
+        raise NotFound(f'The study "{given["study"][:80]}" is not served.')
+    plan = engine.plans[given["study"]]
+    settings = {
+        key: parse_setting(
+            key, value if type(value) is str else as_json(value), plan.study.settings
+        )
+        for key, value in given.get("settings", {}).items()
+    }
+    test, entry = given.get("test", False) or site().showcase, Entry(given.get("entry", "anyone"))
+    opening = Opening(
+        given.get("name"), settings, given.get("seed"), given.get("size"), test, entry
+    )
+    with engine.db.write() as tx:
+        opened = resources.session(tx, sessions.open_session(tx, plan, engine.clock(), opening))
+    return reply(opened, 201)
+
+
+@routes.get("/sessions/<session>")
+def show_session(session: str) -> Response:
+    with site().engine.db.read() as tx:
+        return reply(resources.session(tx, need_session(tx, session)))
+
+
+@routes.patch("/sessions/<session>")
+def change_session(session: str) -> Response:
+    given = body("SessionChange")
+    changes: Mapping[str, Any] = {
+        "size": steering.resize,
+        "entry": steering.set_entry,
+        "closed": steering.set_closed,
+        "paused": steering.set_paused,
+        "holds": steering.set_holds,
+        "endings": steering.set_endings,
+    }
+    with _writing(session) as turn:
+        for key in filter(given.__contains__, changes):
+            changes[key](turn, given[key])
+    return show_session(session)
+
+
+@routes.get("/sessions/<session>/participants")
+def list_participants(session: str) -> Response:
+    args = request.args
+    if args.get("state", "") not in ("", *STATES):
+        raise ProbandError(f"state must be one of: {', '.join(STATES)}.")
+    search, state, status, step = (args.get(n, "") for n in ("search", "state", "status", "step"))
+    query = Query(search, state, status, step)
+    offset, limit = _number("offset", 0, 10**9), _number("limit", 100, MOST_ROWS)
+    with site().engine.db.read() as tx:
+        rates = codebook_of(tx, need_session(tx, session)).rates
+        total, players = tx.roster.find(session, query, offset, limit)
+    return reply(
+        {"total": total, "participants": [resources.participant(p, rates) for p in players]}
+    )
+
+
+@routes.post("/sessions/<session>/participants")
+def add_participant(session: str) -> Response:
+    label = body("NewParticipant").get("label")
+    with _writing(session) as turn:
+        number = steering.add_late(turn, _key(), label)
+    return show_participant(session, number, 201)
+
+
+@routes.get(_PARTICIPANT)
+def show_participant(session: str, participant: int, status: int = 200) -> Response:
+    with site().engine.db.read() as tx:
+        found = need_session(tx, session)
+        player = interventions.need_player(tx, found, participant)
+        link = links.participant(tx.tokens.of(session, participant)) if player.human else None
+        data = resources.participant(player, codebook_of(tx, found).rates)
+    return reply(data | {"link": link}, status)
+
+
+@routes.get(f"{_PARTICIPANT}/events")
+def events(session: str, participant: int) -> Response:
+    before, limit = _number("before", 0, 2**62), _number("limit", 100, MOST_ROWS)
+    with site().engine.db.read() as tx:
+        snapshot = Snapshot(tx, session, personal=False)
+        player = interventions.need_player(tx, snapshot.session, participant)
+        sheet = lists.log(snapshot, tx.log.page_of(session, player.key, before, limit))
+        return reply({"events": [dict(zip(sheet.columns, row, strict=True)) for row in sheet.rows]})
+
+
+@routes.post(f"{_PARTICIPANT}/interventions")
+def intervene(session: str, participant: int) -> Response:
+    given = body("Intervention")
+    visit, amount = given.pop("visit", None), given.pop("amount", None)
+    order = Order(**{"text": amount or "", **given}, key=_key())
+    with _writing(session) as turn:
+        outcome = interventions.intervene(turn, order, {participant: visit})
+    if outcome.refused:
+        raise outcome.refused[participant]
+    return show_participant(session, participant)
+
+
+@routes.post("/sessions/<session>/actions/<action>")
+def press(session: str, action: str) -> Response:
+    given = body("Press")
+    order = Order("action", key=_key(), answers=given.get("answers", {}))
+    with _writing(session) as turn:
+        buttons.press(turn, buttons.token_of(turn, action, given.get("item", UNSET)), order)
+    return show_session(session)
+
+
+@routes.get("/sessions/<session>/invitations")
+def invitations(session: str, status: int = 200) -> Response:
+    with site().engine.db.read() as tx:
+        found = tx.tokens.invitations(need_session(tx, session).name)
+    return reply({"invitations": [resources.invitation(session, one) for one in found]}, status)
+
+
+@routes.post("/sessions/<session>/invitations")
+def invite(session: str) -> Response:
+    labels = body("NewInvitations")["labels"]
+    with site().engine.db.write() as tx:
+        steering.invite(tx, session, [label.strip() for label in labels])
+    return invitations(session, 201)
+
+
+@routes.get("/sessions/<session>/export")
+def export(session: str) -> Response:
+    return send_export(session)
+
+
+def _writing(session: str) -> AbstractContextManager[Turn]:
+    return site().engine.writing(session, Cause.ADMIN)
+
+
+def _key() -> str | None:
+    return request.headers.get("Idempotency-Key")
+
+
+def _number(name: str, default: int, most: int) -> int:
+    text = request.args.get(name, str(default))
+    if not (text.isascii() and text.isdigit() and len(text) < 20 and int(text) <= most):
+        raise ProbandError(f"{name} must be a whole number from 0 to {most}.")
+    return int(text)

@@ -1,0 +1,38 @@
+"""Files that the server sends."""
+
+import io
+
+from flask import Response, request, send_file
+
+from proband.export.apart import write_apart
+from proband.export.files import Export
+from proband.runtime.sessions import need_session
+from proband.study.errors import ProbandError
+from proband.web.site import site
+
+
+def send_export(session: str) -> Response:
+    """The file is complete before its first byte is sent, and its length is stated."""
+    args, db = request.args, site().engine.db
+    personal = args.get("personal", "false").lower()
+    if personal not in ("true", "false", "1", "0"):
+        raise ProbandError("personal is true or false.")
+    shape, format_name = args.get("shape", "wide"), args.get("format", "csv")
+    export = Export(session, shape, format_name, personal in ("true", "1"))
+    with db.read() as tx:
+        need_session(tx, session)
+    with site().exporting:
+        file = write_apart(db.location or "", export)
+    size = file.seek(0, io.SEEK_END)
+    file.seek(0)
+    response = send_file(file, export.media_type, True, export.file_name, conditional=False)
+    response.content_length = size
+    response.headers["Cache-Control"] = "no-store"
+    return response
+
+
+def send_bytes(content: bytes, name: str) -> Response:
+    """Never by its own type: an uploaded page or picture must not run on this site."""
+    response = send_file(io.BytesIO(content), "application/octet-stream", True, name)
+    response.headers["Cache-Control"] = "no-store"
+    return response

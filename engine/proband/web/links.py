@@ -1,0 +1,27 @@
+"""The links that an experimenter hands out."""
+
+from urllib.parse import quote, urlencode
+
+from proband.store.rooms import Room, Seat
+from proband.web.site import public_address
+
+
+def join(session: str) -> str:
+    return public_address(f"join/{quote(session)}")
+
+
+def invitation(session: str, key: str) -> str:
+    return f"{join(session)}?_invite={key}"
+
+
+def participant(token: str) -> str:
+    return public_address(f"p/{token}")
+
+
+def room(name: str) -> str:
+    return public_address(f"room/{quote(name)}")
+
+
+def seat(where: Room, one: Seat) -> str:
+    key = {"key": one.key} if where.keyed else {}
+    return f"{room(where.name)}?{urlencode({'seat': one.name, **key})}"

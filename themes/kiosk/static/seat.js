@@ -1,0 +1,84 @@
+// A seat's permanent page. It tells the server that it is on, and shows what the server says.
+
+const stage = document.getElementById("stage");
+const machine = Math.random().toString(36).slice(2);
+const INPUT = ["pointerdown", "keydown", "wheel", "touchmove", "input"];
+
+let timer = null;
+let blanking = null;
+let touched = false;
+let urgent = false;
+let asked = 0;
+
+async function beat(fields = { _do: "beat" }) {
+  clearTimeout(timer);
+  const own = ++asked;
+  const body = new URLSearchParams({ ...fields, machine, ...(touched && { touched }) });
+  const wasTouched = touched;
+  touched = false;
+  try {
+    const response = await fetch(location.href, { method: "POST", body, signal: AbortSignal.timeout(10000) });
+    const reply = await response.json();
+    if (own === asked) show(reply);
+  } catch {
+    touched ||= wasTouched;
+  }
+  if (own === asked) timer = setTimeout(beat, 1000 * stage.dataset.beat);
+}
+
+function show({ state, html, resetIn, warn }) {
+  if (state !== stage.dataset.state) replace(state, html);
+  const dialog = document.getElementById("still");
+  if (warn && !dialog.open) dialog.showModal();
+  if (!warn && dialog?.open) dialog.close();
+  urgent = warn;
+  // Should the server be out of reach when the time is up, the page still goes blank.
+  clearTimeout(blanking);
+  if (resetIn !== null) blanking = setTimeout(() => replace("", ""), 1000 * (resetIn + 3));
+}
+
+function replace(state, html) {
+  stage.dataset.state = state;
+  stage.innerHTML = html;
+  try {
+    sessionStorage.clear(); // Unsent answers wait there.
+  } catch {
+    // Storage is switched off.
+  }
+  attach();
+}
+
+function listen(to) {
+  for (const type of INPUT) to.addEventListener(type, touch, { capture: true, passive: true });
+}
+
+function touch() {
+  touched = true;
+  if (urgent) {
+    urgent = false;
+    beat();
+  }
+}
+
+function attach() {
+  const frame = document.getElementById("frame");
+  if (!frame) return;
+  const loaded = () => {
+    // If the server could not be reached, the frame holds the browser's error page. Try again.
+    if (!frame.contentDocument?.getElementById("screen")) return void (stage.dataset.state = "");
+    listen(frame.contentWindow);
+    frame.focus();
+  };
+  frame.addEventListener("load", loaded);
+  if (frame.contentDocument?.getElementById("screen")) loaded();
+}
+
+addEventListener("submit", (event) => {
+  event.preventDefault();
+  beat({ _do: "start", lang: event.submitter.value });
+});
+addEventListener("pagehide", () => navigator.sendBeacon(location.href, new URLSearchParams({ _do: "leave", machine })));
+
+listen(window);
+attach();
+beat();
