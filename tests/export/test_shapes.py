@@ -1,4 +1,3 @@
-
 import proband as p
 from proband import Do, ForEach, If, Loop, Page, Repeat
 from support import box_of

@@ -38,8 +38,9 @@ _ITEM = re.compile(r"\{\{\s*item\s*\}\}")
 
 
 def readable(text: str) -> str:
-    """An author's Markdown on one line, without its marks for emphasis."""
-    return " ".join(re.sub(r"\*\*|`", "", text).split())
+    """An author's text on one line, without emphasis, and with [age] for {{ player.age }}."""
+    text = re.sub(r"\{\{-?\s*(?:player\.)?(.*?)\s*-?\}\}", r"[\1]", text, flags=re.DOTALL)
+    return " ".join(re.sub(r"\*\*|`", "", re.sub(r"(?s)\{%.*?%\}", " ", text)).split())
 
 
 def row_label(variable: Variable, row: str) -> str:

@@ -195,6 +195,8 @@ class Scene:
 
     def pay(self, number: int, points: object, reason: str) -> None:
         self._need_writable("pays")
+        if isinstance(points, float):
+            points = f"{points:.12g}"  # Its noise, as in 0.1 + 0.2, could tip a payment's rounding.
         payload = {"points": str(to_decimal(points)), "reason": str(reason)}
         if not self._turn.player(number).left:  # A leaver's pay is frozen.
             self._turn.emit(Kind.PAID, player_key(number), self._at, payload)

@@ -5,7 +5,6 @@ import math
 import re
 import shutil
 import tempfile
-import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
@@ -27,7 +26,7 @@ _TRUTH = {"False": 0, "True": 1}
 @dataclass(frozen=True)
 class Program:
     name: str
-    name_chars: int
+    name_bytes: int
     label_bytes: int
     value_label_bytes: int
     text_bytes: int
@@ -46,17 +45,19 @@ PROGRAMS = STATA, SPSS
 
 
 def legal_names(columns: Sequence[str], program: Program) -> list[str]:
-    """A name that is legal stays. Others lose their accents and, if they are long, their middle."""
-    most = program.name_chars
+    """A name that is legal stays. Others get _ for odd characters, and lose their middle."""
+    most = program.name_bytes
 
     def tidy(name: str) -> str:
-        bare = "".join(
-            c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c)
+        letters = (
+            c if c.isalnum() and (c.isascii() or (c.isalpha() and c >= "À")) else "_" for c in name
         )
-        name = re.sub(r"[^A-Za-z0-9_]", "_", bare).rstrip("_")
-        name = name if name[:1].isalpha() and not program.reserved.fullmatch(name) else f"v_{name}"
-        name = name.rstrip("_")
-        return name if len(name) <= most else f"{name[: most // 2 - 1]}_{name[-most // 2 :]}"
+        name = "".join(letters).rstrip("_")
+        if not name[:1].isalpha() or program.reserved.fullmatch(name):
+            name = f"v_{name}".rstrip("_")
+        data = name.encode()
+        cut = data[: most // 2 - 1] + b"_" + data[-most // 2 :]
+        return name if len(data) <= most else cut.decode(errors="ignore")
 
     wanted = list(map(tidy, columns))
     kept = {new.lower() for old, new in zip(columns, wanted, strict=True) if old == new}
@@ -65,7 +66,8 @@ def legal_names(columns: Sequence[str], program: Program) -> list[str]:
         free, number = new, 1
         while free.lower() in given or (free != old and free.lower() in kept):
             number += 1
-            free = f"{new[: most - len(str(number)) - 1]}_{number}"
+            stem = new.encode()[: most - len(str(number)) - 1].decode(errors="ignore")
+            free = f"{stem}_{number}"
         given[free.lower()] = free
     return list(given.values())
 
@@ -123,13 +125,24 @@ def _write(sheet: Sheet, file: IO[bytes], program: Program) -> None:
         if named:
             value_labels[name] = {n: _cut(t, program.value_label_bytes) for n, t in named.items()}
         values.clear()
-    write: Any = pyreadstat.write_dta if program is STATA else pyreadstat.write_sav
+    frame = pandas.DataFrame(data)
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "data")
-        frame = pandas.DataFrame(data)
         try:
-            write(frame, str(path), column_labels=labels, variable_value_labels=value_labels)
-        except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
+            if program is STATA:
+                # pyreadstat numbers its sets of labels so that "q1" and "q11" can get the same one.
+                frame.to_stata(
+                    path,
+                    version=118 if len(names) < 2**15 else 119,
+                    write_index=False,
+                    variable_labels=labels,
+                    value_labels=value_labels,
+                )
+            else:
+                pyreadstat.write_sav(
+                    frame, str(path), column_labels=labels, variable_value_labels=value_labels
+                )
+        except (ValueError, pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
             raise ProbandError(f"{program.name}'s format cannot hold this table: {error}") from None
         with path.open("rb") as written:
             shutil.copyfileobj(written, file)

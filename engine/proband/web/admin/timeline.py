@@ -16,7 +16,7 @@ _SENTENCES = {
     Kind.QUEUED: "Began to wait at {at}",
     Kind.HELD: "Was held before {at}",
     Kind.WENT_BACK: "Went back from {at}",
-    Kind.PAID: "Got {points} points {reason}",
+    Kind.PAID: "Got {points} points",
     Kind.RECORDED: "Recorded {name}",
     Kind.GONE: "Counted as gone",
     Kind.RETURNED: "Came back",
@@ -84,7 +84,4 @@ def _details(event: Event) -> Iterator[tuple[str, str]]:
     for part in ("values", "row", "typed"):
         values = codec.decode(payload.get(part, {}), plain=True)
         yield from ((name, stored(codec.to_text(value))) for name, value in values.items())
-    if event.kind != Kind.PAID:
-        yield from (
-            (name, payload[name]) for name in ("reason", "error", "code") if payload.get(name)
-        )
+    yield from ((name, payload[name]) for name in ("reason", "error", "code") if payload.get(name))
