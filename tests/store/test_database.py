@@ -1,4 +1,6 @@
 import sqlite3
+import subprocess
+import sys
 from contextlib import closing
 
 import pytest
@@ -64,3 +66,8 @@ def test_each_version_is_stored_and_each_event_names_its_own(tmp_path, site_of):
     with closing(sqlite3.connect(site.path)) as other:
         stored = b"".join(content for (content,) in other.execute("SELECT content FROM sources"))
     assert b"First" in stored and b"Second" in stored and b"secret" not in stored
+
+
+def test_a_server_does_not_import_pandas_just_because_it_is_installed():
+    code = "import sys, proband.cli.launch; print('pandas' in sys.modules); import pandas"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"

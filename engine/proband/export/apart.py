@@ -1,5 +1,6 @@
 """Writes an export in a process of its own, so that a server spends neither time nor memory."""
 
+import gc
 import json
 import logging
 import subprocess
@@ -44,6 +45,7 @@ def write_apart(location: str, export: Export) -> IO[bytes]:
 
 def _main() -> None:
     location, arguments = json.load(sys.stdin)
+    gc.freeze()  # Or each collection would go through all that is imported.
     try:
         with closing(open_database(location, create=False)) as db:
             Export(**arguments).write(db, sys.stdout.buffer)

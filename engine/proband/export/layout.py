@@ -34,12 +34,14 @@ class Layout:
         for column in columns:
             self._index.setdefault(column, len(self._index))
 
-    def add(self, row: Mapping[Column, Any]) -> None:
+    def place(self, column: Column) -> int:
+        return self._index.setdefault(column, len(self._index))
+
+    def add(self, row: Mapping[Column, Any], placed: Iterable[tuple[int, Any]] = ()) -> None:
+        """`placed` has further cells, each by its column's `place`."""
         index = self._index
-        try:
-            cells = dict(zip(map(index.__getitem__, row), row.values(), strict=True))
-        except KeyError:
-            cells = {index.setdefault(column, len(index)): value for column, value in row.items()}
+        cells = {index.setdefault(column, len(index)): value for column, value in row.items()}
+        cells.update(placed)
         # Our own file, written and read by this process: no stored data are ever unpickled.
         pickle.dump(cells, self._spool)
         self._count += 1

@@ -16,6 +16,7 @@ from proband.store.facts import Fact, values_by_pass
 from proband.store.groups import Member
 from proband.study.codebook import Variable
 from proband.study.keys import key_text
+from proband.study.names import FIXED_COLUMNS
 from proband.study.position import Scope, encloses, loops_of
 
 Row = dict[Column, Any]
@@ -24,6 +25,8 @@ _MOST_EMPTY_PASSES = 1_000
 """A loop over more items than this gets columns only for those that someone saw."""
 _END_OF_LOG = 2**62
 _ABOUT = ("language", "version", "started", "ended", "step", "code", "payment")
+_FIRST = (*map(Column, FIXED_COLUMNS), *(Column("participant", (name,)) for name in _ABOUT))
+_TEST = Column("session", ("test",))
 
 
 class _Shape:
@@ -35,7 +38,7 @@ class _Shape:
         self.layout.expect(
             Column("participant", (n,)) for n in _ABOUT[: None if self._pays else -1]
         )
-        self.layout.expect([Column("session", ("test",))])
+        self.layout.expect([_TEST])
 
     def start(self, person: Person) -> Row:
         p = person.player
@@ -49,14 +52,14 @@ class _Shape:
         ]
         if self._pays:
             about.append(self.snapshot.codebook.rates.payment(p.payoff, p.adjustment))
-        row: Row = {Column(name): value for name, value in person.fixed().items()}
-        row |= {Column("participant", (name,)): v for name, v in zip(_ABOUT, about, strict=False)}
+        row: Row = dict(zip(_FIRST, [*person.fixed(), *about], strict=False))
         row |= {Column("params", (name,)): value for name, value in p.params.items()}
         if p.seat is not None:
             row[Column("participant", ("seat",))] = p.seat
         if corrected := set(p.corrected.split()) - self.snapshot.withheld:
             row[Column("participant", ("corrected",))] = sorted(corrected)
-        return row | {Column("session", ("test",)): self.snapshot.session.test}
+        row[_TEST] = self.snapshot.session.test
+        return row
 
     def units(
         self, person: Person, seats: Sequence[Member]
@@ -91,9 +94,17 @@ def wide(snapshot: Snapshot) -> Sheet:
     seen: defaultdict[tuple[str, ...], dict[tuple[str, ...], None]] = defaultdict(dict)
     for variable in shape.variables:
         shape.layout.expect(_columns(variable, _known_passes(snapshot, variable)))
-    simple = {v.name: Column(v.name) for v in shape.variables if snapshot.is_plain(v.name)}
+    # Most of a survey: variables with one column, which need no more than their last value.
+    single = {
+        v.name: shape.layout.place(Column(v.name))
+        for v in shape.variables
+        if not v.loops and snapshot.is_plain(v.name)
+    }
     for person in snapshot.people():
         row = shape.start(person)
+        varied = {fact.name for fact in person.facts if fact.scope or fact.name not in single}
+        quick = [fact for fact in person.facts if fact.name not in varied]
+        person.facts = [fact for fact in person.facts if fact.name in varied] if varied else []
         suffixes = {(): (), **{s: tuple(map(str, person.keys(s))) for s in person.passes()}}
         for scope, keys in suffixes.items():
             seen[loops_of(scope)][keys] = None
@@ -105,9 +116,6 @@ def wide(snapshot: Snapshot) -> Sheet:
                 row[Column(f"{prefix}role", (), *where)] = seat.role
         for unit, facts in shape.units(person, person.seats):
             for fact in facts:
-                if not (unit or fact.scope) and (column := simple.get(fact.name)):
-                    row[column] = codec.from_text(fact.text, True)  # Most of a survey.
-                    continue
                 # An answer has a column per pass, even if code had set that variable before.
                 for scope in {fact.home, fact.home if fact.source == Source.CODE else fact.scope}:
                     if scope not in suffixes:
@@ -122,7 +130,8 @@ def wide(snapshot: Snapshot) -> Sheet:
                 "payoff", (), tuple(map(str, person.keys(paid.scope))), loops_of(paid.scope)
             )
             row[column] = tidy(row.get(column, 0) + paid.points)
-        shape.layout.add(row)
+        values = codec.from_texts([fact.text for fact in quick])
+        shape.layout.add(row, zip([single[fact.name] for fact in quick], values, strict=True))
     for variable in shape.variables:
         shape.layout.expect(_columns(variable, list(seen[tuple(variable.loops)])))
     present = {column.variable for column in shape.layout.columns}

@@ -17,7 +17,6 @@ from proband.store.groups import Member
 from proband.store.state import PlayerState
 from proband.store.transaction import Transaction
 from proband.study.codebook import Codebook, Variable
-from proband.study.names import FIXED_COLUMNS
 from proband.study.numbers import plain
 from proband.study.position import Scope, encloses, is_later_pass, parse_scope
 from proband.study.units import SESSION, group_key
@@ -149,21 +148,11 @@ class Person:
             step, scope = (origin[0], parse_scope(origin[1])) if origin else player.position
             self._lobby = scope if step in snapshot.matches else None
 
-    def fixed(self) -> dict[str, Any]:
-        """The columns that `wide` and `long` start with."""
+    def fixed(self) -> list[Any]:
+        """The values of FIXED_COLUMNS, with which `wide` and `long` start."""
         p = self.player
-        values = (
-            p.session,
-            p.number,
-            p.label,
-            p.kind,
-            p.agent,
-            p.status,
-            p.group,
-            p.role,
-            tidy(p.payoff),
-        )
-        return dict(zip(FIXED_COLUMNS, values, strict=True))
+        who = p.session, p.number, p.label, p.kind, p.agent
+        return [*who, p.status, p.group, p.role, tidy(p.payoff)]
 
     def keys(self, scope: Scope) -> tuple[int | str, ...]:
         """What each pass goes by: a ForEach's key, or else its number."""

@@ -7,7 +7,7 @@ import json
 import math
 import sys
 from collections import Counter, OrderedDict, defaultdict, deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from decimal import Decimal
 from enum import Enum
 from fractions import Fraction
@@ -111,6 +111,13 @@ def to_text(value: Any) -> str:
 def from_text(text: str, plain: bool = False) -> Any:
     value = _scan(text, 0)[0]
     return decode(value, plain) if text[0] in "[{" else value
+
+
+def from_texts(texts: Iterable[str]) -> list[Any]:
+    """Many values as plain data, several times quicker than one by one."""
+    joined = ",".join(texts)
+    values: list[Any] = loads(f"[{joined}]")
+    return decode(values, plain=True) if '"$"' in joined else values
 
 
 def _own(value: Any) -> tuple[str, str, Any]:

@@ -1,6 +1,6 @@
 """The database's format: its version, and the migrations that lead up to it."""
 
-from sqlite_utils import Database, Migrations
+from proband.store.library import Database, Migrations
 
 APPLICATION_ID = 0x50524F42  # "PROB"
 

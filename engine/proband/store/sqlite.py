@@ -6,9 +6,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
-import sqlite_utils
-
-from proband.store import schema
+from proband.store import library, schema
 from proband.store.filelock import FileLock
 from proband.store.queue import WriterQueue
 from proband.store.sql import Unavailable
@@ -91,7 +89,7 @@ class SqliteDatabase:
         self.path = path
         self.location = str(path.resolve()) if path else None
         self._queue = WriterQueue()
-        self._readers: list[sqlite_utils.Database] = []
+        self._readers: list[library.Database] = []
         if path and not create and not path.is_file():
             raise ProbandError(f"There is no database {path}.\nName the right file with --db.")
         if path and not path.resolve().parent.is_dir():
@@ -139,16 +137,16 @@ class SqliteDatabase:
         if isinstance(self._file_lock, FileLock):
             self._file_lock.close()
 
-    def _connect(self) -> sqlite_utils.Database:
+    def _connect(self) -> library.Database:
         connection = sqlite3.connect(
             self.path or ":memory:",
             isolation_level=None,
             check_same_thread=False,
             cached_statements=256,
         )
-        return sqlite_utils.Database(connection, execute_plugins=False)
+        return library.Database(connection, execute_plugins=False)
 
-    def _reader(self) -> sqlite_utils.Database:
+    def _reader(self) -> library.Database:
         try:
             reader = self._connect()
             reader.execute("PRAGMA query_only = ON")

@@ -109,7 +109,7 @@ def _write(sheet: Sheet, file: IO[bytes], program: Program) -> None:
     for row in sheet.rows:
         for values, value in zip(series, row, strict=True):
             values.append(value)
-    data, labels, value_labels = {}, {}, {}
+    data, labels, value_labels = dict[str, Any](), dict[str, Any](), dict[str, Any]()
     names = legal_names(sheet.columns, program)
     for column, name, values in zip(sheet.columns, names, series, strict=True):
         meaning = sheet.meanings.get(column, Meaning())

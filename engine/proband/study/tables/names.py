@@ -71,6 +71,8 @@ def _checked(names: list[tuple[int, str]], most: int, longest: int) -> list[str]
                 f'"{name[:60]}" is too long or has an invisible character.\n'
                 f"A name has up to {longest} characters.",
             )
+        if not any(map(str.isalnum, name)):
+            raise _mistake(number, f'"{name}" has no letter or digit.\nRemove the line.')
         if _MANGLED.fullmatch(name) or name.rstrip(":").lower() in TOTALS:
             raise _mistake(number, f'"{name}" looks like a sum or a damaged cell.\nCorrect it.')
         if name.casefold() in seen:
