@@ -12,6 +12,8 @@ from axe_playwright_python.sync_playwright import Axe
 from click.testing import CliRunner
 
 from proband import Study
+from proband.agents.endpoint import Caller
+from proband.agents.tasks import Tasks
 from proband.cli import main
 from proband.runtime import sessions, work
 from proband.runtime.engine import Engine
@@ -69,6 +71,7 @@ class Site:
         self.plan = load(study) if study else self.plan
         self.db = open_database(self.path)
         self.engine = Engine(self.db, [self.plan], lambda: self.now, self.errors.append)
+        self.tasks = Tasks(self.engine, Caller(2, first_pause=0.001))
         self.app = create_app(self.engine, api_token=API_TOKEN)
         self.client = self.app.test_client(use_cookies=False)
         self.engine.take_over(force)
@@ -102,7 +105,7 @@ class Site:
         while ticker.tick():
             pass
         while jobs := work.claim(self.engine, 1):
-            work.do(self.engine, jobs[0])
+            self.tasks.do(jobs[0])
 
     def admin(self):
         passwords.set_up(self.db, PASSWORD)

@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from proband.simulation.front import Simulation, simulate
     from proband.study.public import *  # noqa: F403
 
 __all__ = [  # noqa: F405
@@ -43,6 +44,7 @@ __all__ = [  # noqa: F405
     "Scripted",
     "Session",
     "Shuffle",
+    "Simulation",
     "Slider",
     "Study",
     "StudyError",
@@ -53,6 +55,7 @@ __all__ = [  # noqa: F405
     "Wait",
     "YesNo",
     "register_type",
+    "simulate",
 ]
 
 if not TYPE_CHECKING:
@@ -60,7 +63,8 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> Any:
         if name not in __all__:
             raise AttributeError(f"module 'proband' has no attribute '{name}'")
-        return getattr(import_module("proband.study.public"), name)
+        home = "simulation.front" if name in ("Simulation", "simulate") else "study.public"
+        return getattr(import_module(f"proband.{home}"), name)
 
     def __dir__() -> list[str]:
         return __all__

@@ -148,19 +148,7 @@ def test_no_two_stata_variables_share_their_labels(tmp_path):
 
 
 def test_names_become_legal_and_stay_apart():
-    columns = [
-        "größe",
-        "gro_e",
-        "Age",
-        "age",
-        "in",
-        "to",
-        "日本",
-        "中国",
-        "a b",
-        "x" * 70,
-        "x" * 71,
-    ]
+    columns = ["a b", "a_b", "Age", "age", "in", "日本" * 20, "1×", "", "x" * 70, "x" * 71]
     for program in (STATA, SPSS):
         names = legal_names(columns, program)
         assert len({name.lower() for name in names}) == len(columns)

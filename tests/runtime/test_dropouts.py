@@ -181,15 +181,9 @@ def test_an_agent_waits_for_its_delay():
     assert ann.status == "finished"
 
 
-@pytest.mark.parametrize(
-    ("agent", "message"),
-    [
-        (Scripted(lambda player, page: {"x": "many"}), "whole number"),
-        (p.LLM(), "cannot call models"),
-    ],
-)
-def test_an_agent_that_cannot_answer_is_an_error(agent, message):
-    with pytest.raises(StudyError, match=message):
+def test_a_script_that_cannot_answer_is_an_error():
+    agent = Scripted(lambda player, page: {"x": "many"})
+    with pytest.raises(StudyError, match="whole number"):
         crowd(1, Match(2, agents={2: "it"}), ASK, agents={"it": agent})
 
 

@@ -127,7 +127,7 @@ class Game(RuleBasedStateMachine):
             while ticker.tick():
                 pass
             for job in work.claim(engine, 99):
-                work.do(engine, job)
+                self.site.tasks.do(job)
 
     @rule(down=st.sampled_from([0, 100]))
     def restart(self, down):

@@ -1,5 +1,6 @@
 """What the experimenter does to participants and sessions, here through the API."""
 
+import io
 from decimal import Decimal
 
 import pytest
@@ -293,3 +294,78 @@ def test_the_study_s_own_buttons_get_the_session_and_a_refusal_undoes_them():
     assert {row["participant__step"] for row in box.table()} == {"on"}
     assert sum(row["payoff"] for row in box.table()) == 16
     assert len({row["winner"] for row in box.table("records:draws")}) > 1
+
+
+def test_sending_back_twice_loses_neither_page_nor_a_file(site_of):
+    file = p.Upload("file", required=False)
+    site = site_of(Page("a", p.Text("x"), file), Page("b", p.Text("y")), Page("c"))
+    tab = site.join()
+    tab.post(x="one", file=(io.BytesIO(b"data"), "cv.txt"))
+    site.intervene(1, "advance", answers={"y": "two"})
+    for deed in ("back", "back", "advance", "advance"):
+        site.intervene(1, deed)
+    (row,) = site.table()
+    assert (row["x"], row["y"], row["file"][-6:]) == ("one", "two", "cv.txt")
+
+
+def test_a_block_that_runs_out_on_a_held_player_keeps_what_they_had_sent(site_of):
+    pages = Page("a", p.Integer("x")), Page("b", p.Integer("y")), Page("c")
+    pay = Do(lambda player: player.pay(player.get("x", 0) + player.get("y", 0)))
+    site = site_of(p.Block(*pages, timeout=60), pay)
+    tab = site.join()
+    tab.post(x=1)
+    tab.post(y=2)
+    for deed in ("back", "back", "hold", "advance"):
+        site.intervene(1, deed)
+    site.wait(61)
+    assert site.table()[0]["payoff"] == 3
+
+
+def test_a_stand_in_has_the_time_that_a_pause_gave_back(site_of):
+    _, ask, wait, done = game()
+    robot = Scripted(lambda _, page: dict.fromkeys(page.fields, 4))
+    steps = Match(2, dropout="robot"), p.Block(ask, timeout=60), wait, done
+    site = site_of(*steps, agents={"robot": robot})
+    ann, _ = site.join(), site.join()
+    site.change(paused=True)
+    site.intervene(2, "remove")
+    site.wait(200)
+    site.change(paused=False)
+    ann.reload()
+    ann.post(n=1)
+    site.wait(0)
+    assert site.table()[0]["payoff"] == 5
+
+
+def test_a_correction_covers_the_text_for_other_and_survives_back(site_of):
+    site = site_of(Page("a", p.Choice("d", options=["x"], other=True)), Page("b", back=True))
+    tab = site.join()
+    tab.post(d="x")
+    for answers in (
+        {"d": "other", "d__other": "fish"},
+        {"d": "x"},
+        {"d": "other", "d__other": "ham"},
+    ):
+        site.intervene(1, "correct", variable="d", answers=answers, reason="Asked")
+        (row,) = site.table()
+        assert (row["d"], row["d__other"]) == (answers["d"], answers.get("d__other"))
+    tab.post(_do="back")
+    assert 'value="ham"' in tab.html
+
+
+def test_an_answer_that_a_stand_in_has_inherited_can_be_corrected(site_of):
+    site = site_of(*game(), agents={"robot": Scripted(lambda player, page: {})})
+    site.join(), site.join()
+    site.intervene(1, "advance", leave_blank=True)
+    site.intervene(2, "advance", answers={"n": 2})
+    site.intervene(1, "replace", agent="robot")
+    site.intervene(3, "correct", variable="n", answers={"n": 1}, reason="Was blank")
+    site.intervene(2, "retry")
+    assert site.table()[1]["payoff"] == 3
+
+
+def test_late_arrivals_can_form_a_group_of_their_own(site_of):
+    site = site_of(*game(), session={"size": 2})
+    site.join(), site.join()
+    steps = [site.api("POST", "participants", {})["step"] for _ in range(2)]
+    assert steps == ["match_ask", "ask"]

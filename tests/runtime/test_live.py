@@ -172,7 +172,7 @@ def test_a_result_after_the_deadline_is_discarded(site_of, on_timeout, outcome):
 
     site = site_of(Call("x", slow, timeout=2, on_timeout=on_timeout), Page("a"))
     assert "One moment" in site.join().html
-    work.do(site.engine, *work.claim(site.engine, 1))
+    site.tasks.do(*work.claim(site.engine, 1))
     assert (site.table()[0]["participant__step"], site.table()[0]["x"]) == outcome
 
 
@@ -183,6 +183,6 @@ def test_a_job_whose_worker_went_silent_passes_to_another(site_of):
     (first,) = work.claim(site.engine, 5)
     assert work.claim(site.engine, 5) == []
     site.now += work.LEASE_SECONDS
-    work.do(site.engine, *work.claim(site.engine, 5))
-    work.do(site.engine, first)
+    site.tasks.do(*work.claim(site.engine, 5))
+    site.tasks.do(first)
     assert site.table()[0]["x"] == "second"

@@ -127,6 +127,7 @@ def test_an_export_that_fails_sends_no_part_of_a_file(site_of, monkeypatch, tmp_
     ("form", "cause"),
     [
         ({"setting.rounds": "1,5"}, '"1,5" does not fit the setting "rounds"'),
+        ({"setting.rounds": "2.5"}, "With rounds=2.5, the study fails.\nweb/test_admin_pages.py:"),
         ({"setting.round": "1"}, 'Did you mean "rounds"'),
         ({"name": "a/b"}, "cannot name a session"),
         ({"name": "s"}, "already"),
@@ -136,7 +137,8 @@ def test_an_export_that_fails_sends_no_part_of_a_file(site_of, monkeypatch, tmp_
     ],
 )
 def test_a_bad_setting_is_named(site_of, form, cause):
-    site = site_of(Page("ask"), settings={"rounds": 3})
+    rounds = p.Repeat(lambda player: player.session.settings["rounds"], Page("ask"))
+    site = site_of(Page("intro"), rounds, settings={"rounds": 3})
     assert cause in site.admin().post(f"studies/{site.plan.name}/new", 422, **form)
     assert len(site.api("GET", "/sessions")["sessions"]) == 1
 

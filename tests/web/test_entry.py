@@ -40,9 +40,9 @@ def test_resuming_by_a_panel_id_never_shows_earlier_personal_answers(site_of):
     seen.append(other.post(_do="draft", _shown="", mail=(io.BytesIO(b""), "x")).text)
     seen.append(other.post(_do="back").text)
     assert other.page == "who" and 'value="Bonn"' in other.html
+    seen.append(other.post(name="", born="", town="Bonn").text)
+    assert site.table(personal=True)[0]["name"] == "Quincy Xu"
     own.reload()
-    own.post(name="Quincy Xu", born="1987-03-04", town="Bonn", scan=(io.BytesIO(b"x"), "pass.pdf"))
-    other.reload()
     assert 'value="typo"' in other.post(mail="typo").text  # What they type themselves is kept.
     own.post(mail="qx@example.org")
     seen.append(other.reload())

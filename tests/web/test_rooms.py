@@ -114,16 +114,21 @@ def test_an_unattended_seat_that_was_switched_off_shows_nothing_of_the_last_pers
     first = lab.page(link)
     lab.site.now += 50
     assert lab.beat(link)["warn"] and not lab.beat(link, touched="1")["warn"]
+    lab.site.now += 300  # The server was down, and they typed on.
+    assert lab.beat(link, touched="1")["resetIn"] == 60
     lab.site.now += 61
     assert lab.page(link) is None
-    lab.beat(link, touched="1")
+    lab.beat(link, touched="1", machine="restarted")
     client.post(link)
     assert lab.status(first) == 404
     assert lab.statuses("foyer") == [("1", "dropped"), ("1", "active")]
 
 
-def test_someone_who_is_kept_waiting_is_not_idle(site_of):
-    lab = Lab(site_of(p.Match(2), Page("play"), idle=None))
+@pytest.mark.parametrize(
+    "step", [p.Match(2), Page("film", timeout=900, button=None), p.Do(lambda player: 1 / 0)]
+)
+def test_someone_who_is_kept_waiting_is_not_idle(site_of, step):
+    lab = Lab(site_of(step, Page("play"), idle=None))
     lab.start("foyer", mode="unattended", idle="60")
     lab.site.client.post(lab.links[0])
     lab.site.now += 600
@@ -169,11 +174,12 @@ def test_a_seat_list_loads_as_people_save_it(site_of, data):
         (b"seat,note\n1,x\n,y\n", 'x.csv, line 3: The column "seat" is empty'),
         (b"1\n" + b"x" * 41, "x.csv, line 2: "),
         (b'1\n"2\n3', "x.csv, line 2: A quotation mark"),
+        (b"1-12", 'line 1: "1-12" looks like a range'),
         (b"\n\n", "x.csv: The list is empty"),
         (b"\x89PNG\0\0\0\x81\x8d", "x.csv: This is not text"),
         (b"".join(b"%d\n" % n for n in range(600)), "line 501: The list has more than 500"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_bad_seat_list_names_its_line_and_cause(site_of, data, message):
     admin = site_of(Page("ask")).admin()

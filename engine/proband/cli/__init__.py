@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from proband.cli import authoring, data, serving
+from proband.cli import authoring, data, serving, simulating
 from proband.study.errors import ProbandError
 
 
@@ -37,6 +37,7 @@ for command in (
     authoring.check,
     authoring.test,
     serving.serve,
+    simulating.simulate,
     data.session,
     data.export,
 ):

@@ -103,7 +103,7 @@ def _in_browser(plan: "Plan", count: int, seed: int, settings: dict[str, Any]) -
         path, name = str(Path(folder, "bots.db")), f"{plan.name}-bots"
         with closing(open_database(path)) as db:
             with db.write() as tx:
-                opening = sessions.Opening(name, settings, seed, count, test=True)
+                opening = sessions.Opening(name, settings, seed, count, test=True, stand_ins=True)
                 sessions.open_session(tx, plan, time.time(), opening)
             with served([plan.folder, "--db", path]) as server:
                 return browser.play(chromium, Engine(db, [plan]), server.url, name, count, seed)

@@ -66,6 +66,7 @@ def list_sessions(db: str) -> None:
             if parked := tx.state.parked(found.name):
                 counts.append(f"{len(parked)} of the active stopped by an error")
             entry = "open" if found.admits else "closed" if found.closed else "full"
+            entry = "simulation" if found.design else entry
             entry += ", test" if found.test else ""
             table.add_row(found.name, found.study, entry, ", ".join(counts) or "none")
     # Off a terminal, a name must not be cut short.
@@ -91,7 +92,8 @@ def close_session(name: str, db: str) -> None:
     "--shape",
     default="wide",
     show_default=True,
-    help="wide, long, answers, payments, bonuses, codebook, log, records:NAME, or uploads (a zip).",
+    help="wide, long, answers, payments, bonuses, transcripts, codebook, log, records:NAME, "
+    "or uploads for a zip of files.",
 )
 @click.option(
     "--format",

@@ -12,11 +12,13 @@ from typing import Any
 
 import click
 
+from proband.agents import ledger
 from proband.runtime import sessions
 from proband.runtime.engine import Engine
 from proband.store import codec
 from proband.store.database import open_database
 from proband.store.transaction import Transaction
+from proband.study import limits
 from proband.study.errors import ProbandError
 from proband.study.loading import load
 from proband.study.plan import Plan
@@ -34,13 +36,17 @@ class Launch:
     """Makes these test sessions, which no real server will touch."""
     workers: int = 1
     force: bool = False
+    model_calls: int = limits.MODEL_CALLS
 
     def run(self, listener: socket.socket) -> None:
         logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
         server.prepare_process()
         plans = self._load()
         self._prepare(plans, server.address(listener))
-        app = partial(server.worker_app, self.db, plans, bool(self.suffix))
+        if any(len(ledger.unconnected(plan)) < len(plan.models) for plan in plans):
+            import openai  # noqa: F401 (in a worker, this would hold up page turns for a second)
+        share = max(1, self.model_calls // self.workers)
+        app = partial(server.worker_app, self.db, plans, bool(self.suffix), share)
         master = os.getpid()
         try:
             server.run(app, listener, self.workers)
@@ -72,7 +78,7 @@ class Launch:
                 ours = [
                     session
                     for session in tx.state.sessions()
-                    if session.study in served and (session.name in served or not self.suffix)
+                    if session.runner in served and (session.name in served or not self.suffix)
                 ]
         links = {f"{url}/join/{session.name}": session for session in ours}
         for link, session in links.items():
@@ -88,6 +94,13 @@ class Launch:
                     "have joined, close it in the admin.",
                     fg="yellow",
                 )
+        if lacking := [plan.name for plan in plans if ledger.unconnected(plan)]:
+            outcome = "Scripts stand in" if self.suffix else "Its seats will stay silent"
+            click.secho(
+                f"No language model is connected for {', '.join(lacking)}. {outcome}.\n"
+                "To connect one, set PROBAND_MODEL, and OPENAI_API_KEY or OPENAI_BASE_URL.",
+                fg="yellow",
+            )
         click.echo(f"Admin: {url}/admin")
         if password:
             click.secho(f"Its password is {password}. Note it: it is not shown again.", bold=True)
@@ -100,9 +113,10 @@ class Launch:
         defaults, now = plan.study.settings, time.time()
         own = [text for text in self.assignments if text.partition("=")[0] in defaults]
         given = parse_assignments(own, defaults)
-        session = tx.state.session(plan.name)
+        session, test = tx.state.session(plan.name), bool(self.suffix)
+        stand_ins = test and bool(ledger.unconnected(plan))
+        opening = sessions.Opening(plan.name, given, test=test, stand_ins=stand_ins)
         if session is None:
-            opening = sessions.Opening(plan.name, given, test=bool(self.suffix))
             sessions.open_session(tx, plan, now, opening)
         elif session.study != plan.name:
             raise ProbandError(
@@ -110,7 +124,7 @@ class Launch:
                 "Rename this study's folder, or use another --db."
             )
         elif self.suffix:
-            sessions.configure(tx, plan, plan.name, now, given)
+            sessions.reconfigure(tx, plan, now, opening)
         else:
             _compare_settings(plan, codec.from_text(session.settings), given)
 

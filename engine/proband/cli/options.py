@@ -2,6 +2,8 @@
 
 import click
 
+from proband.study import limits
+
 db = click.option(
     "--db",
     envvar="PROBAND_DB",
@@ -19,4 +21,11 @@ port = click.option(
 )
 settings = click.option(
     "--set", "assignments", multiple=True, metavar="KEY=VALUE", help="Override a study's setting."
+)
+concurrency = click.option(
+    "--concurrency",
+    type=click.IntRange(1, limits.MOST_MODEL_CALLS),
+    default=limits.MODEL_CALLS,
+    show_default=True,
+    help="The most calls to models at once.",
 )

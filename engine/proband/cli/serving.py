@@ -42,6 +42,7 @@ def dev(studies: list[str], host: str, port: int, assignments: list[str], db: st
 @options.port
 @click.option("--workers", type=click.IntRange(1), default=1, show_default=True, help="Processes.")
 @options.settings
+@options.concurrency
 @click.option("--force", is_flag=True, help="Start although an edit harms a running session.")
 @options.db
 def serve(
@@ -50,6 +51,7 @@ def serve(
     port: int,
     workers: int,
     assignments: list[str],
+    concurrency: int,
     force: bool,
     db: str,
 ) -> None:
@@ -60,4 +62,5 @@ def serve(
     from proband.cli.launch import Launch
     from proband.web.server import listen
 
-    Launch(studies, db, assignments, workers=workers, force=force).run(listen(host, port))
+    launch = Launch(studies, db, assignments, "", workers, force, concurrency)
+    launch.run(listen(host, port))

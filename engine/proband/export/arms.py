@@ -10,13 +10,14 @@ from proband.study.position import Scope, encloses
 
 EVERYONE = "All"
 NO_ARM = "(none)"
+ABOUT = ("kind", "agent", "model")
 
 
 def splitters(codebook: Codebook, agents: bool) -> list[str]:
     """What a summary can be split by."""
     assigned = [v.name for v in codebook.variables if v.kind == "assigned"]
     roles = ["role"] if any(step.kind == "match" for step in codebook.steps) else []
-    return list(dict.fromkeys([*assigned, *roles, *(["kind", "agent"] if agents else [])]))
+    return list(dict.fromkeys([*assigned, *roles, *(ABOUT if agents else [])]))
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Split:
     def arms(self, person: Person) -> "Arms":
         if self.by == "role":
             return Arms([(seat.matched.scope, seat.role or NO_ARM) for seat in person.seats])
-        if self.by in ("kind", "agent"):
+        if self.by in ABOUT:
             return Arms([((), getattr(person.player, self.by) or NO_ARM)])
         if not self.by:
             return Arms([((), EVERYONE)])

@@ -78,7 +78,7 @@ class Layout:
         def order(column: Column) -> tuple[Any, ...]:
             if column.variable in self._first and not (column.part or column.passes):
                 return ((0, self._first.index(column.variable)),)
-            about = column.variable in ("participant", "params", "session")
+            about = column.variable in ("participant", "params", "session", "settings")
             rank = declared.get(column.variable, (4 if about else 2, 0))
             passes = [
                 (0, int(key), "") if key.isdecimal() else (1, listed.get(key, len(listed)), key)

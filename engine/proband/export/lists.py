@@ -49,7 +49,9 @@ def single_answers(
             yield fact, None, value, fact.source
             continue
         note = latest.get((f"{fact.name}__defaulted", fact.scope))
-        defaulted = value_of(note) if note else ()
+        defaulted = (
+            value_of(note) if note and fact.name not in person.player.corrected.split() else ()
+        )
         for key, one in value.items():
             yield fact, key_text(key), one, str(Source.DEFAULT) if key in defaulted else fact.source
 

@@ -28,6 +28,10 @@ FIXED = {
     "participant__payment": "Payment in money",
     "participant__seat": "Seat in the room",
     "participant__corrected": "Variables that the experimenter corrected",
+    "participant__model": "The model that was last asked, or stand-in for a script in its place",
+    "participant__temperature": "The temperature at which it was last asked",
+    "participant__cell": "Which combination of the simulation's design",
+    "participant__simulated": "Whether the simulation started them, and no Match seated them",
     "session__test": "Whether these are test data",
 }
 _NOTES = {
@@ -99,6 +103,8 @@ def _other(column: Column) -> str:
         return FIXED[name]
     if head == "params":
         return f"The link's parameter {tail}"
+    if head == "settings" and tail:
+        return f"The setting {tail}, which the simulation varies"
     if tail in _NOTES:
         return f"{_NOTES[tail]} {head}"
     if tail in ("group", "role"):

@@ -10,6 +10,7 @@ from typing import Any
 from proband.export.cells import Column, known_parts, spread
 from proband.export.layout import Layout
 from proband.export.source import Person, Sheet, Snapshot, moment, tidy, value_of
+from proband.runtime.design import read_design
 from proband.store import codec
 from proband.store.events import Source
 from proband.store.facts import Fact, values_by_pass
@@ -54,6 +55,14 @@ class _Shape:
             about.append(self.snapshot.codebook.rates.payment(p.payoff, p.adjustment))
         row: Row = dict(zip(_FIRST, [*person.fixed(), *about], strict=False))
         row |= {Column("params", (name,)): value for name, value in p.params.items()}
+        if p.model is not None:
+            row[Column("participant", ("model",))] = p.model
+            row[Column("participant", ("temperature",))] = p.temperature
+        if p.cell is not None and (design := self.snapshot.session.design):
+            cell = read_design(design, plain=True).cells[p.cell]
+            row |= {Column("settings", (key,)): value for key, value in cell.settings.items()}
+            row[Column("participant", ("cell",))] = p.cell + 1
+            row[Column("participant", ("simulated",))] = bool(p.simulated)
         if p.seat is not None:
             row[Column("participant", ("seat",))] = p.seat
         if corrected := set(p.corrected.split()) - self.snapshot.withheld:

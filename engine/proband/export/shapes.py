@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from proband.export import lists, payments, people
+from proband.export import lists, payments, people, transcripts
 from proband.export.formats import statistical
 from proband.export.source import Sheet, Snapshot
 from proband.study.errors import ProbandError, did_you_mean
@@ -38,6 +38,7 @@ SHAPES: dict[str, Callable[[Snapshot], Sheet]] = {
     "answers": lists.answers,
     "payments": payments.payments,
     "bonuses": payments.bonuses,
+    "transcripts": transcripts.transcripts,
     "codebook": codebook,
     "log": lists.log,
 }

@@ -36,7 +36,7 @@ def catch_up(turn: Turn, number: int) -> None:
         if not player.active or player.parked or player.position.step not in turn.plan.nodes:
             break
         deadline = gates.due_deadline(turn, player)
-        if deadline and return_lost_time(turn.tx, turn.plan, turn.now, OUTAGE_SECONDS):
+        if deadline and _was_out(turn):
             continue
         try:
             if not deadline and not _is_over(Visit.of(turn, number)):
@@ -55,10 +55,16 @@ def catch_up(turn: Turn, number: int) -> None:
 
 def retire(turn: Turn, deadline: Deadline) -> None:
     """End a group's or a session's clock. Each player under it has a deadline of their own."""
-    return_lost_time(turn.tx, turn.plan, turn.now, OUTAGE_SECONDS)
+    _was_out(turn)
     for current in turn.tx.state.deadlines(deadline.session, deadline.unit):
         if current.position == deadline.position and current.due <= turn.now:
             turn.emit(Kind.CLOCK_STOPPED, deadline.unit, deadline.position)
+
+
+def _was_out(turn: Turn) -> bool:
+    """A simulation has a clock of its own, which knows no outages."""
+    served = turn.session.design is None
+    return served and return_lost_time(turn.tx, turn.plan, turn.now, OUTAGE_SECONDS)
 
 
 def return_lost_time(tx: Transaction, plan: Plan, now: float, tolerance: float) -> bool:
@@ -97,4 +103,6 @@ def _fire(turn: Turn, player: PlayerState, deadline: Deadline | None) -> None:
     elif visit:
         visit.run_out(block)
     else:
+        if player.rewound:  # What they had sent before going back stands.
+            turn.emit(Kind.RESTORED, player.key, at)
         Walker(turn, player.number).pass_gate(block, at.scope)

@@ -56,6 +56,8 @@ class Engine:
     ) -> None:
         self.db = db
         self.plans = {plan.name: plan for plan in plans}
+        self.runners = list(self.plans)
+        """Whose clocks it keeps and whose jobs it works: see `SessionState.runner`."""
         self.clock = clock
         self.on_error = on_error
         self._crowds: Crowds = {}
@@ -67,7 +69,7 @@ class Engine:
     def take_over(self, force: bool = False) -> None:
         """Bring the studies' sessions to the loaded versions, and retry whoever is parked."""
         with self.db.write() as tx:
-            ours = [session for session in tx.state.sessions() if session.study in self.plans]
+            ours = [session for session in tx.state.sessions() if session.runner in self.plans]
             problems = [
                 f'  In session "{session.name}", {problem}.'
                 for session in ours
@@ -200,6 +202,8 @@ class Engine:
     def settling(self, tx: Transaction, name: str, cause: Cause) -> Iterator[Turn]:
         """A turn within a transaction that does more. Its caller must `report` it."""
         turn = self.turn(tx, name, cause)
+        if turn.session.runner not in self.runners:
+            raise ProbandError(f'"{name}" is a simulation.\nOnly proband simulate can change it.')
         # Putting an old session's affairs in order must not give it a newer codebook.
         if cause is not Cause.ADMIN or sessions.is_running(tx, turn.session):
             sessions.adopt(turn)
@@ -235,6 +239,8 @@ class Engine:
             if sent.read and sent.read == turn.player(number).message:
                 turn.emit(Kind.READ, player_key(number))
             visit = Visit.of(turn, number, sent.visit)
+            if visit and is_veiled(token):
+                sent = visit.with_personal_kept(sent)
             if visit and turn.paused:
                 visit.save(sent)
                 return None

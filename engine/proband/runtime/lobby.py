@@ -80,11 +80,13 @@ class Lobby:
         if first is None:
             return True
         if self.cohort and (policy := seating.dropout_policy(turn, self.cohort)) not in POLICIES:
-            for leaver in (p for p in seating.members(turn, self.cohort) if p.left and p.human):
+            for leaver in (p for p in seating.members(turn, self.cohort) if p.left and p.principal):
                 seating.join_cohort(turn, self.cohort, leaver, policy, turn.player(first))
 
         def belongs(player: PlayerState) -> bool:
-            if not (player.human or self.cohort) or not seating.can_still_arrive(turn, player, at):
+            if not (player.principal or self.cohort) or player.cell != turn.player(first).cell:
+                return False
+            if not seating.can_still_arrive(turn, player, at):
                 return False
             return all(self._may_share(name, player, first) for name in self.match.within)
 
@@ -175,7 +177,7 @@ class Lobby:
             if self.way != "perfect_stranger" or self._met(player.number).isdisjoint(numbers):
                 numbers.append(player.number)
         group = grouping.seat(numbers, roles, self._kept(ready))
-        if ready[0].number not in group or not ready[0].human:
+        if ready[0].number not in group or not ready[0].principal:
             return False
         self._seat(seats, group)
         return True

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from proband.runtime.lookup import Lookup
@@ -89,6 +89,13 @@ class Visit:
         hidden = {n: v for n, v in self.draft().items() if n.partition("__")[0] not in sent.shown}
         return {**hidden, **typed}
 
+    def with_personal_kept(self, sent: Sent) -> Sent:
+        """Someone who was not shown the personal answers must not erase them by leaving a blank."""
+        filled = {n.partition("__")[0] for n, texts in sent.typed.items() if any(texts)}
+        unseen = {f.name for f in self.page.fields if f.personal and f.name not in filled}
+        kept = {n: texts for n, texts in self.draft().items() if n.partition("__")[0] in unseen}
+        return replace(sent, typed={**sent.typed, **kept})
+
     def submit(self, sent: Sent) -> Mapping[str, str]:
         """Accept the answers and move on, or else give the reasons by field."""
         if not self.page.takes_submit:
@@ -102,10 +109,9 @@ class Visit:
         except StudyError as error:
             self._keep_unjudged(typed, error)
             return {}
-        self._count_wrong(checked)
-        # With Back, what was sent is needed to fill in the page again.
-        if errors or self.turn.plan.allows_back:
-            tx.drafts.put(self.player, self._with_hidden(typed, sent))
+        self.count_wrong(checked)
+        # It fills the page in again, be it now or after going back.
+        tx.drafts.put(self.player, self._with_hidden(typed, sent))
         if not errors:
             self.accept(checked, Source.SUBMITTED if self.player.human else Source.AGENT)
         return errors
@@ -188,7 +194,7 @@ class Visit:
         turn.tx.drafts.put(self.player, typed)
         park(turn, number, self.at, Resume.SUBMIT, error, seq)
 
-    def _count_wrong(self, checked: Checked) -> None:
+    def count_wrong(self, checked: Checked) -> None:
         for name, answer in checked.wrong.items():
             fact = self._fact(f"{name}__tried")
             tried = codec.from_text(fact) if fact else []
@@ -227,8 +233,6 @@ class Visit:
                     turn.tx.uploads.keep(self.player.session, self.player.number, id)
         turn.set(unit, self.at, notes, Source.FLOW)
         turn.emit(Kind.LEFT, unit, self.at, {"timed_out": timed_out})
-        if not turn.plan.allows_back:
-            turn.tx.drafts.clear(self.player)
 
     def _stop_clocks(self, node: Node) -> bool:
         return self._walker(None).stop_clocks_within(node)

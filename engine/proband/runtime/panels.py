@@ -8,7 +8,7 @@ from proband.store.state import PlayerState, SessionState
 from proband.study import limits
 from proband.study.errors import ProbandError, did_you_mean
 from proband.study.plan import Plan
-from proband.study.steps.flow import End
+from proband.study.steps.flow import INVALID, End
 
 Endings = Mapping[str, Mapping[str, str]]
 """A `code` and a `redirect`, by status."""
@@ -21,7 +21,7 @@ def ends(plan: Plan) -> dict[str, End]:
     """The study's first End for each status."""
     found: dict[str, End] = {}
     for node in plan.nodes.values():
-        if isinstance(node.step, End):
+        if isinstance(node.step, End) and node is not plan.ending(INVALID):  # Only models end so.
             found.setdefault(node.step.status, node.step)
     return found
 

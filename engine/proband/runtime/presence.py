@@ -53,5 +53,5 @@ def save(turn: Turn, number: int) -> None:
 def mark_gone(turn: Turn, number: int) -> None:
     player = turn.player(number)
     turn.tx.presence.forget(player.session, number)
-    if player.active and not player.gone and turn.plan.study.idle is not None:
+    if player.active and not player.gone and (turn.plan.study.idle or not player.human):
         turn.emit(Kind.GONE, player.key, player.position)

@@ -33,7 +33,8 @@ def retry(turn: Turn, number: int) -> None:
     resume = Resume(parked.payload["resume"])
     if not _has_place(turn, player, on_page=resume in (Resume.SHOW, Resume.SUBMIT)):
         return
-    turn.emit(Kind.RESUMED, player.key, player.position, {"seconds": turn.now - parked.time})
+    seconds = max(0, turn.clock_time - parked.time)
+    turn.emit(Kind.RESUMED, player.key, player.position, {"seconds": seconds})
     node, scope = turn.plan.nodes[player.position.step], player.position.scope
     if resume is Resume.ENTER:
         Walker(turn, number).stop_clocks_within(node)

@@ -59,10 +59,10 @@ class Scene:
         return Player(self, self._number)
 
     def voice(self) -> Voice:
-        plan = self._turn.plan
-        return Voice(
-            self.player, self, plan.texts, plan.language(self.profile(self._number).language)
-        )
+        plan, profile = self._turn.plan, self.profile(self._number)
+        voice = Voice(self.player, self, plan.texts, plan.language(profile.language))
+        voice.is_model = profile.kind == "llm"
+        return voice
 
     def finish(self) -> None:
         """Log what the function assigned or changed in place."""
@@ -152,7 +152,8 @@ class Scene:
 
     @property
     def settings(self) -> Mapping[str, Any]:
-        return self._turn.settings
+        cell = self._turn.player(self._number).cell if self._number else None
+        return self._turn.settings_in(cell)
 
     @property
     def now(self) -> float:

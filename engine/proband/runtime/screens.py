@@ -11,17 +11,19 @@ from proband.runtime.glance import Glance
 from proband.runtime.pages import Sent, Visit
 from proband.runtime.scene import Scene
 from proband.runtime.turn import Turn
-from proband.runtime.veiling import VeiledScene, veiled_draft
+from proband.runtime.veiling import VeiledScene
 from proband.runtime.watching import Watch
 from proband.store.state import PlayerState, SessionState
 from proband.study.errors import StudyError
 from proband.study.language import Language
 from proband.study.plan import Plan
-from proband.study.steps.flow import FINISHED, OWN_ENDINGS, End
+from proband.study.steps.flow import FINISHED, INVALID, OWN_ENDINGS, End
 from proband.study.steps.together import Gate
 from proband.study.veil import MASK
-from proband.study.view import View
+from proband.study.view import Typed, View
 from proband.study.voice import Voice
+
+_WORDED = {FINISHED, *OWN_ENDINGS} - {INVALID}
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,10 @@ class Screen:
     @property
     def seconds_left(self) -> float | None:
         return self.watch.seconds_left
+
+    @property
+    def has_stand_ins(self) -> bool:
+        return self.session.stand_ins and bool(self.plan.models)
 
     @property
     def paused(self) -> bool:
@@ -85,7 +91,7 @@ def screen(
     progress, visit = _progress(turn, player), Visit.of(turn, number)
     if visit is None:
         return Screen(*basics, waiting=_waiting(turn, player, voice), progress=progress)
-    typed = veiled_draft(visit, refused.sent if refused else None) if veiled else visit.draft()
+    typed = _veiled_draft(visit, refused.sent if refused else None) if veiled else visit.draft()
     errors = dict[str, str]()
     if refused and refused.errors and refused.sent.visit == player.visit:
         # What was typed into an action is in no draft.
@@ -94,6 +100,20 @@ def screen(
     if isinstance(scene, VeiledScene) and scene.gives_away(view):
         return Screen(*basics, waiting=_paragraph(voice.language, "veiled"), progress=progress)
     return Screen(*basics, view=view, progress=progress, can_go_back=visit.can_go_back())
+
+
+def _veiled_draft(visit: Visit, sent: Sent | None) -> Typed:
+    """Of the personal fields, only what came with this very request."""
+    personal = {field.name: field for field in visit.page.fields if field.personal}
+    fresh = sent if sent and sent.visit == visit.player.visit else Sent(0)
+    typed = {}
+    for name, values in visit.draft().items():
+        field = personal.get(name.partition("__")[0])
+        if field is None or (name in fresh.files and field.upload_bytes()):
+            typed[name] = values
+        elif name in fresh.typed:
+            typed[name] = fresh.typed[name]
+    return typed
 
 
 def _messages(turn: Turn, player: PlayerState) -> tuple[str, ...]:
@@ -128,7 +148,7 @@ def _ending(turn: Turn, player: PlayerState, voice: Voice) -> Ending:
         except StudyError as error:
             turn.errors.append(error)  # An edit since they ended must not cost them their code.
     link = panels.redirect(turn.session, player) or link
-    key = player.status if player.status in (FINISHED, *OWN_ENDINGS) else "ended"
+    key = player.status if player.status in _WORDED else "ended"
     # A seat in a lab has nowhere to go.
     return Ending(
         html or _paragraph(voice.language, key),

@@ -14,7 +14,7 @@ from proband.study.position import Position, Scope, parse_scope
 from proband.study.steps.base import Node
 from proband.study.steps.flow import DROPPED, PARTNER_LEFT, End
 from proband.study.steps.together import POLICIES
-from proband.study.units import group_key, player_key
+from proband.study.units import SESSION, group_key, player_key
 
 
 def can_still_arrive(turn: Turn, player: PlayerState, at: Position) -> bool:
@@ -83,13 +83,15 @@ def handle_leavers(turn: Turn, group: int, at: Position, waiting: Sequence[Playe
     if not leavers:
         return True
     policy = dropout_policy(turn, group)
-    if policy == "end" or all(player.left for player in seated if player.human):
+    # A model that has failed would fail again, and its group was not told to go on without it.
+    failed = any(leaver.agent == policy and leaver.kind == "llm" for leaver in leavers)
+    if policy == "end" or failed or all(player.left for player in seated if player.principal):
         for player in waiting:
             Walker(turn, player.number).eject(turn.plan.ending(PARTNER_LEFT))
         return False
     for leaver in leavers:
-        # An agent that has left would only leave again.
-        if policy == "continue" or not leaver.human:
+        # A script that has left would only leave again.
+        if policy == "continue" or (leaver.kind == "script" and not leaver.principal):
             turn.emit(Kind.UNSEATED, group_key(group), at, {"player": leaver.number})
         else:
             replace(turn, leaver, policy)
@@ -105,7 +107,8 @@ def replace(turn: Turn, leaver: PlayerState, agent: str) -> None:
     """A new participant takes the leaver's seats, place, clocks and non-personal values."""
     plan, ended = turn.plan, turn.tx.log.event(leaver.visit).payload
     node, scope = _origin(turn, leaver)
-    clocks = [(Position(step, parse_scope(text)), due) for step, text, due in ended["clocks"]]
+    lost = _time_given_back(turn, leaver)
+    clocks = [(Position(s, parse_scope(text)), due + lost) for s, text, due in ended["clocks"]]
     number = _new_agent(turn, agent, [(leaver, _own_names(turn, leaver))], node, clocks)
     _hand_over(turn, leaver, number, leaver.group or 0, Position(node.id, scope))
     walker = Walker(turn, number)
@@ -130,6 +133,20 @@ def join_cohort(
     number = _new_agent(turn, agent, [(leaver, own), (beside, place)], node, _clocks(turn, beside))
     _hand_over(turn, leaver, number, cohort, beside.position)
     Walker(turn, number).enter(node, beside.position.scope)
+
+
+def _time_given_back(turn: Turn, leaver: PlayerState) -> float:
+    """By how much pauses and outages have moved everyone else's deadlines since they left."""
+    kinds, total, paused = (Kind.PAUSED, Kind.UNPAUSED, Kind.TIME_RETURNED), 0.0, 0.0
+    for event in turn.tx.log.of_kinds(leaver.session, SESSION, *kinds):
+        if event.kind == Kind.PAUSED:
+            paused = event.time
+        elif event.seq > leaver.visit:
+            outage = event.kind == Kind.TIME_RETURNED
+            total += event.time - (
+                max(event.payload["since"], leaver.ended or 0) if outage else paused
+            )
+    return total
 
 
 def _hand_over(turn: Turn, leaver: PlayerState, agent: int, group: int, at: Position) -> None:
@@ -168,6 +185,20 @@ def _clocks(turn: Turn, player: PlayerState) -> list[tuple[Position, float]]:
     return [(d.position, d.due) for d in turn.tx.state.deadlines(player.session, player.key)]
 
 
+def join_agent(
+    turn: Turn, name: str, language: str, cell: int | None, simulated: bool = False
+) -> int:
+    number, kind = turn.session.joined + 1, turn.plan.study.agents[name].kind
+    who: dict[str, object] = {"kind": kind, "agent": name, "language": language}
+    if kind == "llm" and turn.session.stand_ins:
+        who |= {"kind": "script", "stand_in": True}
+    if cell is not None:
+        who |= {"cell": cell, "simulated": simulated}
+    turn.emit(Kind.JOINED, player_key(number), payload=who)
+    turn.tx.tokens.issue(turn.session.name, number, None)
+    return number
+
+
 def _new_agent(
     turn: Turn,
     name: str,
@@ -180,13 +211,10 @@ def _new_agent(
     if name not in agents:
         cure = did_you_mean(str(name), agents, "Add it to Study(agents={...}).")
         raise Misuse(f'seats the agent "{name}", which does not exist.{cure}')
-    number = turn.session.joined + 1
+    number = join_agent(turn, name, donors[0][0].language, donors[0][0].cell)
     unit = player_key(number)
-    who = {"kind": agents[name].kind, "agent": name, "language": donors[0][0].language}
-    turn.emit(Kind.JOINED, unit, payload=who)
     for donor, names in donors:
         turn.emit(Kind.INHERITED, unit, payload={"from": donor.key, "names": sorted(set(names))})
-    turn.tx.tokens.issue(turn.session.name, number, None)
     blocks = {outer.id for outer in node.ancestors() if outer.step.kind == "block"}
     for position, due in clocks:
         if position.step in blocks:

@@ -40,6 +40,8 @@ class Display:
     """Whether it offers a Start button."""
     reset_in: float | None = None
     """Seconds until it is reset, if nobody touches it."""
+    idle: float | None = None
+    """How many seconds each touch gives."""
     warns: bool = False
     """Whether it asks if anyone is still there."""
 
@@ -79,8 +81,10 @@ def beat(engine: Engine, link: Link, machine: str, touched: bool) -> Display:
     if changed or now - seat.seen > _SAVE_SECONDS:
         with engine.db.write() as tx:
             room, seat = _open(tx, link)
-            # Whoever touches a seat that is overdue is the next person, not the last.
-            _reset_if_due(engine, tx, room, seat)
+            # A page that has stayed open keeps its own time, also while we could not be reached.
+            # On one that has just been opened, the touch is the next person's.
+            if not (touched and machine == seat.machine and _is_in_use(tx, room, seat)):
+                _reset_if_due(engine, tx, room, seat)
             clash = now if is_here(seat, now) and machine != seat.machine else seat.clash
             used = now if touched else seat.used
             tx.rooms.note(seat._replace(seen=now, used=used, machine=machine, clash=clash))
@@ -137,7 +141,8 @@ def _display(engine: Engine, tx: Transaction, room: Room, seat: Seat) -> Display
     if player and (left is None or left > 0):
         token = tx.tokens.of(session.name, player.number)
         soon = left is not None and left < min(_WARNING_SECONDS, (room.idle or 0) / 2)
-        return Display(seat, plan, token, reset_in=left, warns=soon and player.active)
+        idle = room.idle if player.active else None
+        return Display(seat, plan, token, reset_in=left, idle=idle, warns=soon and player.active)
     offers_start = room.idle is not None and session.admits and session.paused is None
     return Display(seat, plan, walk_in=offers_start)
 
@@ -149,9 +154,17 @@ def _seconds_left(engine: Engine, tx: Transaction, room: Room, seat: Seat) -> fl
     now, pages = engine.clock(), engine.plans[session.study].pages
     if player.ended is not None:
         return player.ended + min(room.idle, _ENDING_SECONDS) - now
-    waits = session.paused or player.held or (player.pool and player.position.step not in pages)
-    # Someone whom we keep waiting is not idle.
+    # Someone whom we keep waiting is not idle, and a page with a clock may be one to watch.
+    timed = any(d.position == player.position for d in tx.state.deadlines(session.name, player.key))
+    waits = (
+        session.paused or player.held or player.parked or player.position.step not in pages or timed
+    )
     return None if waits else max(seat.used, player.since) + room.idle - now
+
+
+def _is_in_use(tx: Transaction, room: Room, seat: Seat) -> bool:
+    player = occupant(tx, room, seat)
+    return player is not None and player.active
 
 
 def _is_due(engine: Engine, tx: Transaction, room: Room, seat: Seat) -> bool:

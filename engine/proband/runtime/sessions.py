@@ -8,6 +8,7 @@ from enum import StrEnum
 from itertools import count
 from typing import Any
 
+from proband.runtime.design import Design
 from proband.runtime.turn import Turn
 from proband.store import codec
 from proband.store.events import Cause, Event, Kind
@@ -47,6 +48,8 @@ class Opening:
     size: int | None = None
     test: bool = False
     entry: Entry = Entry.ANYONE
+    stand_ins: bool = False
+    design: Design | None = None
 
 
 def need_name(name: str, what: str) -> None:
@@ -95,6 +98,8 @@ def open_session(tx: Transaction, plan: Plan, now: float, opening: Opening) -> S
         "size": opening.size,
         "test": opening.test,
         "entry": opening.entry,
+        "stand_ins": opening.stand_ins,
+        "design": opening.design and opening.design.stored(),
     }
     _log(tx, name, now, Kind.OPENED, plan.version, payload)
     adopt(Turn(tx, plan, need_session(tx, name), now, Cause.ADMIN))
@@ -108,11 +113,15 @@ def close_session(tx: Transaction, name: str, now: float) -> None:
         _log(tx, name, now, Kind.CLOSED, session.versions[-1], {})
 
 
-def configure(tx: Transaction, plan: Plan, name: str, now: float, given: Mapping[str, Any]) -> None:
-    """Replace a session's settings with the study's defaults and those `given`."""
-    settings = stored_settings(plan, given)
-    if codec.dumps(settings) != need_session(tx, name).settings:
-        _log(tx, name, now, Kind.CONFIGURED, plan.version, {"settings": settings})
+def reconfigure(tx: Transaction, plan: Plan, now: float, opening: Opening) -> None:
+    """Give a session the settings and stand-ins that it would have if it were opened now."""
+    session, settings = (
+        need_session(tx, opening.name or ""),
+        stored_settings(plan, opening.settings),
+    )
+    if (codec.dumps(settings), opening.stand_ins) != (session.settings, session.stand_ins):
+        changes = {"settings": settings, "stand_ins": opening.stand_ins}
+        _log(tx, session.name, now, Kind.CONFIGURED, plan.version, changes)
 
 
 def stored_settings(plan: Plan, given: Mapping[str, Any]) -> Any:

@@ -35,7 +35,7 @@ def settle(turn: Turn) -> None:
 def _refresh(turn: Turn, gate: Gate) -> None:
     """A live page has changed: it may be over, and agents on it may want to act."""
     waits = turn.plan.pages[gate.at.step].until is not None
-    if not (waits or turn.session.joined > turn.session.people):
+    if not (waits or turn.session.joined > turn.session.people or turn.session.design):
         return
     for player in gates.waiting_at(turn, gate):
         if waits:

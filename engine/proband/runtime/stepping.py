@@ -10,19 +10,24 @@ from proband.runtime.glance import Glance
 from proband.runtime.parking import Resume, park
 from proband.runtime.scene import Scene
 from proband.runtime.turn import Turn
+from proband.runtime.veiling import ModelScene
 from proband.store import codec
 from proband.store.events import Kind, Source
 from proband.store.groups import Gate
 from proband.study.agents import pause
 from proband.study.errors import Misuse, StudyError
 from proband.study.position import Position, Scope, scope_text
+from proband.study.steps import together
 from proband.study.steps.base import Node, seconds
 from proband.study.steps.flow import FINISHED, End
 from proband.study.steps.page import Page
+from proband.study.text import visible_text
 from proband.study.units import SESSION, group_key
 from proband.study.voice import Spec, Voice, is_function
 
 T = TypeVar("T")
+_LIVE_MODEL_SECONDS = 1.0
+"""So that a burst of changes to a live page costs one call."""
 
 
 class Stepping(Glance):
@@ -98,7 +103,7 @@ class Stepping(Glance):
     ) -> bool:
         turn, session, owner = self.turn, self.turn.session.name, self.owner
         # Inside a ForEach it is the items that are balanced, at whatever place they come.
-        strata = [*stratum, *self._pass_keys()]
+        strata = [*stratum, *self._pass_keys(), *self._cell()]
         pool = f"{self.node.id}|{_digest(strata)}" if strata else self.node.id
         place = turn.tx.state.place(session, owner, self.at)
         # After Back, or for a group's second member, the draw stands if it still applies.
@@ -164,6 +169,11 @@ class Stepping(Glance):
         turn, gate = self.turn, Gate(self.owner, self.at)
         first = turn.tx.groups.first_waiting(turn.session.name, gate) is None
         turn.emit(Kind.QUEUED, self.unit, self.at, {"pool": gate.pool})
+        text = cast(together.Gate, self.node.step).text
+        if text and turn.player(self.number).agent in turn.plan.models:
+            # A model has no turn here, but must know later what a person would have read.
+            html = ModelScene(turn, self.number, self.at).voice().html(text, inline=False)
+            turn.emit(Kind.SHOWN, self.unit, self.at, {"page": visible_text(html)}, self.number)
         if first and self.node.step.kind == "call":
             turn.tx.jobs.want(turn.session.name, gate.pool, self.at, turn.now)
 
@@ -174,21 +184,21 @@ class Stepping(Glance):
             seat for s in steps for seat in turn.tx.groups.seats(turn.session.name, self.number, s)
         ]
         cohort = max((seat.group for seat in seats), default=None)
-        if cohort is None and not self.is_human:
+        if cohort is None and not turn.player(self.number).principal:
             self.eject(plan.root.branches[0][-1])  # It was seated for one group, which is over.
             return
         stratum = self.evaluate(lambda player: [player[name] for name in within])
         self.start_clock(timeout)
         if turn.actor == self.number:
             presence.save(turn, self.number)
-        pool = f"{group_key(cohort) if cohort else SESSION}|{_digest(stratum)}"
+        pool = f"{group_key(cohort) if cohort else SESSION}|{_digest([*stratum, *self._cell()])}"
         turn.emit(Kind.QUEUED, self.unit, self.at, {"pool": pool})
 
     def end(self, status: str, code: str | None) -> None:
         turn, node, scope = self.turn, self.node, self.scope
-        together = self.evaluate(lambda unit: [p.number for p in getattr(unit, "players", ())])
+        fellows = self.evaluate(lambda unit: [p.number for p in getattr(unit, "players", ())])
         self._finish(status, code, self.at)
-        for number in together:
+        for number in fellows:
             if turn.player(number).active:
                 Stepping(turn, number).eject(node, scope)
 
@@ -210,7 +220,7 @@ class Stepping(Glance):
         if player.group and status != FINISHED:
             seats = turn.tx.groups.members(player.session, player.group)
             people = (turn.player(seat.number) for seat in seats)
-            if all(other.left for other in people if other.human):
+            if all(other.left for other in people if other.principal):
                 turn.emit(Kind.GONE, group_key(player.group), self.at)  # Its arms are free again.
 
     def _withdraw_path(self, since: int) -> None:
@@ -223,6 +233,11 @@ class Stepping(Glance):
         # A pass of this loop may now be about another item.
         if self.node.step.loop and self.node.step.kind == "for_each":
             turn.tx.drafts.clear_loop(player, self.node.step.loop)
+
+    def _cell(self) -> list[int]:
+        """A simulation balances and matches within each of its cells."""
+        cell = self.turn.player(self.number).cell
+        return [] if cell is None else [cell]
 
     def _pass_keys(self) -> list[Any]:
         facts, session = self.turn.tx.facts, self.turn.session.name
@@ -250,6 +265,8 @@ class Stepping(Glance):
                 with agent.blamed():
                     scene = Scene(turn, self.number, player.position)
                     delay = pause(scene.voice().value(agent.delay))
+                if agent.kind == "llm" and player.pool:
+                    delay = max(delay, _LIVE_MODEL_SECONDS)
         except StudyError as error:
             park(turn, self.number, player.position, Resume.SHOW, error)
         else:

@@ -10,7 +10,7 @@ _BATCH = 50
 class Ticker:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._studies = list(engine.plans)
+        self._studies = engine.runners
         self._last_beat = engine.clock()
 
     def beat(self) -> None:

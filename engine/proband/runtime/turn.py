@@ -8,6 +8,7 @@ from functools import cached_property
 from itertools import islice
 from typing import Any
 
+from proband.runtime.design import Cell, read_design
 from proband.store import codec
 from proband.store.events import Cause, Event, Kind, Source
 from proband.store.state import PlayerState, SessionState
@@ -45,6 +46,18 @@ class Turn:
         stored = codec.from_text(self.session.settings)
         added = {k: v for k, v in self.plan.study.settings.items() if k not in stored}
         return Settings(stored | copy.deepcopy(added))
+
+    def cell(self, number: int | None) -> Cell | None:
+        design = self.session.design
+        return read_design(design).cells[number] if design and number is not None else None
+
+    def settings_in(self, cell: int | None) -> Settings:
+        varied = self.cell(cell)
+        return (
+            Settings(self.settings | copy.deepcopy(dict(varied.settings)))
+            if varied
+            else self.settings
+        )
 
     @property
     def paused(self) -> bool:

@@ -1,19 +1,21 @@
-"""A page for someone who has come back by their label. Anyone might know that label."""
+"""Pages without personal answers: for a model, or for someone who has shown only a label."""
 
+import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from markupsafe import Markup
 
-from proband.runtime.pages import Sent, Visit
 from proband.runtime.scene import Scene
 from proband.runtime.turn import Turn
+from proband.store import codec
 from proband.study.errors import Interruption, Unanswered
 from proband.study.position import Position
 from proband.study.veil import MASK, Veiled
-from proband.study.view import Question, Typed, View
+from proband.study.view import Question, View
 
 _SHORTEST_SECRET = 3
+_WRITTEN = ("text", "long_text", "email", "date")
 
 
 class VeiledScene(Scene):
@@ -70,18 +72,39 @@ class VeiledScene(Scene):
         return any(text.lower() in shown.lower() for text in secrets | escaped)
 
 
-def veiled_draft(visit: Visit, sent: Sent | None) -> Typed:
-    """Of the personal fields, only what came with this very request."""
-    personal = {field.name: field for field in visit.page.fields if field.personal}
-    fresh = sent if sent and sent.visit == visit.player.visit else Sent(0)
-    typed = {}
-    for name, values in visit.draft().items():
-        field = personal.get(name.partition("__")[0])
-        if field is None or (name in fresh.files and field.upload_bytes()):
-            typed[name] = values
-        elif name in fresh.typed:
-            typed[name] = fresh.typed[name]
-    return typed
+class ModelScene(VeiledScene):
+    """A model may see what it has made up itself, but nobody else's personal answers."""
+
+    def _veil(self, unit: str, name: str, value: Any) -> Any:
+        return value if unit == self._own else super()._veil(unit, name, value)
+
+    def writing_plain(self, write: Callable[[], str]) -> str:
+        return self.writing(lambda: Markup.escape(write())).unescape()
+
+    def read(self, unit: str, name: str) -> Any:
+        # Someone whose seat it has taken may have given this answer, which it did not inherit.
+        lacking = name in self._turn.plan.personal and self.get(unit, name, self) is self
+        return MASK if lacking and self._masking else super().read(unit, name)
+
+
+def scrubber(turn: Turn, number: int) -> Callable[[str], str]:
+    """Masks a player's and their group's written personal answers, wherever code has put them."""
+    player, plan = turn.player(number), turn.plan
+    names = [name for name in plan.personal if plan.declared[name].kind in _WRITTEN]
+    seats = turn.tx.groups.members(player.session, player.group) if player.group and names else []
+    people = [turn.player(n) for n in {number, *(seat.number for seat in seats)}]
+    values = [
+        codec.from_text(fact.text, plain=True)
+        for person in people
+        for name in (names if person.human else ())
+        for fact in turn.tx.facts.newest(player.session, person.key, name)
+    ]
+    secrets = sorted(
+        {t for t in _texts(values) if len(t) >= _SHORTEST_SECRET}, key=len, reverse=True
+    )
+    spelt = (r"\s+".join(map(re.escape, secret.split())) for secret in secrets)
+    pattern = re.compile(rf"(?<!\w)({'|'.join(spelt)})(?!\w)", re.IGNORECASE)
+    return lambda text: pattern.sub(MASK, text) if secrets else text
 
 
 def _made_by_code(question: Question) -> Iterator[str]:

@@ -1,14 +1,15 @@
-"""Does the leased jobs: agents' turns and Calls. No write lock is held while their code runs."""
+"""Leased jobs: Calls, and scripts' turns. No write lock is held while their code runs."""
 
 from collections.abc import Callable
 from random import Random
-from typing import Any, TypeVar, cast
+from typing import Any, Protocol, TypeVar, cast
 
 from proband.runtime import acting, clocks, gates, moves
 from proband.runtime.engine import Engine
 from proband.runtime.pages import Sent, Visit
 from proband.runtime.parking import Resume, park, park_all
 from proband.runtime.scene import Scene
+from proband.runtime.turn import Turn
 from proband.store import codec
 from proband.store.events import Cause, Source
 from proband.store.groups import Gate
@@ -23,7 +24,7 @@ LEASE_SECONDS = 15
 
 
 def claim(engine: Engine, limit: int) -> list[Job]:
-    studies, now = list(engine.plans), engine.clock()
+    studies, now = engine.runners, engine.clock()
     with engine.db.read() as tx:
         due = tx.jobs.next_due(studies)
     if due is None or due > now or limit <= 0:
@@ -32,60 +33,89 @@ def claim(engine: Engine, limit: int) -> list[Job]:
         return tx.jobs.claim(studies, now, now + LEASE_SECONDS, limit)
 
 
-def do(engine: Engine, job: Job) -> None:
-    with engine.db.read() as tx:
-        node = engine.turn(tx, job.session).plan.nodes.get(job.at.step)
-    if node and isinstance(node.step, Call):
-        _call(engine, job, node.step)
-    else:
-        _agents_turn(engine, job)
+class Task(Protocol):
+    """A claimed job, in three parts so that a simulation can keep its results in order."""
+
+    @property
+    def is_slow(self) -> bool: ...
+
+    def work(self) -> None:
+        """Whatever takes time. It writes nothing, and may run in any thread."""
+
+    def finish(self) -> None:
+        """Give up the job, and store its result unless that has gone stale."""
 
 
-def _call(engine: Engine, job: Job, call: Call) -> None:
-    gate, result, failure = Gate(job.unit, job.at), None, None
-    with engine.db.read() as tx:
-        first = tx.groups.first_waiting(job.session, gate)
-    if first is not None:
-        player = live_player(engine, job.session, first, job.at)
-        try:
-            with call.blamed():
-                result = call.fn(player if call.per == "player" else getattr(player, call.per))
-                codec.encode(result)
-        except StudyError as error:
-            failure = error
-    with engine.writing(job.session, Cause.SERVER) as turn:
-        if not turn.tx.jobs.finish(job) or first is None:
+class CallTask:
+    is_slow = True
+
+    def __init__(self, engine: Engine, job: Job, call: Call) -> None:
+        self.engine, self.job, self.call = engine, job, call
+        self.gate = Gate(job.unit, job.at)
+        with engine.db.read() as tx:
+            self.first = tx.groups.first_waiting(job.session, self.gate)
+        self.result: Any = None
+        self.failure: StudyError | None = None
+
+    def work(self) -> None:
+        if self.first is None:
             return
-        for waiting in gates.waiting_at(turn, gate):
-            clocks.catch_up(turn, waiting.number)  # A result after the deadline is stale.
-        if still := gates.waiting_at(turn, gate):
-            if failure:
-                park_all(turn, still, failure, Resume.ENTER)
-            else:
-                gates.complete_call(turn, gate, call, result, Source.CODE)
-
-
-def _agents_turn(engine: Engine, job: Job) -> None:
-    number, sent, failure = int(job.unit[1:]), None, None
-    with engine.db.read() as tx:
-        turn = engine.turn(tx, job.session)
-        seen = turn.player(number).visit
-        visit = Visit.of(turn, number)
+        player, per = (
+            live_player(self.engine, self.job.session, self.first, self.job.at),
+            self.call.per,
+        )
         try:
-            sent = _decide(visit) if visit and visit.at == job.at else None
+            with self.call.blamed():
+                self.result = self.call.fn(player if per == "player" else getattr(player, per))
+                codec.encode(self.result)
         except StudyError as error:
-            failure = error
-    with engine.writing(job.session, Cause.AGENT) as turn:
-        held = turn.tx.jobs.finish(job)
-        clocks.catch_up(turn, number)
-        if held and (visit := Visit.of(turn, number, seen)):
+            self.failure = error
+
+    def finish(self) -> None:
+        with self.engine.writing(self.job.session, Cause.SERVER) as turn:
+            self.conclude(turn, turn.tx.jobs.finish(self.job) and self.first is not None)
+
+    def conclude(self, turn: Turn, counts: bool) -> None:
+        for waiting in gates.waiting_at(turn, self.gate) if counts else ():
+            clocks.catch_up(turn, waiting.number)  # A result after the deadline is stale.
+        if counts and (still := gates.waiting_at(turn, self.gate)):
+            if self.failure:
+                park_all(turn, still, self.failure, Resume.ENTER)
+            else:
+                gates.complete_call(turn, self.gate, self.call, self.result, Source.CODE)
+
+
+class ScriptTask:
+    is_slow = False
+
+    def __init__(self, engine: Engine, job: Job) -> None:
+        self._engine, self._job, self._number = engine, job, int(job.unit[1:])
+        self._sent: Sent | None = None
+        self._failure: StudyError | None = None
+        with engine.db.read() as tx:
+            turn = engine.turn(tx, job.session)
+            self._seen = turn.player(self._number).visit
+            visit = Visit.of(turn, self._number)
             try:
-                if failure:
-                    raise failure
-                if sent:
-                    _apply(visit, sent)
+                self._sent = _decide(visit) if visit and visit.at == job.at else None
             except StudyError as error:
-                park(turn, number, visit.at, Resume.SHOW, error)
+                self._failure = error
+
+    def work(self) -> None:
+        pass
+
+    def finish(self) -> None:
+        with self._engine.writing(self._job.session, Cause.AGENT) as turn:
+            held = turn.tx.jobs.finish(self._job)
+            clocks.catch_up(turn, self._number)
+            if held and (visit := Visit.of(turn, self._number, self._seen)):
+                try:
+                    if self._failure:
+                        raise self._failure
+                    if self._sent:
+                        _apply(visit, self._sent)
+                except StudyError as error:
+                    park(turn, self._number, visit.at, Resume.SHOW, error)
 
 
 def _decide(visit: Visit) -> Sent | None:

@@ -51,6 +51,9 @@ class Kind(StrEnum):
     READ = "read"
     CORRECTED = "corrected"
     ADJUSTED = "adjusted"
+    SHOWN = "shown"
+    PROMPTED = "prompted"
+    TROUBLE = "trouble"
 
 
 class Cause(StrEnum):

@@ -30,11 +30,12 @@ class Jobs:
         self._sql = sql
 
     def want(self, session: str, unit: str, at: Position, due: float) -> None:
-        """Ask for a job. One that is waiting keeps its time; one under way is done once more."""
+        """Ask for a job. One that is waiting is not put off; one under way is done once more."""
         self._sql.run(
             "INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?, 1, NULL) "
             "ON CONFLICT (session, unit, step, scope) "
-            "DO UPDATE SET wanted = jobs.wanted + 1, again = excluded.again",
+            "DO UPDATE SET wanted = jobs.wanted + 1, again = excluded.again, due = CASE WHEN "
+            "jobs.lease IS NULL AND excluded.due < jobs.due THEN excluded.due ELSE jobs.due END",
             *(session, unit, at.step, scope_text(at.scope), due, due),
         )
 
@@ -71,6 +72,11 @@ class Jobs:
             update = f"UPDATE jobs SET due = again, lease = NULL WHERE {held}"
             self._sql.run(update, *_key(job), job.lease)
         return row is not None
+
+    def put_off(self, job: Job, due: float) -> None:
+        """Ask for a job that has just been finished again, and no sooner than this."""
+        self._sql.run(f"DELETE FROM jobs WHERE {_JOB}", *_key(job))
+        self.want(job.session, job.unit, job.at, due)
 
     def release_all(self, study: str) -> None:
         """At a start, nobody is working on anything."""

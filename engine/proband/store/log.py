@@ -53,6 +53,23 @@ class Log:
         )
         return [*map(_event, self._sql.all(select, session, subject, before or 2**62, limit))]
 
+    def of_kinds(self, session: str, subject: str, *kinds: Kind) -> list[Event]:
+        """Some of a unit's events, oldest first."""
+        select = (
+            f"SELECT {_COLUMNS}, seq FROM events WHERE session = ? AND subject = ? "
+            f"AND kind IN ({', '.join('?' * len(kinds))}) ORDER BY seq"
+        )
+        return [*map(_event, self._sql.all(select, session, subject, *kinds))]
+
+    def cached_reply(self, key: str) -> Event | None:
+        """The first time that a model answered this very request, in any session."""
+        (seq,) = self._sql.one("SELECT min(seq) FROM replies WHERE key = ?", key)
+        return self.event(seq) if seq else None
+
+    def last_time(self, session: str) -> float:
+        select = "SELECT time FROM events WHERE +session = ? ORDER BY seq DESC LIMIT 1"
+        return float(self._sql.one(select, session)[0])
+
     def pages_seen(self, session: str, subject: str) -> list[str]:
         """Each page that a player has come to, in order."""
         select = "SELECT step FROM events WHERE session = ? AND subject = ? AND kind = ?"

@@ -7,6 +7,7 @@ from typing import Any
 from proband.store.codec import dumps
 from proband.store.events import UNDONE_BY_BACK, Event, Kind, Source
 from proband.store.sql import Sql
+from proband.store.state import STAND_IN, simulation_runner
 from proband.study.position import scope_text
 from proband.study.steps.flow import FINISHED
 
@@ -45,19 +46,20 @@ def _session(sql: Sql, e: Event, changes: str, *values: Any) -> None:
 @_on(Kind.OPENED)
 def _opened(sql: Sql, e: Event, seq: int) -> None:
     p = e.payload
+    runner = simulation_runner(e.session) if p["design"] else p["study"]
     sql.run(
-        "INSERT INTO sessions (name, study, seed, settings, size, test, opened, entry) "
-        "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO sessions (name, study, seed, settings, size, test, opened, entry, runner, "
+        "design, stand_ins) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         *(e.session, p["study"], p["seed"], dumps(p["settings"]), p["size"], p["test"], e.time),
-        p["entry"],
+        *(p["entry"], runner, p["design"] and dumps(p["design"]), int(p["stand_ins"])),
     )
 
 
 @_on(Kind.CONFIGURED)
 def _configured(sql: Sql, e: Event, seq: int) -> None:
-    for column in e.payload.keys() & {"size", "entry"}:
+    for column in e.payload.keys() & {"size", "entry", "stand_ins"}:
         _session(sql, e, f"{column} = ?", e.payload[column])
-    for column in e.payload.keys() & {"settings", "holds", "endings"}:
+    for column in e.payload.keys() & {"settings", "holds", "endings", "budget", "design"}:
         _session(sql, e, f"{column} = ?", dumps(e.payload[column]))
 
 
@@ -109,13 +111,15 @@ def _clock_time(sql: Sql, e: Event) -> float:
 
 @_on(Kind.JOINED)
 def _joined(sql: Sql, e: Event, seq: int) -> None:
-    p, number = e.payload, int(e.subject[1:])
+    p, number, simulated = e.payload, int(e.subject[1:]), e.payload.get("simulated", False)
     sql.run(
-        "INSERT INTO players (session, number, kind, agent, language, started, version) "
-        "VALUES (?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO players (session, number, kind, agent, language, started, version, cell, "
+        "simulated, model) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         *(e.session, number, p["kind"], p["agent"], p["language"], e.time, e.version),
+        *(p.get("cell"), int(simulated), STAND_IN if p.get("stand_in") else None),
     )
-    _session(sql, e, "joined = joined + 1, people = people + ?", int(p["kind"] == "human"))
+    principal = simulated or p["kind"] == "human"
+    _session(sql, e, "joined = joined + 1, people = people + ?", int(principal))
 
 
 @_on(Kind.IDENTIFIED)
@@ -404,14 +408,40 @@ def _read(sql: Sql, e: Event, seq: int) -> None:
 @_on(Kind.CORRECTED)
 def _corrected(sql: Sql, e: Event, seq: int) -> None:
     # In the old value's place, so that it belongs to the same page and pass, and Back treats it so.
-    for name, value in e.payload.get("values", {}).items():
+    values = e.payload.get("values", {})
+    for name, value in values.items():
         sql.run(
-            f"UPDATE facts SET value = ?, source = ? WHERE {_UNIT} AND name = ? AND seq = ?",
-            *(dumps(value), e.payload["source"], *_unit(e), name, e.payload["of"]),
+            "INSERT INTO facts SELECT session, unit, ?, seq, step, scope, home, ?, hidden, ? "
+            f"FROM facts WHERE {_UNIT} AND name = ? AND seq = ? "
+            "ON CONFLICT (session, unit, name, seq) "
+            "DO UPDATE SET value = excluded.value, source = excluded.source",
+            *(name, e.payload["source"], dumps(value), *_unit(e), min(values), e.payload["of"]),
         )
-        _player(sql, e, "corrected = corrected || ?", f"{name} ")
+    if values:
+        _player(sql, e, "corrected = corrected || ?", f"{min(values)} ")
 
 
 @_on(Kind.ADJUSTED)
 def _adjusted(sql: Sql, e: Event, seq: int) -> None:
     _add(sql, e, "adjustment", e.payload["amount"])
+
+
+@_on(Kind.PROMPTED)
+def _prompted(sql: Sql, e: Event, seq: int) -> None:
+    p = e.payload
+    if p.get("reply") is None or p["model"] == STAND_IN:
+        return
+    if not p.get("in_call"):
+        _player(
+            sql, e, "model = ?, temperature = ?", p["model"], p["parameters"].get("temperature")
+        )
+    if not p["cached"]:
+        sql.run("INSERT INTO replies VALUES (?, ?, ?)", p["key"], e.session, seq)
+        (cost,) = sql.one("SELECT cost FROM sessions WHERE name = ?", e.session)
+        total = str(Decimal(cost) + Decimal(p["cost"] or 0))
+        _session(sql, e, "tokens = tokens + ?, cost = ?", sum(p["tokens"]), total)
+
+
+@_on(Kind.TROUBLE)
+def _trouble(sql: Sql, e: Event, seq: int) -> None:
+    _session(sql, e, "trouble = ?", e.payload["message"])

@@ -64,6 +64,15 @@ class Roster:
         )
         return [*map(Stop._make, self._sql.all(select, session))]
 
+    def count_simulated(self, session: str) -> tuple[int, int]:
+        """How many are active: of a simulation's own agents, and of all."""
+        select = (
+            "SELECT coalesce(sum(simulated), 0), count(*) FROM players "
+            "INDEXED BY players_elsewhere WHERE session = ? AND status = 'active'"
+        )
+        own, everyone = self._sql.one(select, session)
+        return own, everyone
+
     def gates(self, session: str, limit: int) -> list[tuple[Gate, int, float]]:
         """Where people are together, how many, and since when; the longest wait first."""
         select = (

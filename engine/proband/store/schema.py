@@ -17,6 +17,7 @@ DERIVED = (
     "deadlines",
     "members",
     "acts",
+    "replies",
 )
 """The tables that can be rebuilt from the log."""
 
@@ -65,7 +66,13 @@ CREATE TABLE sessions (
     joined INTEGER NOT NULL DEFAULT 0, versions TEXT NOT NULL DEFAULT '', folder TEXT,
     people INTEGER NOT NULL DEFAULT 0, groups INTEGER NOT NULL DEFAULT 0,
     entry TEXT NOT NULL, paused REAL, holds TEXT NOT NULL DEFAULT '[]',
-    endings TEXT NOT NULL DEFAULT '{}', revision INTEGER NOT NULL DEFAULT 0
+    endings TEXT NOT NULL DEFAULT '{}', revision INTEGER NOT NULL DEFAULT 0,
+    runner TEXT NOT NULL, design TEXT, stand_ins INTEGER NOT NULL,
+    budget TEXT NOT NULL DEFAULT '{}', tokens INTEGER NOT NULL DEFAULT 0,
+    cost TEXT NOT NULL DEFAULT '0', trouble TEXT
+) WITHOUT ROWID;
+CREATE TABLE replies (
+    key TEXT NOT NULL, session TEXT NOT NULL, seq INTEGER NOT NULL, PRIMARY KEY (key, seq)
 ) WITHOUT ROWID;
 CREATE TABLE players (
     session TEXT NOT NULL, number INTEGER NOT NULL, kind TEXT NOT NULL, agent TEXT,
@@ -78,7 +85,8 @@ CREATE TABLE players (
     ended REAL, code TEXT, grp INTEGER, member INTEGER, role TEXT, pool TEXT, seat TEXT,
     held INTEGER NOT NULL DEFAULT 0, hold TEXT, message INTEGER,
     revision INTEGER NOT NULL DEFAULT 0, adjustment TEXT NOT NULL DEFAULT '0',
-    corrected TEXT NOT NULL DEFAULT '',
+    corrected TEXT NOT NULL DEFAULT '', cell INTEGER, simulated INTEGER NOT NULL DEFAULT 0,
+    model TEXT, temperature REAL,
     PRIMARY KEY (session, number)
 ) WITHOUT ROWID;
 CREATE UNIQUE INDEX players_by_label ON players (session, label) WHERE label IS NOT NULL;

@@ -11,6 +11,9 @@ from proband.study.position import Position, parse_scope, scope_text
 from proband.study.steps.flow import ACTIVE, FINISHED
 from proband.study.units import player_key
 
+STAND_IN = "stand-in"
+"""In place of a model's name, for a script that has its seat."""
+
 
 @dataclass(frozen=True, slots=True)
 class SessionState:
@@ -28,7 +31,7 @@ class SessionState:
     """The study's versions that it has run, oldest first."""
     folder: str
     people: int
-    """Those of the joined who are not agents."""
+    """Those of the joined who are principals: people, or a simulation's own agents."""
     groups: int
     entry: str
     """Whom the public link admits: see `Entry`."""
@@ -40,6 +43,18 @@ class SessionState:
     """By status, a code and a redirect that take the place of the study's."""
     revision: int
     """The last event that changed what lies over everyone's page."""
+    runner: str
+    """Who keeps its clocks and works its jobs: its study's servers, or else one simulation."""
+    design: str | None
+    """What a simulation crosses, in stored form."""
+    stand_ins: bool
+    """Whether scripts take the seats of language models."""
+    budget: str
+    """The most `tokens` and `money` that its models may use, as JSON."""
+    tokens: int
+    cost: str
+    trouble: str | None
+    """Why its models cannot be asked just now."""
 
     @property
     def admits(self) -> bool:
@@ -90,6 +105,12 @@ class PlayerState(NamedTuple):
     """Money that the admin has added to their payment."""
     corrected: str
     """The names of the variables that the admin has corrected, each followed by a space."""
+    cell: int | None
+    """In a simulation, which combination of its design they belong to."""
+    simulated: bool
+    """Whether this is an agent that started at the top, as a person would."""
+    model: str | None
+    temperature: float | None
 
     @property
     def key(self) -> str:
@@ -106,6 +127,11 @@ class PlayerState(NamedTuple):
     @property
     def human(self) -> bool:
         return self.kind == "human"
+
+    @property
+    def principal(self) -> bool:
+        """Whether they take part in their own right, and were not seated for someone's sake."""
+        return self.human or bool(self.simulated)
 
 
 @dataclass(frozen=True, slots=True)
@@ -176,8 +202,11 @@ class State:
         return sorted(number for (number,) in self._sql.all(select, session))
 
     def statuses(self, session: str) -> dict[str, int]:
-        select = "SELECT status, count(*) FROM players WHERE session = ? AND kind = 'human'"
-        return dict(self._sql.all(f"{select} GROUP BY status", session))
+        select = (
+            "SELECT status, count(*) FROM players "
+            "WHERE session = ? AND (kind = 'human' OR simulated = 1) GROUP BY status"
+        )
+        return dict(self._sql.all(select, session))
 
     def occupied(self, session: str) -> set[str]:
         """The steps at which someone is who has neither ended nor gone."""
@@ -230,10 +259,14 @@ class State:
         return dict(self._sql.all(select, study))
 
 
+def simulation_runner(session: str) -> str:
+    return f"simulation {session}"
+
+
 def served(studies: Sequence[str], or_paused: bool = False) -> str:
-    """A condition that a row's session runs one of these studies, which are its parameters."""
+    """A condition that a row's session has one of these runners, which are its parameters."""
     marks, running = ", ".join("?" * len(studies)), "" if or_paused else " AND paused IS NULL"
-    return f"(SELECT study FROM sessions WHERE name = session{running}) IN ({marks})"
+    return f"(SELECT runner FROM sessions WHERE name = session{running}) IN ({marks})"
 
 
 def _session(row: Any) -> SessionState:
@@ -241,7 +274,8 @@ def _session(row: Any) -> SessionState:
     return SessionState(
         *(name, study, seed, settings, size, bool(test), opened, bool(closed), joined),
         *(tuple(versions.split()), folder, row[11], row[12], row[13], row[14]),
-        *(tuple(loads(row[15])), loads(row[16]), row[17]),
+        *(tuple(loads(row[15])), loads(row[16]), row[17], row[18], row[19], bool(row[20])),
+        *row[21:],
     )
 
 
@@ -259,7 +293,7 @@ def player_of(row: Any) -> PlayerState:
             back,
         ),
         *(bool(rewound), bool(timed_out), bool(gone), parked, Decimal(payoff), *row[20:27]),
-        *(bool(row[27]), *row[28:31], Decimal(row[31]), row[32]),
+        *(bool(row[27]), *row[28:31], Decimal(row[31]), *row[32:]),
     )
     return PlayerState._make(fields)
 

@@ -1,6 +1,9 @@
 """Descriptions of players that are not people."""
 
-from collections.abc import Callable, Iterable
+import json
+import re
+from collections.abc import Callable, Iterable, Mapping
+from contextvars import ContextVar
 from typing import Any, ClassVar
 
 from proband.study.errors import Misuse
@@ -9,6 +12,10 @@ from proband.study.part import Part
 from proband.study.units import Player
 from proband.study.view import View
 from proband.study.voice import Spec, is_function
+
+_BASE_URL = re.compile(r"https?://[^\s@?#]+")
+_VARIABLE = re.compile(r"[A-Z][A-Z0-9_]{0,63}")
+_OUR_PARAMETERS = {"model", "messages", "temperature", "stream", "n", "response_format", "api_key"}
 
 
 class Agent(Part):
@@ -51,18 +58,77 @@ class Scripted(Agent):
 
 
 class LLM(Agent):
-    """Describes a language model as a player. A study may name one, but it cannot take a seat."""
+    """A language model as a player, behind any endpoint that speaks OpenAI's chat completions."""
 
     kind = "llm"
 
     def __init__(
-        self, *, persona: Spec = None, model: Spec = None, temperature: Spec = None, delay: Spec = 0
+        self,
+        *,
+        persona: Spec = None,
+        model: Spec = None,
+        temperature: Spec = None,
+        reasons: Spec = False,
+        memory: bool | str = True,
+        delay: Spec = 0,
+        tries: int = 3,
+        context: int | None = None,
+        max_tokens: int | None = None,
+        parameters: Mapping[str, Any] | None = None,
+        price: tuple[float, float] | None = None,
+        base_url: str | None = None,
+        key_variable: str | None = None,
     ) -> None:
         super().__init__(delay)
         self.persona, self.model, self.temperature = persona, model, temperature
+        self.reasons, self.memory, self.tries, self.context = reasons, memory, tries, context
+        self.base_url, self.key_variable, self.price = base_url, key_variable, price
+        self.max_tokens, self.parameters = max_tokens, dict(parameters or {})
+        for spec in filter(is_function, (persona, model, temperature, reasons)):
+            self.need_function(spec, "a value that varies", "player")
+        for name, number in (("tries", tries), ("context", context), ("max_tokens", max_tokens)):
+            if not (type(number) is int and number > 0) and (number is not None or name == "tries"):
+                raise self.mistake(f"LLM has {name}={number!r}.\nGive a whole number from 1.")
+        self._check_endpoint()
 
-    def decide(self, player: Player, page: View) -> Any:
-        raise Misuse("has a seat, but Proband cannot call models.\nSeat a Scripted agent instead.")
+    def _check_endpoint(self) -> None:
+        # These end up in the stored source, so a key in them is refused without being repeated.
+        if self.base_url is not None and not _BASE_URL.fullmatch(str(self.base_url)):
+            raise self.mistake(
+                "LLM cannot use this base_url=.\n"
+                'Give an address without a key or password, such as "http://localhost:11434/v1".'
+            )
+        if self.key_variable is not None and not _VARIABLE.fullmatch(str(self.key_variable)):
+            raise self.mistake(
+                "LLM needs the name of an environment variable for key_variable=, not the key.\n"
+                'Write key_variable="OPENROUTER_API_KEY", and set that variable.'
+            )
+        with self.blamed():
+            json.dumps(self.parameters, allow_nan=False)
+            if self.price is not None and (
+                len(self.price) != 2 or min(map(to_decimal, self.price)) < 0
+            ):
+                raise Misuse(
+                    "needs two prices, for a million tokens in and out.\nWrite price=(1, 4)."
+                )
+        for name in sorted(self.parameters.keys() & _OUR_PARAMETERS):
+            raise self.mistake(f'LLM has "{name}" in parameters=, which Proband sets.\nRemove it.')
+
+    def ask(self, text: str) -> str:
+        """The model's reply to one text, in the function of a `Call`."""
+        ask = asking.get()
+        if ask is None:
+            raise Misuse(
+                'asks a model outside a Call.\nWrite Call("name", lambda p: llm.ask(...)).'
+            )
+        return ask(self, str(text))
+
+    def specs(self) -> Iterable[Spec]:
+        return (self.delay, self.persona, self.model, self.temperature, self.reasons)
+
+
+asking: ContextVar[Callable[[LLM, str], str] | None] = ContextVar("asking", default=None)
+"""Set by whoever runs a Call."""
 
 
 class Act:

@@ -27,6 +27,7 @@ def check(plan: Plan) -> None:
         node.step.check(node)
     _check_names(plan)
     _check_groups(plan)
+    _check_memories(plan)
     _check_files(plan)
     spelling.check(plan)
 
@@ -93,6 +94,14 @@ def _check_groups(plan: Plan) -> None:
                 known = [*plan.study.agents, "end", "continue"]
                 cure = did_you_mean(name, known, "Add it to Study(agents={...}).")
                 raise step.mistake(f'{step} names the agent "{name}", which does not exist.{cure}')
+
+
+def _check_memories(plan: Plan) -> None:
+    loops = plan.codebook.passes
+    for model in plan.models.values():
+        if not isinstance(model.memory, bool) and model.memory not in loops:
+            cure = did_you_mean(str(model.memory), loops, "Give True, False or a loop's name.")
+            raise model.mistake(f"LLM has memory={model.memory!r}, which is not a loop.{cure}")
 
 
 def _check_files(plan: Plan) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -133,7 +133,11 @@ class Form:
     def _read(self, source: Field) -> Reading | None:
         if not self.voice.value(source.show_if):
             return None
-        reading = Reading(source.ask(self.typed, self.voice))
+        question = source.ask(self.typed, self.voice)
+        # A model cannot hand in a photo, and must still get past the page.
+        if self.voice.is_model and not all(source.wanted(r, self.voice) for r in question.inputs):
+            question = replace(question, required=False)
+        reading = Reading(question)
         for row in reading.question.inputs:
             try:
                 self._read_row(source, row, reading)

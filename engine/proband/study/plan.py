@@ -10,6 +10,7 @@ from pathlib import Path
 from babel import negotiate_locale
 
 from proband.study import limits, tree
+from proband.study.agents import LLM
 from proband.study.codebook import Codebook, StepEntry, Variable
 from proband.study.definition import Study
 from proband.study.encodings import decode
@@ -88,6 +89,10 @@ class Plan:
         )
 
     @cached_property
+    def models(self) -> dict[str, LLM]:
+        return {name: agent for name, agent in self.study.agents.items() if isinstance(agent, LLM)}
+
+    @cached_property
     def matches(self) -> dict[str, Match]:
         return {id: node.step for id, node in self.nodes.items() if isinstance(node.step, Match)}
 
@@ -128,10 +133,6 @@ class Plan:
     def ending(self, status: str) -> Node:
         """One of the Ends that the engine itself sends people to."""
         return self.root.branches[1][OWN_ENDINGS.index(status)]
-
-    @cached_property
-    def allows_back(self) -> bool:
-        return any(page.back is not False for page in self.pages.values())
 
     @cached_property
     def upload_bytes(self) -> int:

@@ -47,6 +47,9 @@ def check(plan: Plan) -> None:
             reads += source.reads(fn, 0, part)
         if validator := part.validator():
             reads += source.reads(validator, 1, part)
+    for agent in plan.study.agents.values():
+        for fn in filter(is_function, agent.specs()):
+            reads += source.reads(fn, 0, agent)
     known = {
         *plan.declared,
         *(

@@ -75,6 +75,7 @@ class Voice:
         self.texts = texts
         self.language = language
         self._item: Any = UNSET
+        self.is_model = False
 
     def about(self, item: Any) -> "Voice":
         """For the fields of an action's row, which see its item."""

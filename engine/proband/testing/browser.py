@@ -8,11 +8,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
+from proband.agents.bots import Move, refused
+from proband.runtime import hangs
 from proband.runtime.engine import Engine
 from proband.study.errors import ProbandError, StudyError
 from proband.study.fields.base import Attachment
 from proband.testing import bots
-from proband.testing.bots import Move, Report
+from proband.testing.bots import Report
 
 if TYPE_CHECKING:
     from playwright.sync_api import Browser, Locator, Page
@@ -85,7 +87,7 @@ def play(
             if (
                 tabs
                 and time.monotonic() - last_move > _HANG_SECONDS
-                and (hang := bots.hang(engine, session))
+                and (hang := hangs.hang(engine, session))
             ):
                 report.add_problem(hang)
                 break
@@ -136,7 +138,7 @@ class Tab:
             return True  # The page's time ran out under the bot's hands.
         if messages := self.page.locator(f"{ready} .error:not(:empty)").all_inner_texts():
             errors = {"in the browser": " ".join(messages)}
-            raise bots.refused(turn.plan, move.at, move.answers, errors)
+            raise refused(turn.plan, move.at, move.answers, errors)
         self._report.moves.append(move)
         return True
 

@@ -4,6 +4,8 @@ import random
 from collections.abc import Mapping
 from typing import Any, cast
 
+from proband.agents.bots import refused
+from proband.runtime import hangs
 from proband.runtime.screens import Screen
 from proband.runtime.ticker import Ticker
 from proband.study.errors import StudyError, blame
@@ -37,7 +39,7 @@ def play(plan: Plan, count: int, seed: int, settings: Mapping[str, Any]) -> Repo
             break
         # A page may be waiting for a time that only its condition knows.
         stalled = stalled + 1 if moved == len(run.report.moves) else 0
-        if stalled > _IDLE_ROUNDS and (hang := bots.hang(box._engine, box._session)):
+        if stalled > _IDLE_ROUNDS and (hang := hangs.hang(box._engine, box._session)):
             run.report.add_problem(hang)
             break
         run.pass_time(list(screens.values()), waiting=stalled > 1)
@@ -70,7 +72,7 @@ class _Run:
                     self.report.moves.append(move)
                     return screen
                 if tries == _REFUSALS:
-                    raise bots.refused(screen.plan, move.at, move.answers, screen.view.errors)
+                    raise refused(screen.plan, move.at, move.answers, screen.view.errors)
         except StudyError as error:
             self.report.add_problem(error)
         return None

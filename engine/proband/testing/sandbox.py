@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from proband.agents.tasks import Tasks
 from proband.export import shapes
 from proband.export.report import run_report
 from proband.export.source import Snapshot
@@ -50,7 +51,9 @@ class Sandbox:
             open_database(None), [self._plan], lambda: self._now, self._failures.append
         )
         with self._engine.db.write() as tx:
-            opening = sessions.Opening(self._session, settings or {}, seed, size, test=True)
+            opening = sessions.Opening(
+                self._session, settings or {}, seed, size, test=True, stand_ins=True
+            )
             sessions.open_session(tx, self._plan, self._now, opening)
 
     def join(self, **params: object) -> "Participant":
@@ -108,7 +111,7 @@ class Sandbox:
         """Let agents move and Calls run until nothing is due, then raise what failed."""
         moved = 0
         while self._plan.interactive and (jobs := work.claim(self._engine, 1)):
-            work.do(self._engine, jobs[0])
+            Tasks(self._engine).do(jobs[0])
             if (moved := moved + 1) > _MOST_AGENT_MOVES:
                 raise self._plan.study.mistake(
                     f"An agent at {jobs[0].at} keeps moving without any pause.\n"

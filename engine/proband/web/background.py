@@ -4,8 +4,8 @@ import logging
 import threading
 import time
 
+from proband.agents.tasks import Tasks
 from proband.runtime import work
-from proband.runtime.engine import Engine
 from proband.runtime.ticker import Ticker
 from proband.store.jobs import Job
 from proband.store.sql import Unavailable
@@ -13,12 +13,14 @@ from proband.store.sql import Unavailable
 log = logging.getLogger("proband")
 
 _TICK_SECONDS = 0.1
-_JOBS_AT_ONCE = 32
+_JOBS_AT_ONCE = 256
+"""More than models may be called at once, so that those who queue for one hold up no script."""
 
 
 class Background:
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+    def __init__(self, tasks: Tasks) -> None:
+        self._tasks = tasks
+        self._engine = engine = tasks.engine
         self._ticker = Ticker(engine)
         self._running: set[Job] = set()
         self._renewed = 0.0
@@ -55,7 +57,7 @@ class Background:
 
     def _do(self, job: Job) -> None:
         try:
-            work.do(self._engine, job)
+            self._tasks.do(job)
         except Exception:
             log.exception("A job failed, and will be tried again when its lease has run out.")
         finally:

@@ -40,6 +40,8 @@ def start(session: str) -> ResponseReturnValue:
         name = f"{turn.plan.name}-{secrets.token_hex(3)}"
         settings = codec.from_text(turn.session.settings)
         settings = {key: settings[key] for key in settings.keys() & turn.plan.study.settings.keys()}
-        opening = sessions.Opening(name, settings, size=size, test=True)
+        opening = sessions.Opening(
+            name, settings, size=size, test=True, stand_ins=turn.session.stand_ins
+        )
         sessions.open_session(tx, turn.plan, turn.now, opening)
     return redirect("?" + "&".join(f"p={engine.join(name, Arrival())}" for _ in range(size)), 303)

@@ -49,7 +49,8 @@ def report(name: str) -> ResponseReturnValue:
         return jsonify(state="revoked", html=html, resetIn=None, warn=False)
     names = _names(display)
     html = site().kiosks[None].render("stage.html", _language(display), **names)
-    return jsonify(state=names["state"], html=html, resetIn=display.reset_in, warn=display.warns)
+    clock = {"resetIn": display.reset_in, "idle": display.idle, "warn": display.warns}
+    return jsonify(state=names["state"], html=html, **clock)
 
 
 def _link(room: str) -> Link:

@@ -8,6 +8,8 @@ from collections.abc import Callable
 from typing import Any
 from wsgiref.types import WSGIApplication
 
+from proband.agents.endpoint import Caller
+from proband.agents.tasks import Tasks
 from proband.runtime.engine import Engine
 from proband.store.database import open_database
 from proband.study.errors import ProbandError
@@ -46,10 +48,10 @@ def prepare_process() -> None:
         monkey.patch_all()
 
 
-def worker_app(db: str, plans: list[Plan], showcase: bool) -> WSGIApplication:
+def worker_app(db: str, plans: list[Plan], showcase: bool, model_calls: int) -> WSGIApplication:
     """One process's app, with its own connections and its own ticker."""
     engine = Engine(open_database(db), plans)
-    Background(engine).start()
+    Background(Tasks(engine, Caller(model_calls))).start()
     return create_app(engine, showcase, os.environ.get("PROBAND_API_TOKEN", "").strip() or None)
 
 

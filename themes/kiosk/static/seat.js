@@ -2,10 +2,12 @@
 
 const stage = document.getElementById("stage");
 const machine = Math.random().toString(36).slice(2);
+const GRACE_SECONDS = 3;
 const INPUT = ["pointerdown", "keydown", "wheel", "touchmove", "input"];
 
 let timer = null;
-let blanking = null;
+let blankAt = Infinity;
+let allowance = null;
 let touched = false;
 let urgent = false;
 let asked = 0;
@@ -13,6 +15,7 @@ let asked = 0;
 async function beat(fields = { _do: "beat" }) {
   clearTimeout(timer);
   const own = ++asked;
+  isOverdue();
   const body = new URLSearchParams({ ...fields, machine, ...(touched && { touched }) });
   const wasTouched = touched;
   touched = false;
@@ -26,16 +29,25 @@ async function beat(fields = { _do: "beat" }) {
   if (own === asked) timer = setTimeout(beat, 1000 * stage.dataset.beat);
 }
 
-function show({ state, html, resetIn, warn }) {
+function show({ state, html, resetIn, idle, warn }) {
   if (state !== stage.dataset.state) replace(state, html);
   const dialog = document.getElementById("still");
   if (warn && !dialog.open) dialog.showModal();
   if (!warn && dialog?.open) dialog.close();
   urgent = warn;
-  // Should the server be out of reach when the time is up, the page still goes blank.
-  clearTimeout(blanking);
-  if (resetIn !== null) blanking = setTimeout(() => replace("", ""), 1000 * (resetIn + 3));
+  allowance = idle;
+  blankAt = resetIn === null ? Infinity : Date.now() + 1000 * (resetIn + GRACE_SECONDS);
 }
+
+// Should the server be out of reach when the time is up, or the machine have slept, the page still
+// goes blank. It then reports no touch until the server has had its say.
+function isOverdue() {
+  const overdue = Date.now() > blankAt;
+  if (overdue && stage.dataset.state) replace("", "");
+  touched &&= !overdue;
+  return overdue;
+}
+setInterval(isOverdue, 1000);
 
 function replace(state, html) {
   stage.dataset.state = state;
@@ -53,7 +65,9 @@ function listen(to) {
 }
 
 function touch() {
+  if (isOverdue()) return;
   touched = true;
+  if (allowance && blankAt < Infinity) blankAt = Date.now() + 1000 * (allowance + GRACE_SECONDS);
   if (urgent) {
     urgent = false;
     beat();

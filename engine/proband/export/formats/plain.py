@@ -42,6 +42,16 @@ def as_text(value: Any) -> str:
     return as_json(value) if isinstance(value, (Mapping, *_LISTS)) else str(value)
 
 
+def figure(value: Any) -> str:
+    """A statistic or a table's cell, without more digits than anyone reads."""
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float | Decimal) and value == value and abs(float(value)) < 1e15:
+        text = f"{value:.2f}" if abs(float(value)) >= 1 or not value else f"{float(value):.3g}"
+        return text.rstrip("0").rstrip(".") if "." in text and "e" not in text else text
+    return as_text(value)
+
+
 def as_json(value: Any) -> str:
     """Plain JSON, in which a Decimal keeps all its digits."""
     if value is None or isinstance(value, str | bool | int):

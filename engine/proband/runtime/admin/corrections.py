@@ -1,5 +1,6 @@
 """Corrects a participant's value. The log keeps the old one, the new one and the reason."""
 
+import re
 from typing import Any
 
 from proband.runtime import sessions
@@ -16,12 +17,23 @@ from proband.study.errors import ProbandError, did_you_mean
 from proband.study.form import Form
 from proband.study.position import Position, scope_text
 from proband.study.settings import parse_like
+from proband.study.view import Typed
+
+_GIVEN = (*ANSWERS, Source.CODE, Source.INHERITED)
 
 
 def correctable(tx: Transaction, player: PlayerState) -> list[Fact]:
     """Each answer's and each code-set variable's last value in each pass, oldest first."""
+    codebook = sessions.codebook_of(tx, sessions.need_session(tx, player.session))
+    asked = {variable.name for variable in codebook.variables if variable.asked}
     latest = {(fact.name, fact.scope): fact for fact in tx.facts.of(player.session, player.key)}
-    facts = (fact for fact in latest.values() if fact.source in (*ANSWERS, Source.CODE))
+    facts = [
+        fact
+        for fact in latest.values()
+        if fact.source in _GIVEN and "__" not in fact.name
+        # A stand-in goes on with the leaver's answers, and with their mistakes.
+        if fact.source != Source.INHERITED or fact.name in asked
+    ]
     return sorted(facts, key=lambda fact: fact.seq)
 
 
@@ -36,7 +48,7 @@ def find(tx: Transaction, player: PlayerState, name: str, scope: str) -> Fact:
     raise Impossible(f'They have no value "{name}" there that can be corrected.{cure}')
 
 
-def answered_form(turn: Turn, player: PlayerState, at: Position) -> Form:
+def _answered_form(turn: Turn, player: PlayerState, at: Position) -> Form:
     """A page that they have left, filled in with what is stored of it."""
     page = turn.plan.pages[at.step]
     blank = page.form({}, Scene(turn, player.number, at).voice())
@@ -44,7 +56,7 @@ def answered_form(turn: Turn, player: PlayerState, at: Position) -> Form:
     answers = {
         fact.name: codec.from_text(fact.text)
         for fact in turn.tx.facts.of(player.session, player.key)
-        if (fact.step, fact.scope) == at and fact.source in ANSWERS
+        if (fact.step, fact.scope) == at and fact.source in (*ANSWERS, Source.INHERITED)
         if fact.name.partition("__")[0] in typable
     }
     for name in [name for name in answers if "__" in name and isinstance(answers[name], dict)]:
@@ -58,36 +70,56 @@ def field_form(turn: Turn, player: PlayerState, fact: Fact) -> Form | None:
     page = turn.plan.pages.get(fact.step)
     if fact.source == Source.CODE or not (page and any(f.name == fact.name for f in page.fields)):
         return None
-    return answered_form(turn, player, Position(fact.step, fact.scope))
+    return _answered_form(turn, player, Position(fact.step, fact.scope))
 
 
 def correct(turn: Turn, player: PlayerState, order: Order) -> None:
     sessions.revive(turn)
     fact = find(turn.tx, player, order.variable, order.scope)
     form = field_form(turn, player, fact)
-    value = _answer(form, fact.name, order) if form else _plain_value(fact, order)
-    if codec.to_text(value) == fact.text:
+    values = _answer(form, fact.name, order) if form else {fact.name: _plain_value(fact, order)}
+    stored = {
+        f.name: f.text for f in turn.tx.facts.of(player.session, player.key) if f.seq == fact.seq
+    }
+    values = {n: v for n, v in values.items() if n in stored or v is not None}
+    if all(codec.to_text(value) == stored.get(name) for name, value in values.items()):
         raise Impossible(f'That is the value that "{fact.name}" has already.')
     source = Source.CODE if fact.source == Source.CODE else Source.ADMIN
-    payload = {"values": {fact.name: codec.encode(value)}, "of": fact.seq, "source": source}
+    encoded = {name: codec.encode(value) for name, value in values.items()}
     at, personal = Position(fact.step, fact.scope), fact.name in turn.plan.personal
+    payload = {"values": encoded, "of": fact.seq, "source": source}
     turn.emit(Kind.CORRECTED, player.key, at, payload, player.number, personal)
+    if form and player.active:  # Or going back would bring up the old answer.
+        then = player._replace(position=at)
+        typed = _with_field(
+            turn.tx.drafts.get(then), fact.name, _answered_form(turn, player, at).typed
+        )
+        turn.tx.drafts.put(then, typed)
 
 
-def _answer(form: Form, name: str, order: Order) -> Any:
+def _with_field(typed: Typed, name: str, source: Typed) -> Typed:
+    """One field's inputs are taken from `source`."""
+    others = {n: texts for n, texts in typed.items() if n.partition("__")[0] != name}
+    return others | {n: texts for n, texts in source.items() if n.partition("__")[0] == name}
+
+
+def _answer(form: Form, name: str, order: Order) -> dict[str, Any]:
+    """The value, and the text that goes with the option "other"."""
     if form.fields[name].upload_bytes():
         raise Impossible("An uploaded file cannot be corrected.")
-    others = {n: values for n, values in form.typed.items() if n.partition("__")[0] != name}
-    own = {n: values for n, values in order.inputs(form).items() if n.partition("__")[0] == name}
-    corrected = form.retyped(others | own)
+    blank = {name: None, f"{name}__other": None}
+    if order.leave_blank:
+        return blank
+    corrected = form.retyped(_with_field(form.typed, name, order.inputs(form)))
     reading = corrected.shown().get(name)
     if reading is None:
-        raise Impossible(f'With their other answers, "{name}" is not asked.')
-    if order.leave_blank:
-        return None
+        raise Impossible(
+            f'With their other answers, "{name}" is not asked.\nMake it blank instead.'
+        )
     if errors := reading.errors or corrected.validate(name, reading, complete=False):
         raise Impossible("\n".join(f"{row}: {message}" for row, message in errors.items()))
-    return reading.whole(reading.rows)
+    answer = {name: reading.whole(reading.rows)}
+    return blank | answer | corrected.remarks(answer)
 
 
 def _plain_value(fact: Fact, order: Order) -> Any:
@@ -95,6 +127,10 @@ def _plain_value(fact: Fact, order: Order) -> Any:
     if order.leave_blank:
         return None
     new = order.answers.get(fact.name, order.text)
+    if old is None and re.fullmatch(r"[-\d\s.]*,[\d\s.,]*", str(new)):
+        raise Impossible(
+            f'"{str(new)[:80]}" is ambiguous.\nWrite a number like 2.5, a list like [2, 5].'
+        )
     try:
         return parse_like(new if isinstance(new, str) else codec.dumps(new), old)
     except ProbandError:

@@ -54,7 +54,7 @@ def intervene(turn: Turn, order: Order, visits: Mapping[int, int | None]) -> Out
                 reason = order.reason.strip()
                 steering.announce(turn, order.deed, order.key, player, personal, reason=reason)
                 if order.deed in _MOVES and visit not in (None, player.visit):
-                    raise Impossible("They have moved on since you looked.")
+                    raise Impossible("They have moved on since you looked.\nLook, and try again.")
                 DEEDS[order.deed](turn, player, order)
         except Interruption:
             raise
@@ -107,21 +107,18 @@ def _advance(turn: Turn, player: PlayerState, order: Order) -> None:
     checked = replace(checked, notes=checked.notes | {f"{page.name}__advanced": True})
     # Study code that looks at player.timed_out expects it wherever on_timeout has answered.
     timed_out = not defaults.keys().isdisjoint(checked.defaults)
+    turn.tx.drafts.put(player, form.typed)
     visit.accept(checked, Source.DRAFT, timed_out, given)
 
 
 def _send_back(turn: Turn, player: PlayerState, order: Order) -> None:
     visit = _visit(turn, player)
-    earlier = visit.earlier()
-    if earlier is None:
+    if visit.earlier() is None:
         raise Impossible(
             "There is no page to go back to: code, a wait or a timed page lies between.\n"
             "Correct the value instead."
         )
-    typed = corrections.answered_form(turn, player, earlier).typed
     visit.rewind()
-    back = turn.player(player.number)
-    turn.tx.drafts.put(back, {**turn.tx.drafts.get(back), **typed})
 
 
 def _message(turn: Turn, player: PlayerState, order: Order) -> None:

@@ -1,7 +1,7 @@
 """Changes to a whole session: its size, entry, pause, holds and endings, and late arrivals."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from proband.runtime import entry, panels, sessions
@@ -9,6 +9,7 @@ from proband.runtime.entry import Arrival
 from proband.runtime.sessions import Entry
 from proband.runtime.turn import NOWHERE, Turn
 from proband.runtime.walker import Walker
+from proband.store import codec
 from proband.store.events import Kind
 from proband.store.rooms import Seat
 from proband.store.state import PlayerState
@@ -112,7 +113,9 @@ def add_late(
             raise ProbandError(f'Participant {other} has the label "{label}".\nChoose another.')
     sessions.revive(turn)
     if turn.session.size is not None and turn.session.people >= turn.session.size:
-        _configure(turn, size=turn.session.people + 1)
+        # Room for a whole group, or the lobby would know that nobody else can come.
+        more = 1 if turn.plan.needs_everyone else turn.plan.group_size
+        _configure(turn, size=turn.session.people + more)
     return entry.admit(turn, Arrival(), label or None, seat)
 
 
@@ -132,3 +135,15 @@ def invite(tx: Transaction, session: str, labels: Sequence[str]) -> None:
 
 def _configure(turn: Turn, **changes: Any) -> None:
     turn.emit(Kind.CONFIGURED, SESSION, payload=changes)
+
+
+def set_budget(turn: Turn, budget: Mapping[str, Any]) -> None:
+    """The most `tokens` and `money` that the session's models may use; None for no limit."""
+    kept = {}
+    for key, limit in budget.items():
+        if limit is not None:
+            if not 0 < limit < 10**15:
+                raise ProbandError(f"A budget of {limit} {key} cannot be.\nGive a number above 0.")
+            kept[key] = int(limit) if key == "tokens" else str(limit)
+    if kept != codec.loads(turn.session.budget):
+        _configure(turn, budget=kept)

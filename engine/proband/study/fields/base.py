@@ -40,6 +40,15 @@ class Attachment:
     data: bytes
 
 
+@dataclass(frozen=True)
+class Wanted:
+    """What a language model is asked for in one row."""
+
+    words: str
+    schema: Mapping[str, Any]
+    """Its JSON schema. For options, the labels that a person would see are put in."""
+
+
 class Common(TypedDict, total=False):
     help: Label | None
     validate: Callable[[Any, Player], str | None] | None
@@ -118,6 +127,14 @@ class Field(Part):
     def to_form(self, row: Input, value: Any, language: Language) -> dict[str, list[Any]]:
         """What a browser would send for `value`. A string is taken as typed."""
         return {row.name: [str(value)]}
+
+    def wanted(self, row: Input, voice: Voice) -> Wanted | None:
+        """None if no model can answer it."""
+        raise NotImplementedError
+
+    def from_model(self, row: Input, value: Any, language: Language) -> dict[str, list[Any]]:
+        """What a browser would send for a model's answer, in which options are values again."""
+        return self.to_form(row, value, language)
 
     def is_blank(self, row: Input, typed: Typed) -> bool:
         return not any(text.strip() for text in typed.get(row.name, ()))
@@ -285,6 +302,14 @@ def checked_errors(errors: Mapping[str, str], part: Part) -> dict[str, str]:
         cure = did_you_mean(key, built_in("en"), "The keys are listed in docs/languages.md.")
         raise part.mistake(f'{part} replaces the message "{key}", which does not exist.{cure}')
     return dict(errors)
+
+
+def bounds_in_words(low: object, high: object) -> str:
+    if low is None or high is None:
+        return (
+            f", at least {low}" if low is not None else "" if high is None else f", at most {high}"
+        )
+    return f" from {low} to {high}"
 
 
 def with_details(variable: Variable, **details: Spec) -> Variable:

@@ -6,7 +6,7 @@ import random
 from typing import Any, NoReturn, Unpack
 
 from proband.study import limits
-from proband.study.fields.base import Common, Field, Refused, first
+from proband.study.fields.base import Common, Field, Refused, Wanted, first
 from proband.study.language import Language
 from proband.study.view import Input, Typed
 from proband.study.voice import Label, Spec, Voice
@@ -47,6 +47,27 @@ class Captured(Field):
 
     def to_form(self, row: Input, value: Any, language: Language) -> dict[str, list[Any]]:
         return {row.name: [value if isinstance(value, str) else json.dumps(value)]}
+
+    def wanted(self, row: Input, voice: Voice) -> Wanted | None:
+        """No script runs for a model. Where the study needs a value, the model must give one."""
+        if not voice.value(self.required):
+            return None
+        shape = _schema_like(voice.value(self.example, row.item))
+        return Wanted(f"what the page would record, by the schema {json.dumps(shape)}", shape)
+
+    def from_model(self, row: Input, value: Any, language: Language) -> dict[str, list[Any]]:
+        return {row.name: [json.dumps(value, default=float)]}
+
+
+def _schema_like(example: Any) -> dict[str, Any]:
+    if isinstance(example, dict):
+        parts = {str(key): _schema_like(part) for key, part in example.items()}
+        closed = {"required": list(parts), "additionalProperties": False}
+        return {"type": "object", "properties": parts, **closed}
+    if isinstance(example, list | tuple):
+        return {"type": "array", "items": _schema_like(example[0] if example else 0)}
+    kinds = {bool: "boolean", int: "number", float: "number"}
+    return {"type": kinds.get(type(example), "string")}
 
 
 def _refuse(_: str) -> NoReturn:

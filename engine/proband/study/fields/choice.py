@@ -11,7 +11,7 @@ from markupsafe import escape
 from proband.study import limits
 from proband.study.codebook import Variable
 from proband.study.errors import Misuse, quoted
-from proband.study.fields.base import Common, Field, Refused, with_details
+from proband.study.fields.base import Common, Field, Refused, Wanted, with_details
 from proband.study.fields.written import checked_text
 from proband.study.keys import as_list, key_text, refuse_repeats
 from proband.study.language import Language
@@ -59,6 +59,9 @@ class Picked(Field):
 
     def to_form(self, row: Input, value: Any, language: Language) -> dict[str, list[Any]]:
         return {row.name: [self._token_of(row, value)]}
+
+    def wanted(self, row: Input, voice: Voice) -> Wanted:
+        return Wanted("one of", {"type": "string"})
 
     def _token_of(self, row: Input, value: Any) -> str:
         return next((o.token for o in row.options if o.value == value), _token(value))
@@ -249,6 +252,11 @@ class Choices(Choice):
     def blank(self) -> Any:
         return []
 
+    def wanted(self, row: Input, voice: Voice) -> Wanted:
+        least = max(row.min, self.required is True)
+        schema = {"type": "array", "minItems": least, "maxItems": row.max}
+        return Wanted(f"a list of {least} to {row.max} of", schema)
+
     def is_correct(self, value: Any, correct: Any) -> bool:
         return set(value) == set(as_list(correct, "correct="))
 
@@ -288,6 +296,10 @@ class Ranking(_Listed):
         if not len(ranked) == len(set(typed[row.name]) - {""}) == len(row.options):
             raise Refused("ranking")
         return ranked
+
+    def wanted(self, row: Input, voice: Voice) -> Wanted:
+        schema = {"type": "array", "minItems": len(row.options), "maxItems": len(row.options)}
+        return Wanted("a list in your order, first place first, with each of", schema)
 
     def is_correct(self, value: Any, correct: Any) -> bool:
         return bool(value == list(correct))

@@ -12,7 +12,15 @@ from typing import Any, Unpack
 from proband.study import limits
 from proband.study.codebook import Variable
 from proband.study.errors import Misuse
-from proband.study.fields.base import Common, Field, Refused, first, with_details
+from proband.study.fields.base import (
+    Common,
+    Field,
+    Refused,
+    Wanted,
+    bounds_in_words,
+    first,
+    with_details,
+)
 from proband.study.language import Language
 from proband.study.numbers import plain, readings, smallest_coin, to_decimal
 from proband.study.text import visible_text
@@ -83,6 +91,14 @@ class Number(Field):
         if isinstance(value, float | Decimal):
             value = plain(Decimal(str(value))).replace(".", language.decimal_mark)
         return super().to_form(row, value, language)
+
+    def wanted(self, row: Input, voice: Voice) -> Wanted:
+        whole = self._is_whole(row)
+        words = f"a {'whole ' * whole}number{bounds_in_words(row.min, row.max)}"
+        words += f", in steps of {row.step}" if row.step and (row.step != 1 or not whole) else ""
+        bounds = {"minimum": row.min, "maximum": row.max}
+        schema = {k: v if type(v) is int else float(v) for k, v in bounds.items() if v is not None}
+        return Wanted(words, {"type": "integer" if whole else "number", **schema})
 
     def sample(self, row: Input, rng: random.Random, voice: Voice) -> Any:
         low = row.min

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Unpack
 from markupsafe import escape
 
 from proband.study.codebook import Variable
-from proband.study.fields.base import Common, Refused, first, with_details
+from proband.study.fields.base import Common, Refused, Wanted, first, with_details
 from proband.study.fields.choice import Picked
 from proband.study.language import Language
 from proband.study.view import Input, Option, Question, Typed
@@ -116,6 +116,9 @@ class Consent(YesNo):
 
     def blank(self) -> Any:
         return False
+
+    def wanted(self, row: Input, voice: Voice) -> Wanted:
+        return Wanted("true to tick the box, or false", {"type": "boolean"})
 
     def sample(self, row: Input, rng: random.Random, voice: Voice) -> Any:
         return True

@@ -9,7 +9,15 @@ from typing import Any, Unpack
 
 from proband.study import limits
 from proband.study.codebook import Variable
-from proband.study.fields.base import Attachment, Common, Field, Refused, first, with_details
+from proband.study.fields.base import (
+    Attachment,
+    Common,
+    Field,
+    Refused,
+    Wanted,
+    first,
+    with_details,
+)
 from proband.study.language import Language
 from proband.study.view import Input, Question, Typed
 from proband.study.voice import Label, Spec, Voice
@@ -70,6 +78,16 @@ class Upload(Field):
         if isinstance(value, Path):
             value = value.name, value.read_bytes()
         return {row.name: [Attachment(*value) if isinstance(value, tuple) else str(value)]}
+
+    def wanted(self, row: Input, voice: Voice) -> Wanted | None:
+        return Wanted("the text of a file", {"type": "string"}) if self._text_ending() else None
+
+    def from_model(self, row: Input, value: Any, language: Language) -> dict[str, list[Any]]:
+        content = str(value).encode(errors="replace")
+        return {row.name: [Attachment(f"answer{self._text_ending()}", content)]}
+
+    def _text_ending(self) -> str | None:
+        return next((e for e in (".txt", ".md", ".csv") if e in (self.endings or [e])), None)
 
     def describe(self, variable: Variable) -> Iterator[Variable]:
         yield with_details(variable, types=" ".join(self.endings), max_mb=self.max_mb)

@@ -12,7 +12,15 @@ from rstr.xeger import Xeger
 from proband.study import limits
 from proband.study.codebook import Variable
 from proband.study.errors import Misuse
-from proband.study.fields.base import Common, Field, Refused, first, with_details
+from proband.study.fields.base import (
+    Common,
+    Field,
+    Refused,
+    Wanted,
+    bounds_in_words,
+    first,
+    with_details,
+)
 from proband.study.view import Input, Typed
 from proband.study.voice import Label, Spec, Voice, is_function
 
@@ -67,6 +75,13 @@ class Text(Field):
         if self.pattern and not self.pattern.fullmatch(text):
             raise Refused("pattern")
         return text
+
+    def wanted(self, row: Input, voice: Voice) -> Wanted:
+        what = "an e-mail address" if self.kind == "email" else "a text"
+        least = f"at least {row.min} and " if row.min else ""
+        # llama.cpp cannot make a grammar for a long bound.
+        bound = {"maxLength": row.max} if row.max <= limits.TEXT_CHARS else {}
+        return Wanted(f"{what} of {least}at most {row.max} characters", {"type": "string", **bound})
 
     def is_correct(self, value: Any, correct: Any) -> bool:
         return bool(value.casefold() == str(correct).casefold())
@@ -158,6 +173,10 @@ class Date(Field):
         if row.max and day > row.max:
             raise Refused("max_date", max=row.max)
         return day
+
+    def wanted(self, row: Input, voice: Voice) -> Wanted:
+        words = f"a date as YYYY-MM-DD{bounds_in_words(row.min, row.max)}"
+        return Wanted(words, {"type": "string", "format": "date"})
 
     def is_correct(self, value: Any, correct: Any) -> bool:
         return bool(value == _day(correct))

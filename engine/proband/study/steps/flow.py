@@ -12,8 +12,8 @@ from proband.study.voice import Label, Spec, Voice, is_function
 
 FINISHED = "finished"
 ACTIVE = "active"
-OWN_ENDINGS = "unmatched", "partner_left", "dropped", "removed"
-UNMATCHED, PARTNER_LEFT, DROPPED, REMOVED = OWN_ENDINGS
+OWN_ENDINGS = "unmatched", "partner_left", "dropped", "removed", "invalid"
+UNMATCHED, PARTNER_LEFT, DROPPED, REMOVED, INVALID = OWN_ENDINGS
 
 
 def function_name(fn: object) -> str | None:

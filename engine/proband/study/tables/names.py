@@ -60,6 +60,8 @@ def _below(lines: list[Line], start: int, index: int) -> list[tuple[int, str]]:
 def _checked(names: list[tuple[int, str]], most: int, longest: int) -> list[str]:
     if not names:
         raise StudyError("The list is empty.\nWrite one name on each line.")
+    if len(names) == 1 and re.fullmatch(r"\d+ ?[-–] ?\d+", names[0][1]):
+        raise _mistake(names[0][0], f'"{names[0][1]}" looks like a range.\nGive a number instead.')
     seen: dict[str, int] = {}
     for number, name in names:
         if len(seen) == most:

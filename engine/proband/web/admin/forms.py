@@ -1,13 +1,16 @@
 """Reads what several of the admin's forms have in common."""
 
 import re
+from decimal import Decimal
 
 from flask import request
 
+from proband.agents.trial import try_settings
 from proband.runtime.admin.orders import Order
 from proband.runtime.sessions import Entry, NotFound, Opening
 from proband.study import limits
 from proband.study.errors import ProbandError
+from proband.study.numbers import readings
 from proband.study.plan import Plan
 from proband.study.settings import parse_setting, setting_text
 from proband.study.tables.names import read_names
@@ -29,6 +32,14 @@ def whole(name: str, what: str) -> int | None:
     return int(typed)
 
 
+def amount(name: str, what: str) -> Decimal | None:
+    if not (typed := text(name)):
+        return None
+    if len(found := set(readings(typed).values())) != 1:
+        raise ProbandError(f'"{typed[:40]}" does not fit {what}.\nWrite it like 12.50.')
+    return found.pop()
+
+
 def plan_of(name: str) -> Plan:
     if name not in site().engine.plans:
         raise NotFound(f'The study "{name[:80]}" is not served.')
@@ -47,6 +58,7 @@ def opening(plan: Plan) -> Opening:
         untouched = key in defaults and text(name) == setting_text(defaults[key]).strip()
         if name.startswith(_SETTING) and not untouched:
             settings[key] = parse_setting(key, text(name), defaults)
+    try_settings(plan, settings)
     return Opening(
         text("name") or None,
         settings,
@@ -54,6 +66,7 @@ def opening(plan: Plan) -> Opening:
         whole("size", "the size"),
         test="test" in request.form or site().showcase,
         entry=entry(),
+        stand_ins="stand_ins" in request.form,
     )
 
 

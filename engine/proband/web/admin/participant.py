@@ -5,7 +5,7 @@ from typing import Any
 
 from flask import Blueprint, Response, abort, request
 
-from proband.export import lists
+from proband.export import lists, transcripts
 from proband.export.source import Person, Snapshot
 from proband.runtime.admin import corrections
 from proband.runtime.admin.interventions import need_player
@@ -27,6 +27,7 @@ routes = Blueprint("participant", __name__)
 
 _EVENTS = 250
 _VALUES = 300
+_TRIES = 25
 
 
 @routes.get("/sessions/<name>/participants/<int(max=1000000000):number>")
@@ -72,6 +73,21 @@ def _current(look: Look, player: PlayerState) -> dict[str, Any]:
         "questions": questions,
         "mark": f"{state}.{zlib.crc32(codec.dumps(draft).encode())}",
     }
+
+
+@routes.get("/sessions/<name>/participants/<int(max=1000000000):number>/transcript")
+def transcript(name: str, number: int) -> str:
+    page = max(1, request.args.get("page", 1, type=int))
+    with looking(name) as look:
+        player = need_player(look.tx, look.session, number)
+        tries = list(transcripts.tries(Snapshot(look.tx, name, personal=False), player))
+        return look.page(
+            "transcript.html",
+            player=player,
+            tries=tries[(page - 1) * _TRIES : page * _TRIES],
+            number=page,
+            pages=max(1, -(-len(tries) // _TRIES)),
+        )
 
 
 @routes.get("/screen")

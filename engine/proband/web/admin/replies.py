@@ -6,10 +6,12 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
+from urllib.parse import quote
 
 from flask import Response, g, make_response, redirect, request, url_for
 from htmx_flask import request as htmx_request
 
+from proband.agents import ledger
 from proband.runtime.sessions import codebook_of, need_session
 from proband.runtime.turn import Turn
 from proband.store.events import Cause
@@ -49,7 +51,9 @@ class Look:
 
     def page(self, template: str, **names: Any) -> str:
         plan = self.turn.plan if self.turn else None
-        return page(template, look=self, session=self.session, plan=plan, **names)
+        # A simulation is looked at like any session, but only its own process can change it.
+        steerable = plan if self.session.design is None else None
+        return page(template, look=self, session=self.session, plan=steerable, **names)
 
 
 @contextmanager
@@ -71,6 +75,7 @@ def prepare(theme: Theme) -> None:
         {
             "to": to,
             "links": links,
+            "unconnected": ledger.unconnected,
             "charts": charts,
             "request": request,
             "csrf_token": credentials.csrf_token,
@@ -99,13 +104,15 @@ def page(template: str, **names: Any) -> str:
 
 
 def done(note: str | None, target: str, stay: bool = False) -> Response:
-    """After a change. With `stay`, a page that has htmx reloads where it is."""
+    """After a change. With `stay`, a page that has htmx is brought up to date where it is."""
     site().watcher.look()
+    if stay and htmx_request.htmx:
+        return Response(status=204, headers={"Proband-Done": quote(note or "")})
     if note:
         with site().engine.db.write() as tx:
             tx.logins.set_note(credentials.login_digest(), note)
     if htmx_request.htmx:
-        return Response(status=204, headers={GO: "stay" if stay else target})
+        return Response(status=204, headers={GO: target})
     return make_response(redirect(target, 303))
 
 

@@ -46,10 +46,10 @@ def show_funnel(name: str) -> str:
 
 def _choice(look: Look) -> dict[str, Any]:
     session, args = look.session, request.args
-    has_agents = session.joined > session.people
+    has_agents = session.joined > session.people or session.design is not None
     known = arms.splitters(look.codebook, has_agents)
-    assigned = [name for name in known if name not in ("role", "kind", "agent")]
+    assigned = [name for name in known if name not in ("role", *arms.ABOUT)]
     by = args.get("by", assigned[0] if assigned else "")
-    who = args.get("who", "people" if session.people or not has_agents else "agents")
+    who = args.get("who", "agents" if session.design else "people")
     split = arms.Split(by if by in known else "", who, "finished" in args)
     return {"split": split, "splitters": known, "has_agents": has_agents}

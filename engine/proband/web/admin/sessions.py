@@ -76,6 +76,7 @@ def setup(name: str) -> str:
         return look.page(
             "setup.html",
             settings=codec.from_text(look.session.settings, plain=True),
+            budget=codec.loads(look.session.budget),
             invitations=invitations,
             shown=_INVITATIONS_SHOWN,
             ends=panels.ends(look.turn.plan) if look.turn else {},
@@ -89,7 +90,7 @@ def qr_code(name: str) -> str:
         return look.page("qr.html")
 
 
-@routes.post("/sessions/<name>/<any(pause, resume, close, reopen, entry, endings):deed>")
+@routes.post("/sessions/<name>/<any(pause, resume, close, reopen, entry, endings, budget):deed>")
 def steer(name: str, deed: str) -> Response:
     with writing(name) as turn:
         note = _steer(turn, deed)
@@ -103,7 +104,10 @@ def _steer(turn: Turn, deed: str) -> str:
     if deed in ("close", "reopen"):
         steering.set_closed(turn, deed == "close")
         return "Closed. Those who have started can finish." if deed == "close" else "Open again."
-    if deed == "entry":
+    if deed == "budget":
+        tokens, money = forms.whole("tokens", "the tokens"), forms.amount("money", "the money")
+        steering.set_budget(turn, {"tokens": tokens, "money": money})
+    elif deed == "entry":
         steering.resize(turn, forms.whole("size", "the size"))
         steering.set_entry(turn, forms.entry())
     else:

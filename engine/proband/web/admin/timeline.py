@@ -28,6 +28,7 @@ _SENTENCES = {
     Kind.READ: "Confirmed the message",
     Kind.CORRECTED: "Corrected at {at}",
     Kind.ADJUSTED: "Payment changed by {amount}",
+    Kind.PROMPTED: "Asked {model}: {outcome}",
     Kind.INTERVENED: "Intervention: {deed}",
 }
 _SETS = {
@@ -84,4 +85,8 @@ def _details(event: Event) -> Iterator[tuple[str, str]]:
     for part in ("values", "row", "typed"):
         values = codec.decode(payload.get(part, {}), plain=True)
         yield from ((name, stored(codec.to_text(value))) for name, value in values.items())
-    yield from ((name, payload[name]) for name in ("reason", "error", "code") if payload.get(name))
+    yield from (
+        (name, payload[name])
+        for name in ("reason", "error", "code", "reply", "problem")
+        if payload.get(name)
+    )

@@ -2,13 +2,12 @@
 
 import datetime as dt
 from collections.abc import Callable
-from decimal import Decimal
 from typing import Any
 
 import segno
 from markupsafe import Markup
 
-from proband.export.formats.plain import as_text
+from proband.export.formats.plain import as_text, figure
 from proband.store import codec
 from proband.store.state import PlayerState
 from proband.study.position import Position, Scope
@@ -55,16 +54,6 @@ def state(player: PlayerState) -> str:
         return player.status
     flags = (("error", player.parked), ("gone", player.gone), ("held", player.held))
     return next((word for word, holds in flags if holds), "active")
-
-
-def figure(value: Any) -> str:
-    """A statistic or a table's cell, without more digits than anyone reads."""
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    if isinstance(value, float | Decimal) and value == value and abs(float(value)) < 1e15:
-        text = f"{value:.2f}" if abs(float(value)) >= 1 or not value else f"{float(value):.3g}"
-        return text.rstrip("0").rstrip(".") if "." in text and "e" not in text else text
-    return as_text(value)
 
 
 def stored(text: str) -> str:

@@ -12,6 +12,7 @@ from proband.web.api.description import SCHEMAS
 _TYPES: dict[str, tuple[type, ...]] = {
     "string": (str,),
     "integer": (int,),
+    "number": (int, Decimal),
     "boolean": (bool,),
     "array": (list,),
     "object": (dict,),

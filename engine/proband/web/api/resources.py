@@ -1,6 +1,7 @@
 """Sessions, participants and studies as JSON."""
 
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any
 
 from flask import Response
@@ -50,6 +51,9 @@ def session(tx: Transaction, found: SessionState) -> dict[str, Any]:
         "paused": found.paused is not None,
         "holds": found.holds,
         "endings": found.endings,
+        "budget": {key: Decimal(limit) for key, limit in codec.loads(found.budget).items()},
+        "tokens": found.tokens,
+        "trouble": found.trouble,
         "statuses": tx.state.statuses(found.name),
         "parked": len(tx.state.parked(found.name)),
     }

@@ -6,6 +6,7 @@ from typing import Any
 
 from flask import Blueprint, Response, jsonify, request
 
+from proband.agents.trial import try_settings
 from proband.export import lists
 from proband.export.formats.plain import as_json
 from proband.export.source import Snapshot
@@ -60,9 +61,16 @@ def open_session() -> Response:
         )
         for key, value in given.get("settings", {}).items()
     }
+    try_settings(plan, settings)
     test, entry = given.get("test", False) or site().showcase, Entry(given.get("entry", "anyone"))
     opening = Opening(
-        given.get("name"), settings, given.get("seed"), given.get("size"), test, entry
+        given.get("name"),
+        settings,
+        given.get("seed"),
+        given.get("size"),
+        test,
+        entry,
+        given.get("stand_ins", False),
     )
     with engine.db.write() as tx:
         opened = resources.session(tx, sessions.open_session(tx, plan, engine.clock(), opening))
@@ -82,6 +90,7 @@ def change_session(session: str) -> Response:
         "size": steering.resize,
         "entry": steering.set_entry,
         "closed": steering.set_closed,
+        "budget": steering.set_budget,
         "paused": steering.set_paused,
         "holds": steering.set_holds,
         "endings": steering.set_endings,

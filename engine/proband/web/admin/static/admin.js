@@ -16,6 +16,7 @@ htmx.registerExtension("proband-admin", {
     if (oldNode.dataset?.keep !== undefined) return oldNode.dataset.keep !== newNode.dataset.keep;
     if (oldNode.matches("time")) return oldNode.dateTime !== newNode.dateTime;
     // A tick means the page on which they were then, and a form's key stays until it has been used.
+    if (oldNode.matches("[name=who]:checked")) oldNode.dataset.latest = newNode.value;
     return !oldNode.matches("[name=who]:checked, [name=_once]");
   },
   htmx_before_morph_attr: (_, { attrName }) => !KEPT.includes(attrName),
@@ -38,8 +39,10 @@ document.addEventListener("htmx:finally:request", ({ detail: { ctx } }) => {
   const { sourceElement: source, response } = ctx;
   const wasSent = source.hasAttribute("aria-busy");
   const go = response?.headers.get("Proband-Go");
-  if (go) return go === "stay" ? location.reload() : location.assign(new URL(go, response.raw.url));
+  if (go) return location.assign(new URL(go, response.raw.url));
   source.removeAttribute("aria-busy");
+  if (wasSent && response) catchUpTicks();
+  if (response?.headers.has("Proband-Done")) return done(source, decodeURIComponent(response.headers.get("Proband-Done")));
   const problem = response?.headers.has("Proband-Problem") ? ctx.text : null;
   if (wasSent) {
     const shown = source.querySelector(".problem");
@@ -49,6 +52,25 @@ document.addEventListener("htmx:finally:request", ({ detail: { ctx } }) => {
     stale.textContent = response?.status === 200 ? "" : (problem ?? "No connection. This page is out of date.");
   }
 });
+
+function done(form, text) {
+  if (!live().hasAttribute("hx-get")) {
+    sessionStorage.setItem("note", text);
+    return location.reload();
+  }
+  // No reload, which would empty the page's other forms.
+  form.reset();
+  form.elements._once.value = crypto.getRandomValues(new BigUint64Array(2)).join("");
+  say(text);
+  htmx.trigger(live(), "refresh");
+}
+
+function catchUpTicks() {
+  for (const box of document.querySelectorAll("[data-latest]")) {
+    box.value = box.dataset.latest;
+    delete box.dataset.latest;
+  }
+}
 
 function localise() {
   for (const time of document.querySelectorAll("time")) {
@@ -66,6 +88,15 @@ document.addEventListener("input", ({ target }) => {
     target.form.elements.page.value = 1;
     history.replaceState(null, "", `?${new URLSearchParams(new FormData(target.form))}`);
     htmx.trigger(live(), "refresh");
+  }
+});
+
+// Enter would press a form's first button.
+document.addEventListener("keydown", (event) => {
+  const { form, dataset } = event.target;
+  if (event.key === "Enter" && dataset.enter) {
+    event.preventDefault();
+    form.querySelector(`button[value=${dataset.enter}]`).click();
   }
 });
 
@@ -92,4 +123,5 @@ for (const type of ["pointerup", "pointercancel", "pointermove", "blur"]) {
 addEventListener("pageshow", (event) => event.persisted && location.reload());
 document.addEventListener("htmx:after:swap", localise);
 localise();
-say(note.textContent);
+say(note.textContent || (sessionStorage.getItem("note") ?? ""));
+sessionStorage.removeItem("note");

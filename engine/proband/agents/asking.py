@@ -1,0 +1,106 @@
+"""A Call whose function may ask a model, as in `judge.ask(text)`."""
+
+import time
+from typing import Any
+
+from proband.agents import ledger, memory
+from proband.agents.endpoint import Attempt, Caller, count_tokens
+from proband.runtime.engine import Engine
+from proband.runtime.turn import Turn
+from proband.runtime.veiling import scrubber
+from proband.runtime.work import CallTask
+from proband.store.events import Kind
+from proband.store.jobs import Job
+from proband.store.state import STAND_IN
+from proband.study.agents import LLM, asking
+from proband.study.errors import Interruption, Misuse
+from proband.study.steps.together import Call
+from proband.study.units import player_key
+
+_STAND_IN_REPLY = "(A script stands in for the language model.)"
+_FAULTS = {"length": "cut_off", "refusal": "declined"}
+
+
+class _Later(Interruption):
+    """No model can be asked now. That is not the study's fault, so the Call is run again later."""
+
+
+class AskingTask(CallTask):
+    def __init__(
+        self, engine: Engine, job: Job, call: Call, caller: Caller, price: ledger.Price | None
+    ) -> None:
+        super().__init__(engine, job, call)
+        self._caller, self._price = caller, price
+        self._entries: list[dict[str, Any]] = []
+        self._trouble: str | None = None
+        self._overdrawn: str | None = None
+
+    def work(self) -> None:
+        token = asking.set(self._ask)
+        try:
+            super().work()
+        except _Later:
+            pass
+        finally:
+            asking.reset(token)
+
+    def conclude(self, turn: Turn, counts: bool) -> None:
+        for payload in self._entries:
+            turn.emit(Kind.PROMPTED, player_key(self.first or 0), self.job.at, payload, self.first)
+        if self._overdrawn:
+            ledger.stop_for_budget(turn, self._overdrawn)
+        elif self._entries:
+            ledger.note_trouble(turn, self._trouble)
+        if not (self._trouble or self._overdrawn):
+            super().conclude(turn, counts)
+        elif counts:
+            since = turn.player(self.first or 0).since
+            turn.tx.jobs.put_off(self.job, ledger.next_try(turn, since))
+
+    def _ask(self, llm: LLM, text: str) -> str:
+        for _ in range(llm.tries):
+            attempt = self._try(llm, text)
+            reply = (attempt.reply or "").rpartition("</think>")[2].strip()
+            outcome = _FAULTS.get(attempt.ending) or ("accepted" if reply else "unclear")
+            self._entries[-1]["outcome"] = outcome
+            if outcome == "accepted":
+                return reply
+        raise Misuse(
+            f"got no whole reply from its model in {llm.tries} tries.\n"
+            "The transcripts show what came. If it was cut off, raise max_tokens=."
+        )
+
+    def _try(self, llm: LLM, text: str) -> Attempt:
+        price, replies = (
+            llm.price or self._price,
+            sum(e["reply"] is not None for e in self._entries),
+        )
+        with self.engine.db.read() as tx:
+            turn = self.engine.turn(tx, self.job.session)
+            player = turn.player(self.first or 0)
+            who, scrub = (
+                ledger.character(turn, llm, player, self.job.at),
+                scrubber(turn, player.number),
+            )
+            said = {"system": scrub(who.persona), "request": scrub(text), "try": replies + 1}
+            said |= {"in_call": True, "memory": []}
+            replicate = f"{turn.session.seed}|{self.job.unit}|{self.job.at}|{replies}"
+            request = ledger.request(who, memory.messages(said, []), None, replicate)
+            found, stands_in = ledger.cached(turn, request), turn.session.stand_ins
+            self._overdrawn = None if found or stands_in else ledger.overdrawn(turn.session, price)
+        if self._overdrawn:
+            raise _Later
+        if stands_in:
+            tokens = memory.size(request.messages), count_tokens(text)
+            attempts = [Attempt(time.time(), 0, {}, _STAND_IN_REPLY, tokens=tokens)]
+            said |= {"model": STAND_IN, "endpoint": None}
+        elif found:
+            attempts = [found]
+        else:
+            with self._caller.slots:
+                attempts = self._caller.call(request)
+        self._entries += [ledger.entry(request, one, price, bool(found)) | said for one in attempts]
+        if attempts[-1].reply is None:
+            self._trouble = attempts[-1].problem
+            raise _Later
+        return attempts[-1]

@@ -1,0 +1,100 @@
+"""How a bot chooses: as the study's `bot` says, and for the rest at random."""
+
+import random
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from proband.runtime import moves
+from proband.runtime.pages import Sent, Visit
+from proband.study import filling
+from proband.study.actions import Action
+from proband.study.agents import Act
+from proband.study.errors import StudyError
+from proband.study.fields.base import Attachment
+from proband.study.plan import Plan
+from proband.study.position import Position
+
+_TRIES = 2_000
+_ACTS_BEFORE_NEXT = 0.7
+
+
+@dataclass(frozen=True)
+class Move:
+    """What a bot is about to send."""
+
+    number: int
+    at: Position
+    answers: Mapping[str, Any]
+    inputs: filling.Sent
+    sent: Sent
+    shown: list[str]
+    """The fields that the page shows once all this is entered."""
+    timed: bool
+    """Whether the page may be over before the bot is done."""
+
+    @property
+    def visit(self) -> int:
+        return self.sent.visit
+
+
+def choose_move(visit: Visit, rng: random.Random) -> Move | None:
+    """A move that the page will take, or None if there is nothing to do but wait."""
+    page, voice, script = visit.page, visit.voice(), visit.turn.plan.study.bot
+    wish = visit.consult(script) if script else {}
+    # Waiting makes sense only where something can happen meanwhile.
+    if wish is None and (page.live or is_timed(visit)):
+        return None
+    offers = [(a, *row) for a in page.actions for row in a.rows(voice).items()]
+    if isinstance(wish, Act):
+        offer = moves.offer(visit, wish)
+        given = {name: value for name, value in wish.answers.items() if name != "item"}
+        return _fill(visit, offer, given, rng) if offer[1] else None
+    if offers and not wish and (not page.takes_submit or rng.random() < _ACTS_BEFORE_NEXT):
+        return _fill(visit, rng.choice(offers), {}, rng)
+    return _fill(visit, None, wish or {}, rng) if page.takes_submit else None
+
+
+def _fill(
+    visit: Visit,
+    offer: tuple[Action, str, Any] | None,
+    given: Mapping[str, Any],
+    rng: random.Random,
+) -> Move:
+    voice = visit.voice()
+    action, token, item = offer or (None, None, None)
+    form = action.form(token or "", item, {}, voice) if action else visit.page.form({}, voice)
+    for _ in range(_TRIES):
+        answers = filling.complete(form, given, rng)
+        inputs = filling.as_sent(form, answers)
+        filled = filling.filled(form, inputs)
+        # A file exists only once it is sent, so the server alone can judge it.
+        files = {
+            n for n, values in inputs.items() if any(isinstance(v, Attachment) for v in values)
+        }
+        errors = {name: text for name, text in filled.check().errors.items() if name not in files}
+        if not errors:
+            prefix = action.prefix(token or "") if action else ""
+            inputs = {prefix + name: values for name, values in inputs.items()}
+            sent, timed = moves.request(visit, inputs, token), visit.page.live or is_timed(visit)
+            return Move(
+                visit.player.number, visit.at, answers, inputs, sent, [*filled.shown()], timed
+            )
+        if answers == given:
+            break
+    raise refused(visit.turn.plan, visit.at, answers, errors)
+
+
+def refused(
+    plan: Plan, at: Position, answers: Mapping[str, Any], errors: Mapping[str, str]
+) -> StudyError:
+    page = plan.pages[at.step]
+    reasons = "".join(f"\n  {name}: {message}" for name, message in errors.items())
+    return page.mistake(
+        f"The bots found no answers that {page} accepts. They last tried {answers!r:.300}:{reasons}"
+        "\nIf a person could answer it, tell the bots how with Study(bot=Scripted(...))."
+    )
+
+
+def is_timed(visit: Visit) -> bool:
+    return any(node.step.timed for node in (visit.node, *visit.node.ancestors()))

@@ -1,0 +1,1 @@
+"""Runs a study with agents in every seat."""

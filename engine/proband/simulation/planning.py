@@ -1,0 +1,135 @@
+"""From what is asked for to a design, an estimate, and a session that is new or resumed."""
+
+import itertools
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from typing import Any
+
+from proband.agents.ledger import Price
+from proband.runtime import sessions
+from proband.runtime.design import Cell, Design
+from proband.runtime.sessions import Entry, Opening
+from proband.simulation.runner import Runner
+from proband.store import codec
+from proband.store.database import open_database
+from proband.store.events import Kind
+from proband.store.state import SessionState
+from proband.store.transaction import Transaction
+from proband.study import limits
+from proband.study.errors import ProbandError, did_you_mean
+from proband.study.plan import Plan
+from proband.study.settings import need_setting
+
+_SAMPLE = 8
+
+
+@dataclass(frozen=True)
+class Estimate:
+    calls: int
+    tokens_in: int
+    tokens_out: int
+    cost: Decimal | None
+    """None if a model has no price."""
+
+    def __str__(self) -> str:
+        money = "" if self.cost is None else f", which cost about {self.cost:.2f}"
+        return (
+            f"About {self.calls:,} calls, with {self.tokens_in:,} tokens in and "
+            f"{self.tokens_out:,} out{money}."
+        )
+
+
+def cross(
+    plan: Plan,
+    agents: Sequence[str],
+    n: int,
+    models: Sequence[str],
+    temperatures: Sequence[float],
+    vary: Mapping[str, Sequence[Any]],
+) -> Design:
+    known = plan.study.agents
+    for name in agents or [""]:
+        if name not in known:
+            cure = did_you_mean(name, known, f"Its agents are: {', '.join(known)}.")
+            cure = cure if known else '\nGive it one: Study(agents={"model": LLM()}).'
+            raise ProbandError(f'The study has no agent "{name}".{cure}')
+    for key, values in vary.items():
+        need_setting(key, plan.study.settings)
+        if isinstance(values, str) or not values:
+            raise ProbandError(f'"{key}" needs a list of values to vary.')
+    if vary and any(node.step.per == "session" for node in plan.nodes.values()):
+        raise ProbandError(
+            "The study has a step for the whole session, so its settings cannot vary within one.\n"
+            "Simulate once for each value, with --set."
+        )
+    if not all(0 <= temperature <= 100 for temperature in temperatures):
+        raise ProbandError("A temperature is a number from 0.")
+    size = len(agents) * max(1, len(models)) * max(1, len(temperatures))
+    for values in vary.values():
+        size *= len(values)
+    if not 1 <= n * size <= limits.SIMULATED:
+        raise ProbandError(
+            f"A simulation has 1 to {limits.SIMULATED:,} participants, not {n * size:,}."
+        )
+    factors: list[Any] = [agents, models or [None], temperatures or [None], *vary.values()]
+    crossed = itertools.product(*factors)
+    cells = [Cell(a, m, t, dict(zip(vary, rest, strict=True))) for a, m, t, *rest in crossed]
+    return Design(tuple(cells), n)
+
+
+def estimate(plan: Plan, opening: Opening, price: Price | None) -> Estimate:
+    """Stand-ins play a few of the cells in memory, and their prompts are measured."""
+    design = opening.design
+    assert design
+    n = min(design.n, plan.group_size)
+    count = min(len(design.cells), max(1, _SAMPLE // n))
+    cells = [design.cells[place * len(design.cells) // count] for place in range(count)]
+    sample = Design(tuple(cells), min(design.n, n * max(1, _SAMPLE // (n * count))))
+    trial = replace(opening, name="estimate", seed=opening.seed or 0, stand_ins=True, design=sample)
+    with closing(open_database(None)) as db:
+        with db.write() as tx:
+            sessions.open_session(tx, plan, time.time(), trial)
+        Runner(db, plan, "estimate", sample, 1, price).run(lambda session, ended: None)
+        with db.read() as tx:
+            tries = [e.payload for e in tx.log.events("estimate") if e.kind == Kind.PROMPTED]
+    factor = Decimal(len(design.cells) * design.n) / (count * sample.n)
+    priced = all(one["cost"] is not None for one in tries)
+    return Estimate(
+        round(len(tries) * factor),
+        round(sum(one["tokens"][0] for one in tries) * factor),
+        round(sum(one["tokens"][1] for one in tries) * factor),
+        sum(Decimal(one["cost"]) for one in tries) * factor if priced and tries else None,
+    )
+
+
+def opening_of(
+    design: Design, name: str | None, settings: Mapping[str, Any], seed: int | None
+) -> Opening:
+    return Opening(name, settings, seed, entry=Entry.INVITED, design=design)
+
+
+def find_unfinished(tx: Transaction, plan: Plan, opening: Opening) -> SessionState | None:
+    """The session that this very request has begun. By its name, even one that is complete."""
+    assert opening.design
+    wanted = (
+        codec.dumps(opening.design.stored()),
+        codec.dumps(sessions.stored_settings(plan, opening.settings)),
+    )
+
+    def fits(session: SessionState) -> bool:
+        same = session.study == plan.name and (session.design, session.settings) == wanted
+        return same and opening.seed in (None, session.seed)
+
+    if opening.name is None:
+        found = (s for s in reversed(tx.state.sessions()) if fits(s))
+        return next((s for s in found if not s.closed or tx.state.count_active(s.name)), None)
+    session = tx.state.session(opening.name)
+    if session and not fits(session):
+        raise ProbandError(
+            f'The session "{session.name}" was begun in another way.\n'
+            "Repeat its agents, number, models, settings and seed to resume it, or name a new one."
+        )
+    return session

@@ -1,0 +1,182 @@
+"""Plays one simulated session to its end, or until it must stop.
+
+Calls run side by side, but their results are stored in the order in which they were begun, on a
+clock that stands still meanwhile. So a slow endpoint runs out no page's time, and a seed gives the
+same groups, arms and prompts however the replies race.
+"""
+
+import queue
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+
+from proband.agents.endpoint import Caller
+from proband.agents.ledger import Price, note_trouble
+from proband.agents.tasks import Tasks
+from proband.runtime import hangs, recovery, seating, sessions, work
+from proband.runtime.admin import steering
+from proband.runtime.design import Design
+from proband.runtime.engine import Engine
+from proband.runtime.ticker import Ticker
+from proband.runtime.walker import Walker
+from proband.store.database import Database
+from proband.store.events import Cause
+from proband.store.state import SessionState
+from proband.study.errors import ProbandError, StudyError
+from proband.study.plan import Plan
+
+_AT_ONCE = 256
+"""Participants in play. It must not depend on the concurrency, or the order of events would."""
+_IDLE_SECONDS, _IDLE_ROUNDS = 5, 120
+_MOST_QUICK_MOVES = 100_000
+
+
+@dataclass
+class _Pending:
+    task: work.Task
+    done: threading.Event = field(default_factory=threading.Event)
+    error: Exception | None = None
+
+
+class Runner:
+    def __init__(
+        self,
+        db: Database,
+        plan: Plan,
+        name: str,
+        design: Design,
+        concurrency: int,
+        price: Price | None,
+    ) -> None:
+        self._name, self._design, self._plan = name, design, plan
+        self._errors: list[StudyError] = []
+        with db.read() as tx:
+            self._now, runner = tx.log.last_time(name), sessions.need_session(tx, name).runner
+        self.engine = Engine(db, [plan], lambda: self._now, self._errors.append)
+        self.engine.runners = [runner]
+        self._tasks = Tasks(self.engine, Caller(concurrency), price)
+        self._pending: deque[_Pending] = deque()
+        self._queue: queue.SimpleQueue[_Pending | None] = queue.SimpleQueue()
+        self._active = 0
+
+    def run(self, progress: Callable[[SessionState, int], None]) -> None:
+        """`progress` gets the session, and how many of its own agents have ended."""
+        self._take_over()
+        threads = [
+            threading.Thread(target=self._serve, daemon=True)
+            for _ in range(self._tasks.caller.concurrency)
+        ]
+        for thread in threads:
+            thread.start()
+        try:
+            self._play(progress)
+        finally:
+            self._tasks.caller.stopping.set()
+            for _ in threads:
+                self._queue.put(None)
+            self._keep_what_is_paid_for()
+
+    def _take_over(self) -> None:
+        with self.engine.db.write() as tx:
+            sessions.revive(self.engine.turn(tx, self._name, Cause.SERVER))
+        with self.engine.writing(self._name, Cause.SERVER) as turn:
+            turn.tx.jobs.release_all(turn.session.runner)
+            note_trouble(turn, None)
+            steering.set_paused(turn, False)
+            for number in turn.tx.state.parked(self._name):
+                recovery.retry(turn, number)
+
+    def _play(self, progress: Callable[[SessionState, int], None]) -> None:
+        ticker, idle, quick = Ticker(self.engine), 0, 0
+        while True:
+            with self.engine.db.read() as tx:
+                session = sessions.need_session(tx, self._name)
+                active, everyone = tx.roster.count_simulated(self._name)
+            progress(session, session.people - active)
+            if self._errors:
+                raise self._errors[0]
+            if session.trouble:
+                raise ProbandError(session.trouble)
+            stalled = not self._pending
+            if active <= _AT_ONCE // 2 and self._admit(session):
+                continue
+            self._begin_jobs()
+            if self._pending:
+                quick = (
+                    0 if self._pending[0].task.is_slow or everyone != self._active else quick + 1
+                )
+                self._active, idle = everyone, 0
+                if quick > _MOST_QUICK_MOVES:
+                    raise self._plan.study.mistake(
+                        "An agent keeps moving, and nobody ends.\nGive it delay=."
+                    )
+                self._finish(self._pending[0])
+                self._pending.popleft()
+            elif not (stalled and (ticker.tick() or self._admit(session))):
+                if not everyone:
+                    return
+                idle = self._pass_time(ticker, idle)
+
+    def _pass_time(self, ticker: Ticker, idle: int) -> int:
+        if (due := ticker.next_due()) is not None:
+            self._now = max(self._now, due)
+            return 0
+        if idle == _IDLE_ROUNDS:
+            raise ProbandError(hangs.hang(self.engine, self._name) or "The study hangs.")
+        self._now += _IDLE_SECONDS  # A page may wait for a time that only its condition knows.
+        with self.engine.writing(self._name, Cause.CLOCK) as turn:
+            turn.touched |= dict.fromkeys(p.key for p in turn.tx.state.active(self._name))
+        return idle + 1
+
+    def _admit(self, session: SessionState) -> bool:
+        """Says whether anyone was left. A step that waits for everyone needs all at once."""
+        if session.closed:
+            return False
+        most = None if self._plan.needs_everyone else session.people + _AT_ONCE // 2
+        with self.engine.writing(self._name, Cause.SERVER) as turn:
+            for cell in islice(self._order(), session.people, most):
+                agent, language = self._design.cells[cell].agent, self._plan.study.languages[0]
+                number = seating.join_agent(turn, agent, language, cell, simulated=True)
+                Walker(turn, number).enter(self._plan.root, ())
+            if turn.session.people == len(self._design.cells) * self._design.n:
+                steering.set_closed(turn, True)
+        return True
+
+    def _order(self) -> Iterator[int]:
+        """The cells take turns, a group at a time, so that a run that is stopped early is even."""
+        size, n = self._plan.group_size, self._design.n
+        for start in range(0, n, size):
+            for cell in range(len(self._design.cells)):
+                yield from [cell] * min(size, n - start)
+
+    def _begin_jobs(self) -> None:
+        for job in work.claim(self.engine, 10**6):
+            pending = _Pending(self._tasks.begin(job))
+            self._pending.append(pending)
+            if pending.task.is_slow:
+                self._queue.put(pending)
+            else:
+                pending.done.set()
+
+    def _serve(self) -> None:
+        while (pending := self._queue.get()) and not self._tasks.caller.stopping.is_set():
+            try:
+                pending.task.work()
+            except Exception as error:
+                pending.error = error
+            pending.done.set()
+
+    def _finish(self, pending: _Pending) -> None:
+        while not pending.done.wait(0.2):  # On Windows, only a wait with a limit hears Ctrl-C.
+            pass
+        if pending.error:
+            raise pending.error
+        pending.task.finish()
+
+    def _keep_what_is_paid_for(self) -> None:
+        """Replies that have come are stored. The other jobs are begun anew by the next run."""
+        for pending in self._pending:
+            if pending.done.is_set() and not pending.error:
+                pending.task.finish()
