@@ -3,13 +3,14 @@ from pathlib import Path
 
 import click
 
-from benchmarks import admin, release, turns, waiting
+from benchmarks import admin, models, release, turns, waiting
 
 BENCHMARKS = {
     "turns": turns.run,
     "release": release.run,
     "waiting": waiting.run,
     "admin": admin.run,
+    "models": models.run,
 }
 
 

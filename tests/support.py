@@ -29,6 +29,7 @@ ROOT = Path(__file__).parent.parent
 EXAMPLES = ROOT / "tests" / "examples"
 BENCH_SURVEY = ROOT / "benchmarks" / "bench_survey"
 HTMX = {"HX-Request": "true"}
+MODEL_KEY = "key-of-the-stub-endpoint"
 PASSWORD, API_TOKEN = "correct horse", "a-token-for-tests"
 
 
@@ -224,6 +225,10 @@ def play_bots(engine, session, count):
     while moves := [(t, move) for t in tokens if (move := bots.choose(engine, t, rng))]:
         for token, move in moves:
             engine.submit(token, move.sent)
+
+
+def prompt_of(request):
+    return "\n".join(message["content"] for message in request["messages"])
 
 
 def crowd(count, *steps, size=None, **options):

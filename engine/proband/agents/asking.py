@@ -87,7 +87,9 @@ class AskingTask(CallTask):
             replicate = f"{turn.session.seed}|{self.job.unit}|{self.job.at}|{replies}"
             request = ledger.request(who, memory.messages(said, []), None, replicate)
             found, stands_in = ledger.cached(turn, request), turn.session.stand_ins
-            self._overdrawn = None if found or stands_in else ledger.overdrawn(turn.session, price)
+            self._overdrawn = (
+                None if found or stands_in else ledger.overdrawn(turn.session, price, self._caller)
+            )
         if self._overdrawn:
             raise _Later
         if stands_in:

@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -101,6 +102,8 @@ class Caller:
 
     def __post_init__(self) -> None:
         self.slots = threading.Semaphore(self.concurrency)
+        self.unbooked: dict[object, tuple[str, int, Decimal]] = {}
+        """The session, tokens and cost of each reply that has come and is not in the log yet."""
         self._lock = threading.Lock()
         self._clients: dict[tuple[str, str], Any] = {}
         self._refused: set[tuple[str, ...]] = set()

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
-from proband.agents.endpoint import OPENAI, Attempt, Endpoint, Request
+from proband.agents.endpoint import OPENAI, Attempt, Caller, Endpoint, Request
 from proband.runtime.admin import steering
 from proband.runtime.turn import Turn
 from proband.runtime.veiling import ModelScene
@@ -133,14 +133,17 @@ def entry(
     }
 
 
-def overdrawn(session: SessionState, price: Price | None) -> str | None:
+def overdrawn(session: SessionState, price: Price | None, caller: Caller) -> str | None:
     """Why no further call may be made."""
     budget = codec.loads(session.budget)
-    if "tokens" in budget and session.tokens >= budget["tokens"]:
+    unbooked = [use[1:] for use in list(caller.unbooked.values()) if use[0] == session.name]
+    tokens = session.tokens + sum(tokens for tokens, _ in unbooked)
+    money = Decimal(session.cost) + sum(paid for _, paid in unbooked)
+    if "tokens" in budget and tokens >= budget["tokens"]:
         return f"The budget of {budget['tokens']:,} tokens is used up.\nRaise it to go on."
     if "money" in budget and price is None:
         return "A budget in money needs the model's price.\nGive LLM(price=...), or --price."
-    if "money" in budget and Decimal(session.cost) >= Decimal(budget["money"]):
+    if "money" in budget and money >= Decimal(budget["money"]):
         return f"The budget of {budget['money']} is used up.\nRaise it to go on."
     return None
 
@@ -153,6 +156,8 @@ def stop_for_budget(turn: Turn, reason: str) -> None:
 def note_trouble(turn: Turn, message: str | None) -> None:
     """The researcher hears of it once, however many players it keeps waiting."""
     known = turn.session.trouble
+    if message is None and turn.paused:
+        return  # A call that was under way must not hide why the session has stopped.
     if (message or "").partition("\n")[0] != (known or "").partition("\n")[0]:
         turn.emit(Kind.TROUBLE, SESSION, payload={"message": message})
         if message and turn.session.design is None:

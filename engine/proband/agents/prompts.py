@@ -16,6 +16,7 @@ from proband.runtime.turn import Turn
 from proband.runtime.veiling import ModelScene, scrubber
 from proband.store.events import Event, Kind
 from proband.store.state import PlayerState
+from proband.study.actions import Chat
 from proband.study.agents import LLM
 from proband.study.position import Position
 from proband.study.units import SESSION
@@ -144,7 +145,8 @@ class Seat:
 
     def _notes(self) -> Iterator[str]:
         acted = [p["reply"] for p in self.tries if p["outcome"] == "acted"][-_MOVES_RECALLED:]
-        if acted:
+        # A chat shows its own lines to it anyway.
+        if acted and not all(isinstance(action, Chat) for action in self.visit.page.actions):
             moves = (quote(reply[:_QUOTED_CHARS]) for reply in acted)
             yield "\n".join(["Your last moves on this page were:", *moves])
         last: dict[str, Any] = self.tries[-1] if self.tries else {"outcome": None}

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from itertools import takewhile
 from typing import Any
 
@@ -78,7 +79,7 @@ class ModelTask:
         elif found := ledger.cached(turn, self._prompt.request):
             self._attempts, self._from_cache = [found], True
         else:
-            self._overdrawn = ledger.overdrawn(turn.session, self._price)
+            self._overdrawn = ledger.overdrawn(turn.session, self._price, self._caller)
 
     @property
     def is_slow(self) -> bool:
@@ -89,17 +90,21 @@ class ModelTask:
             with self._caller.slots:
                 if self._is_still_wanted():
                     self._attempts = self._caller.call(self._prompt.request)
+                    tokens = self._attempts[-1].tokens
+                    paid = ledger.cost(tokens, self._price) or Decimal(0)
+                    self._caller.unbooked[self] = self._job.session, sum(tokens), paid
 
     def _is_still_wanted(self) -> bool:
         """It may have waited long for its slot."""
         with self._engine.db.read() as tx:
             turn = self._engine.turn(tx, self._job.session)
-            self._overdrawn = ledger.overdrawn(turn.session, self._price)
+            self._overdrawn = ledger.overdrawn(turn.session, self._price, self._caller)
             on_page = Visit.of(turn, self._number, self._seen) is not None
         return on_page and not (self._overdrawn or turn.paused or self._caller.stopping.is_set())
 
     def finish(self) -> None:
         with self._engine.writing(self._job.session, Cause.AGENT) as turn:
+            self._caller.unbooked.pop(self, None)
             held = turn.tx.jobs.finish(self._job)
             clocks.catch_up(turn, self._number)
             visit = Visit.of(turn, self._number, self._seen) if held else None

@@ -109,11 +109,11 @@ def wide(snapshot: Snapshot) -> Sheet:
         for v in shape.variables
         if not v.loops and snapshot.is_plain(v.name)
     }
-    for person in snapshot.people():
+    for player in snapshot.pace.through(snapshot.tx.state.players(snapshot.session.name)):
+        last = None if snapshot.loops else snapshot.tx.facts.unlooped(player.session, player.key)
+        person = Person(snapshot, player, last and last.keys() - single.keys())
+        quick = {name: last[name] for name in last.keys() & single.keys()} if last else {}
         row = shape.start(person)
-        varied = {fact.name for fact in person.facts if fact.scope or fact.name not in single}
-        quick = [fact for fact in person.facts if fact.name not in varied]
-        person.facts = [fact for fact in person.facts if fact.name in varied] if varied else []
         suffixes = {(): (), **{s: tuple(map(str, person.keys(s))) for s in person.passes()}}
         for scope, keys in suffixes.items():
             seen[loops_of(scope)][keys] = None
@@ -139,8 +139,8 @@ def wide(snapshot: Snapshot) -> Sheet:
                 "payoff", (), tuple(map(str, person.keys(paid.scope))), loops_of(paid.scope)
             )
             row[column] = tidy(row.get(column, 0) + paid.points)
-        values = codec.from_texts([fact.text for fact in quick])
-        shape.layout.add(row, zip([single[fact.name] for fact in quick], values, strict=True))
+        values = codec.from_texts(quick.values())
+        shape.layout.add(row, zip(map(single.__getitem__, quick), values, strict=True))
     for variable in shape.variables:
         shape.layout.expect(_columns(variable, list(seen[tuple(variable.loops)])))
     present = {column.variable for column in shape.layout.columns}

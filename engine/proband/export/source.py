@@ -2,7 +2,7 @@
 
 import datetime as dt
 from bisect import bisect
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import cached_property, lru_cache
@@ -107,12 +107,12 @@ class Snapshot:
         players = self.tx.state.players(self.session.name)
         return (Person(self, player) for player in self.pace.through(players))
 
-    def facts(self, unit: str) -> list[Fact]:
+    def facts(self, unit: str, names: Collection[str] | None = None) -> list[Fact]:
         withheld, context = self.withheld, self._context
         decision, inherited = str(Source.DECISION), str(Source.INHERITED)
         return [
             fact
-            for fact in self.tx.facts.of(self.session.name, unit)
+            for fact in self.tx.facts.of(self.session.name, unit, names)
             if fact.source != decision and fact.name not in withheld
             if fact.source != inherited or fact.name.removesuffix("__key") in context
         ]
@@ -128,10 +128,13 @@ def _by_name(codebook: Codebook) -> dict[tuple[str, str], Variable]:
 
 
 class Person:
-    def __init__(self, snapshot: Snapshot, player: PlayerState) -> None:
+    def __init__(
+        self, snapshot: Snapshot, player: PlayerState, names: Collection[str] | None = None
+    ) -> None:
+        """With `names`, it has only those variables."""
         tx = snapshot.tx
         self.player = player
-        self.facts = snapshot.facts(player.key)
+        self.facts = snapshot.facts(player.key, names) if names or names is None else []
         self.points = tx.facts.points(player.session, player.key)
         self.seats = tx.groups.seats(player.session, player.number) if player.group else []
         self._keys = {f.scope: f for f in self.facts if f.scope and f.name.endswith("__key")}

@@ -6,9 +6,11 @@ same groups, arms and prompts however the replies race.
 """
 
 import queue
+import signal
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -30,7 +32,7 @@ from proband.study.plan import Plan
 _AT_ONCE = 256
 """Participants in play. It must not depend on the concurrency, or the order of events would."""
 _IDLE_SECONDS, _IDLE_ROUNDS = 5, 120
-_MOST_QUICK_MOVES = 100_000
+_MOST_QUICK_MOVES = 5_000
 
 
 @dataclass
@@ -59,7 +61,8 @@ class Runner:
         self._tasks = Tasks(self.engine, Caller(concurrency), price)
         self._pending: deque[_Pending] = deque()
         self._queue: queue.SimpleQueue[_Pending | None] = queue.SimpleQueue()
-        self._active = 0
+        self._state, self._moves = (0.0, 0), 0
+        self._interrupted = False
 
     def run(self, progress: Callable[[SessionState, int], None]) -> None:
         """`progress` gets the session, and how many of its own agents have ended."""
@@ -70,54 +73,83 @@ class Runner:
         ]
         for thread in threads:
             thread.start()
+        patient = True
         try:
-            self._play(progress)
+            with self._deferring_ctrl_c():
+                self._play(progress)
+        except KeyboardInterrupt:
+            patient = False
+            raise
         finally:
             self._tasks.caller.stopping.set()
             for _ in threads:
                 self._queue.put(None)
+            for thread in threads if patient else ():
+                thread.join()
             self._keep_what_is_paid_for()
+
+    @contextmanager
+    def _deferring_ctrl_c(self) -> Iterator[None]:
+        """In the middle of a transaction, it would throw away a reply. A second one is heeded."""
+
+        def note(*_: object) -> None:
+            self._heed_ctrl_c()
+            self._interrupted = True
+
+        if threading.current_thread() is not threading.main_thread():
+            yield
+            return
+        before = signal.signal(signal.SIGINT, note)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, before)
+
+    def _heed_ctrl_c(self) -> None:
+        if self._interrupted:
+            raise KeyboardInterrupt
 
     def _take_over(self) -> None:
         with self.engine.db.write() as tx:
             sessions.revive(self.engine.turn(tx, self._name, Cause.SERVER))
         with self.engine.writing(self._name, Cause.SERVER) as turn:
             turn.tx.jobs.release_all(turn.session.runner)
-            note_trouble(turn, None)
             steering.set_paused(turn, False)
+            note_trouble(turn, None)
             for number in turn.tx.state.parked(self._name):
                 recovery.retry(turn, number)
 
     def _play(self, progress: Callable[[SessionState, int], None]) -> None:
-        ticker, idle, quick = Ticker(self.engine), 0, 0
+        ticker, idle = Ticker(self.engine), 0
         while True:
             with self.engine.db.read() as tx:
                 session = sessions.need_session(tx, self._name)
                 active, everyone = tx.roster.count_simulated(self._name)
             progress(session, session.people - active)
+            self._heed_ctrl_c()
             if self._errors:
                 raise self._errors[0]
             if session.trouble:
                 raise ProbandError(session.trouble)
-            stalled = not self._pending
             if active <= _AT_ONCE // 2 and self._admit(session):
                 continue
             self._begin_jobs()
             if self._pending:
-                quick = (
-                    0 if self._pending[0].task.is_slow or everyone != self._active else quick + 1
-                )
-                self._active, idle = everyone, 0
-                if quick > _MOST_QUICK_MOVES:
-                    raise self._plan.study.mistake(
-                        "An agent keeps moving, and nobody ends.\nGive it delay=."
-                    )
-                self._finish(self._pending[0])
-                self._pending.popleft()
-            elif not (stalled and (ticker.tick() or self._admit(session))):
+                self._count_move(everyone)
+                self._finish_first()
+                idle = 0
+            elif not (ticker.tick() or self._admit(session)):
                 if not everyone:
                     return
                 idle = self._pass_time(ticker, idle)
+
+    def _count_move(self, active: int) -> None:
+        """A script without a delay could keep the clock from ever moving."""
+        state = self._now, active
+        same = state == self._state and not self._pending[0].task.is_slow
+        self._state, self._moves = state, self._moves + 1 if same else 0
+        if self._moves > _MOST_QUICK_MOVES * active:
+            raise self._plan.study.mistake("An agent keeps moving for ever.\nGive it delay=.")
 
     def _pass_time(self, ticker: Ticker, idle: int) -> int:
         if (due := ticker.next_due()) is not None:
@@ -168,9 +200,11 @@ class Runner:
                 pending.error = error
             pending.done.set()
 
-    def _finish(self, pending: _Pending) -> None:
-        while not pending.done.wait(0.2):  # On Windows, only a wait with a limit hears Ctrl-C.
-            pass
+    def _finish_first(self) -> None:
+        pending = self._pending[0]
+        while not pending.done.wait(0.2):
+            self._heed_ctrl_c()
+        self._pending.popleft()
         if pending.error:
             raise pending.error
         pending.task.finish()

@@ -1,14 +1,16 @@
 """Reads what has been answered, set, recorded and paid."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from decimal import Decimal
 from operator import itemgetter
 from typing import Any, NamedTuple
 
+from proband.store.events import Source
 from proband.store.sql import Sql
 from proband.study.position import Scope, encloses, is_later_pass, parse_scope, scope_text
 
 _NO_LIMIT = 2**62
+_INHERITED, _DECISION = str(Source.INHERITED), str(Source.DECISION)
 _FACTS = "SELECT name, seq, step, scope, home, source, value FROM facts"
 _RECORDS = "SELECT unit, name, seq, time, step, scope, owner, row FROM records"
 
@@ -70,9 +72,12 @@ class Facts:
                 return
             before, limit = rows[-1][1], limit * 8
 
-    def of(self, session: str, unit: str) -> list[Fact]:
-        """All of a unit's values, oldest first, even those that Back has hidden."""
-        rows = self._sql.all(f"{_FACTS} WHERE session = ? AND unit = ?", session, unit)
+    def of(self, session: str, unit: str, names: Collection[str] | None = None) -> list[Fact]:
+        """All or some of a unit's values, oldest first, even those that Back has hidden."""
+        select = f"{_FACTS} WHERE session = ? AND unit = ?"
+        if names is not None:
+            select += f" AND name IN ({', '.join('?' * len(names))})"
+        rows = self._sql.all(select, session, unit, *(names or ()))
         rows.sort(key=itemgetter(1))
         # An export of 10,000 people makes a million of these, so Fact's own __new__ is skipped.
         new = tuple.__new__
@@ -82,6 +87,15 @@ class Facts:
             else new(Fact, (name, seq, step, (), (), source, text))
             for name, seq, step, scope, home, source, text in rows
         ]
+
+    def unlooped(self, session: str, unit: str) -> dict[str, str] | None:
+        """Each variable's last value in stored form, if none was set in a loop or inherited."""
+        select = (
+            "SELECT name, CASE WHEN scope = '' AND source != ? THEN value END FROM facts "
+            "WHERE session = ? AND unit = ? AND source != ? ORDER BY name, seq"
+        )
+        rows = self._sql.all(select, _INHERITED, session, unit, _DECISION)
+        return None if None in map(itemgetter(1), rows) else dict(rows)
 
     def names(self, session: str, unit: str) -> list[str]:
         select = "SELECT DISTINCT name FROM facts WHERE session = ? AND unit = ?"

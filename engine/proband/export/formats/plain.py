@@ -73,7 +73,14 @@ def write_csv(sheet: Sheet, file: IO[bytes]) -> None:
     if not sheet.headless:
         writer.writerow(sheet.columns)
     writer.writerows(
-        [cell if type(cell) in _AS_THEY_ARE else as_text(cell) for cell in row]
+        [
+            cell
+            if type(cell) in _AS_THEY_ARE
+            else int(cell)
+            if type(cell) is bool
+            else as_text(cell)
+            for cell in row
+        ]
         for row in sheet.rows
     )
 

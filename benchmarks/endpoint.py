@@ -1,0 +1,100 @@
+"""A stand-in for a model's HTTP endpoint, on loopback. The tests use it too."""
+
+import json
+import threading
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Raw:
+    """An HTTP reply as it is."""
+
+    status: int
+    body: str
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+
+def completion(content: Any, finish_reason: str = "stop", **message: Any) -> Raw:
+    choice = {"message": {"content": content, **message}, "finish_reason": finish_reason}
+    usage = {"prompt_tokens": 90, "completion_tokens": 10}
+    return Raw(200, json.dumps({"model": "stub-1", "choices": [choice], "usage": usage}))
+
+
+def example(schema: Mapping[str, Any], seed: int = 0) -> Any:
+    """A value that fits a JSON schema."""
+    if "anyOf" in schema:
+        return example(schema["anyOf"][0], seed)
+    if "enum" in schema:
+        return schema["enum"][seed % len(schema["enum"])]
+    if schema["type"] == "object":
+        return {key: example(part, seed) for key, part in schema["properties"].items()}
+    if schema["type"] == "array":
+        return [example(schema["items"], seed + n) for n in range(schema.get("minItems") or 1)]
+    if schema["type"] == "string":
+        return "2000-01-02" if schema.get("format") == "date" else "stub@example.org"
+    return True if schema["type"] == "boolean" else schema.get("minimum", 1)
+
+
+def by_schema(request: Mapping[str, Any]) -> Any:
+    return example(request["response_format"]["json_schema"]["schema"], request["seed"])
+
+
+class Endpoint(ThreadingHTTPServer):
+    """It gives the `replies` in turn, and after them whatever `answer` makes of the request."""
+
+    request_queue_size = 256
+
+    def __init__(self, answer: Callable[[Any], Any] = by_schema, seconds: float = 0) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.answer, self.seconds = answer, seconds
+        self.replies: list[Any] = []
+        self.requests: list[Any] = []
+        self.under_way = self.most_at_once = 0
+        self.lock = threading.Lock()
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        threading.Thread(target=self.serve_forever, args=[0.01], daemon=True).start()
+
+    def close(self) -> None:
+        self.shutdown()
+        self.server_close()
+
+    def reply_to(self, request: Any) -> Raw:
+        with self.lock:
+            self.requests.append(request)
+            self.under_way += 1
+            self.most_at_once = max(self.most_at_once, self.under_way)
+            queued = self.replies[:1]
+            del self.replies[:1]
+        try:
+            time.sleep(self.seconds)
+            reply = queued[0] if queued else self.answer(request)
+        finally:
+            with self.lock:
+                self.under_way -= 1
+        if isinstance(reply, Raw):
+            return reply
+        return completion(reply if isinstance(reply, str) else json.dumps(reply))
+
+    def handle_error(self, request: Any, client_address: Any) -> None:
+        """A client that was killed is no error."""
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: Endpoint
+
+    def do_POST(self) -> None:
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        reply = self.server.reply_to(request | {"key": self.headers["Authorization"]})
+        self.send_response(reply.status)
+        for name, value in {"Content-Type": "application/json", **reply.headers}.items():
+            self.send_header(name, value)
+        self.send_header("Content-Length", str(len(body := reply.body.encode())))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, format: str, *args: Any) -> None:
+        pass
