@@ -15,7 +15,7 @@ from proband import Study
 from proband.agents.endpoint import Caller
 from proband.agents.tasks import Tasks
 from proband.cli import main
-from proband.runtime import sessions, work
+from proband.runtime import fielding, sessions, work
 from proband.runtime.engine import Engine
 from proband.runtime.entry import Arrival
 from proband.runtime.ticker import Ticker
@@ -75,7 +75,7 @@ class Site:
         self.tasks = Tasks(self.engine, Caller(2, first_pause=0.001))
         self.app = create_app(self.engine, api_token=API_TOKEN)
         self.client = self.app.test_client(use_cookies=False)
-        self.engine.take_over(force)
+        fielding.take_over(self.engine, force)
 
     def join(self, query="", **form):
         response = self.client.post(f"/join/s?{query}", data=form)

@@ -44,7 +44,7 @@ def character(turn: Turn, llm: LLM, player: PlayerState, at: Position) -> Charac
     scene, cell = ModelScene(turn, player.number, at), turn.cell(player.cell)
     voice = scene.voice()
     with llm.blamed():
-        persona = scene.writing_plain(lambda: str(voice.value(llm.persona) or ""))
+        persona = scene.writing_plain(lambda: voice.words(llm.persona))
         model, temperature = voice.value(llm.model), voice.value(llm.temperature)
         # A simulation's own agents take what it crosses. The others, only what they leave open.
         own = bool(player.simulated) and turn.plan.study.agents.get(player.agent or "") is llm

@@ -26,7 +26,7 @@ class _Commands(click.Group):
 def main() -> None:
     """Surveys and behavioural experiments in the browser.
 
-    A STUDY is a folder with a study.py, or the name of a bundled study.
+    A STUDY is a folder with a study.py or study.json, or the name of a bundled study.
     """
 
 

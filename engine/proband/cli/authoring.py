@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 @click.option("--template", default="starter", show_default=True, help="The study to copy.")
 def new(name: Path, template: str) -> None:
     """Create a study's folder, with a test."""
-    from proband.study.loading import find, load
+    from proband.study.loading import find, load, source_in
 
     if name.exists() and (name.is_file() or any(name.iterdir())):
         raise ProbandError(f"{name} exists already.\nChoose another name.")
@@ -34,7 +34,7 @@ def new(name: Path, template: str) -> None:
         if (plan.folder / file).is_file():
             (name / file).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(plan.folder / file, name / file)
-    click.echo(f"Created {name / 'study.py'}. Edit it, and see it with: proband dev {name}")
+    click.echo(f"Created {source_in(name)}. Edit it, and see it with: proband dev {name}")
 
 
 @click.command()

@@ -13,7 +13,7 @@ from typing import Any
 import click
 
 from proband.agents import ledger
-from proband.runtime import sessions
+from proband.runtime import fielding, sessions
 from proband.runtime.engine import Engine
 from proband.store import codec
 from proband.store.database import open_database
@@ -46,7 +46,7 @@ class Launch:
         if any(len(ledger.unconnected(plan)) < len(plan.models) for plan in plans):
             import openai  # noqa: F401 (in a worker, this would hold up page turns for a second)
         share = max(1, self.model_calls // self.workers)
-        app = partial(server.worker_app, self.db, plans, bool(self.suffix), share)
+        app = partial(server.worker_app, self.db, plans, self.suffix, share)
         master = os.getpid()
         try:
             server.run(app, listener, self.workers)
@@ -71,14 +71,16 @@ class Launch:
             with db.write() as tx:
                 for plan in plans:
                     self._open_own_session(tx, plan)
-            Engine(db, plans).take_over(self.force)
+            engine = Engine(db, plans, server=self.suffix)
+            fielding.take_over(engine, self.force)
             password = passwords.set_up(db, os.environ.get("PROBAND_ADMIN_PASSWORD"))
             with db.read() as tx:
-                served = {plan.name: plan for plan in plans}
+                served = engine.plans
                 ours = [
                     session
                     for session in tx.state.sessions()
                     if session.runner in served and (session.name in served or not self.suffix)
+                    if session.study in engine.given or not session.test
                 ]
         links = {f"{url}/join/{session.name}": session for session in ours}
         for link, session in links.items():

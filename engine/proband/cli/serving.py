@@ -37,7 +37,7 @@ def dev(studies: list[str], host: str, port: int, assignments: list[str], db: st
 
 
 @click.command()
-@click.argument("studies", metavar="STUDY...", nargs=-1, required=True)
+@click.argument("studies", metavar="[STUDY]...", nargs=-1)
 @options.host
 @options.port
 @click.option("--workers", type=click.IntRange(1), default=1, show_default=True, help="Processes.")
@@ -57,7 +57,8 @@ def serve(
 ) -> None:
     """Serve studies to participants.
 
-    A study that has no session of its own name yet gets one.
+    A study that has no session of its own name yet gets one. Without a STUDY, this serves the
+    admin with its builder, and whatever has been put into the field from there.
     """
     from proband.cli.launch import Launch
     from proband.web.server import listen

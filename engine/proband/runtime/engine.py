@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TypeVar
 
 from proband.runtime import acting, clocks, entry, presence, recovery, sessions
@@ -23,6 +24,7 @@ from proband.store.tokens import is_veiled
 from proband.store.transaction import Transaction
 from proband.study.errors import ProbandError, StudyError
 from proband.study.language import Language
+from proband.study.loading import load_built
 from proband.study.plan import Plan
 from proband.study.units import player_key
 from proband.study.voice import StoredFile
@@ -53,9 +55,14 @@ class Engine:
         plans: Iterable[Plan],
         clock: Callable[[], float] = time.time,
         on_error: Callable[[StudyError], None] = log_error,
+        server: str | None = None,
     ) -> None:
+        """A `server`, named by its suffix, also runs what its builder publishes."""
+        self.server = server
+        self._serial = 0
         self.db = db
         self.plans = {plan.name: plan for plan in plans}
+        self.given = list(self.plans)
         self.runners = list(self.plans)
         """Whose clocks it keeps and whose jobs it works: see `SessionState.runner`."""
         self.clock = clock
@@ -64,39 +71,21 @@ class Engine:
         self.expiries: dict[tuple[str, int], float] = {}
         """Until when those count as present who were seen since the last tick."""
 
-    # The researcher's side
-
-    def take_over(self, force: bool = False) -> None:
-        """Bring the studies' sessions to the loaded versions, and retry whoever is parked."""
-        with self.db.write() as tx:
-            ours = [session for session in tx.state.sessions() if session.runner in self.plans]
-            problems = [
-                f'  In session "{session.name}", {problem}.'
-                for session in ours
-                if not (force or session.test)
-                for problem in sessions.unsafe_edits(tx, self.plans[session.study], session)
-            ]
-            if problems:
-                raise ProbandError(
-                    "The study has been edited in a way that would harm its data:\n"
-                    + "\n".join(problems)
-                    + "\nUndo the edit, give a changed field a new name, or start with --force."
-                )
-            now = self.clock()
-            for plan in self.plans.values():
-                clocks.return_lost_time(tx, plan, now, tolerance=0)
-                tx.presence.beat(plan.name, now)
-                tx.jobs.release_all(plan.name)
-                # Nobody could show that they were there while the server was down.
-                tx.presence.extend_all(plan.name, now + (plan.study.idle or 0))
-            running = [s.name for s in ours if sessions.is_running(tx, s)]
-            parked = [(s.name, number) for s in ours for number in tx.state.parked(s.name)]
-        for name in running:
-            with self.writing(name, Cause.SERVER):
-                pass  # Which records the version.
-        for name, number in parked:
-            with self.writing(name, Cause.SERVER) as turn:
-                recovery.retry(turn, number)
+    def follow(self, tx: Transaction) -> None:
+        """Load what the builder has published, in any worker. Never goes back to an older one."""
+        if self.server is None:
+            return
+        for study, serial, folder, content in tx.published.since(self.server, self._serial):
+            try:
+                plan = load_built(content, Path(folder), study)
+            except StudyError as error:
+                self.on_error(error)
+                plan = None
+            if plan and serial > self._serial:
+                # New objects, since another thread may be going through the old ones.
+                self.plans = self.plans | {study: plan}
+                self.runners = list(self.plans)
+            self._serial = max(serial, self._serial)
 
     # The participant's side
 
@@ -188,6 +177,8 @@ class Engine:
 
     def turn(self, tx: Transaction, name: str, cause: Cause = Cause.PARTICIPANT) -> Turn:
         session = sessions.need_session(tx, name)
+        if session.study not in self.plans or self.plans[session.study].built:
+            self.follow(tx)
         if session.study not in self.plans:
             raise NotFound(f'The session "{name}" runs "{session.study}", which is not served.')
         return Turn(tx, self.plans[session.study], session, self.clock(), cause)

@@ -10,7 +10,6 @@ _BATCH = 50
 class Ticker:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._studies = engine.runners
         self._last_beat = engine.clock()
 
     def beat(self) -> None:
@@ -20,7 +19,7 @@ class Ticker:
             return
         was_out = now - self._last_beat > clocks.OUTAGE_SECONDS
         with engine.db.read() as tx:
-            timed = tx.state.next_deadlines(self._studies, 1)
+            timed = tx.state.next_deadlines(self._engine.runners, 1)
         if timed or was_out:
             with engine.db.write() as tx:
                 now = engine.clock()
@@ -36,8 +35,9 @@ class Ticker:
         """Fire a batch of what is due. Says whether there was anything."""
         engine, now = self._engine, self._engine.clock()
         with engine.db.read() as tx:
-            deadlines = tx.state.next_deadlines(self._studies, _BATCH, now)
-            absent = tx.presence.next_expiries(self._studies, _BATCH, now)
+            engine.follow(tx)
+            deadlines = tx.state.next_deadlines(self._engine.runners, _BATCH, now)
+            absent = tx.presence.next_expiries(self._engine.runners, _BATCH, now)
         if absent or deadlines:
             self.save_presence()
         for name, number, _ in absent:
@@ -56,9 +56,11 @@ class Ticker:
     def next_due(self) -> float | None:
         self.save_presence()
         with self._engine.db.read() as tx:
-            times = [deadline.due for deadline in tx.state.next_deadlines(self._studies, 1)]
-            times += [expires for _, _, expires in tx.presence.next_expiries(self._studies, 1)]
-            times += filter(None, [tx.jobs.next_due(self._studies)])
+            times = [deadline.due for deadline in tx.state.next_deadlines(self._engine.runners, 1)]
+            times += [
+                expires for _, _, expires in tx.presence.next_expiries(self._engine.runners, 1)
+            ]
+            times += filter(None, [tx.jobs.next_due(self._engine.runners)])
         return min(times, default=None)
 
     def save_presence(self) -> None:

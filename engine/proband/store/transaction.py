@@ -7,6 +7,7 @@ from proband.store.groups import Groups
 from proband.store.jobs import Jobs
 from proband.store.log import Log
 from proband.store.logins import Logins
+from proband.store.published import Published
 from proband.store.rooms import Rooms
 from proband.store.roster import Roster
 from proband.store.scratch import Drafts, Presence
@@ -36,6 +37,10 @@ class Transaction:
     @property
     def roster(self) -> Roster:
         return Roster(self._sql)
+
+    @property
+    def published(self) -> Published:
+        return Published(self._sql)
 
     @property
     def rooms(self) -> Rooms:

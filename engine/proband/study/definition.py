@@ -13,6 +13,7 @@ from proband.study.fields.base import checked_errors
 from proband.study.language import parse_locale
 from proband.study.names import step_problem
 from proband.study.numbers import Rates, to_decimal
+from proband.study.offers import STEPS, Argument, Offer, Slot
 from proband.study.part import Part, flatten
 from proband.study.steps.base import seconds
 from proband.study.steps.flow import OWN_ENDINGS, Block, End
@@ -22,6 +23,20 @@ from proband.study.voice import Spec
 
 
 class Study(Part):
+    offered = Offer(
+        "Study",
+        Argument("title", "Title", "line", start="My study", needed=True),
+        Argument("language", "Language", "line", "A code such as en, de, es or fr."),
+        Argument(
+            "currency", "Currency", "line", "A code such as EUR. Leave it empty if nobody is paid."
+        ),
+        Argument("point_value", "Money for one point", "number"),
+        Argument("show_up_fee", "Fee for taking part", "number"),
+        STEPS,
+        Slot("personas", "persona", "Models for simulations"),
+        about="What holds for the whole study.",
+    )
+
     def __init__(
         self,
         title: str,

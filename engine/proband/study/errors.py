@@ -5,6 +5,7 @@ import inspect
 import sysconfig
 import traceback
 from collections.abc import Iterable
+from contextvars import ContextVar
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,16 +23,25 @@ class Interruption(ProbandError):
 
 @dataclass(frozen=True)
 class Where:
-    """A line of an author's file."""
+    """A line of an author's file, or an item of a study.json."""
 
     file: str
     line: int | None = None
+    place: str = ""
+    """The way to the item, in words."""
+    path: str = ""
+    """The same as keys and indices: steps.2.content.0"""
 
     def __str__(self) -> str:
         path = Path(self.file)
         nested = path.parent.name in ("templates", "locales", "static")
         short = "/".join(path.parts[-3 if nested else -2 :])
+        short = f"{short}, {self.place}" if self.place else short
         return f"{short}:{self.line}" if self.line else short
+
+
+making: ContextVar[Where | None] = ContextVar("making", default=None)
+"""The item of a study.json that is being made into a step or a field."""
 
 
 class StudyError(ProbandError):
@@ -60,6 +70,8 @@ class Unanswered(MissingValue):
 
 def caller() -> Where:
     """The line of the author's code that is calling into the engine."""
+    if item := making.get():
+        return item
     frame = inspect.currentframe()
     while frame and frame.f_back and _in_engine(frame.f_code.co_filename):
         frame = frame.f_back

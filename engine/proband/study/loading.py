@@ -9,7 +9,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from proband.study import checks
+from proband.study import checks, limits
+from proband.study.built import document
+from proband.study.built.recipe import carry_out
 from proband.study.definition import Study
 from proband.study.encodings import decode
 from proband.study.errors import ProbandError, StudyError, Where, blame, did_you_mean
@@ -17,25 +19,40 @@ from proband.study.own_types import remember_types
 from proband.study.plan import Plan
 from proband.study.tables import table
 
+_SOURCES = ("study.py", document.FILE)
+
 
 def bundled() -> dict[str, Path]:
     root = Path(str(importlib.resources.files("proband.studies")))
-    return {path.parent.name: path.parent for path in sorted(root.glob("*/study.py"))}
+    return {path.name: path for path in sorted(root.iterdir()) if source_in(path)}
+
+
+def source_in(folder: Path) -> Path | None:
+    """A study.py comes first: a study that has been downloaded as Python goes on in Python."""
+    return next((folder / name for name in _SOURCES if (folder / name).is_file()), None)
 
 
 def find(study: str | os.PathLike[str]) -> Path:
     """The folder that `study` names or, failing that, the bundled study of that name."""
     path = Path(study)
-    if path.name == "study.py" and path.is_file():
+    if path.name in _SOURCES and path.is_file():
+        if source_in(path.parent) != path.parent / path.name:
+            raise ProbandError(f"{path} has a study.py beside it, which runs.\nMove one of them.")
         return path.resolve().parent
-    if (path / "study.py").is_file():
+    if source_in(path):
         return path.resolve()
     if str(study) in bundled():
         return bundled()[str(study)]
     if path.is_dir():
-        raise ProbandError(f"There is no study.py in {path}.\nStart one with: proband new NAME")
+        raise ProbandError(
+            f"There is no study.py or study.json in {path}.\nStart one with: proband new NAME"
+        )
     cure = did_you_mean(str(study), bundled(), f"The bundled ones are: {', '.join(bundled())}.")
     raise ProbandError(f'"{study}" is neither a study\'s folder nor a bundled study.{cure}')
+
+
+def name_of(folder: Path, suffix: str = "") -> str:
+    return re.sub(r"[^\w-]+", "_", folder.name) + suffix
 
 
 def load(study: Study | str | os.PathLike[str], suffix: str = "") -> Plan:
@@ -51,9 +68,24 @@ def load_unchecked(study: Study | str | os.PathLike[str], suffix: str = "") -> P
         folder, used = file.parent, {file}
     else:
         folder = find(study)
+        if (source := source_in(folder)) and source.name == document.FILE:
+            with source.open("rb") as stream:
+                return _built(stream.read(limits.BUILT_BYTES + 1), folder, name_of(folder, suffix))
         study, used = _execute(folder)
-    name = re.sub(r"[^\w-]+", "_", folder.name) + suffix
-    return Plan(study, name, folder, used)
+    return Plan(study, name_of(folder, suffix), folder, used)
+
+
+def load_built(content: bytes, folder: Path, name: str) -> Plan:
+    """A checked plan from what a study.json holds, or once held."""
+    plan = _built(content, folder, name)
+    checks.check(plan)
+    return plan
+
+
+def _built(content: bytes, folder: Path, name: str) -> Plan:
+    file = str(folder / document.FILE)
+    study = carry_out(document.recipe_of(document.read(content, file), file))
+    return Plan(study, name, folder, (), content)
 
 
 def _execute(folder: Path) -> tuple[Study, set[Path]]:

@@ -11,26 +11,36 @@ from babel import negotiate_locale
 
 from proband.study import limits, tree
 from proband.study.agents import LLM
+from proband.study.built.confined import Confined
 from proband.study.codebook import Codebook, StepEntry, Variable
 from proband.study.definition import Study
 from proband.study.encodings import decode
 from proband.study.errors import Where
 from proband.study.language import Language
 from proband.study.part import Part
-from proband.study.sources import read_catalog, read_files, version_of
+from proband.study.sources import read_catalog, read_files, source_file, version_of
 from proband.study.steps.base import Node
 from proband.study.steps.flow import OWN_ENDINGS
 from proband.study.steps.loops import Repeating
 from proband.study.steps.page import Page
 from proband.study.steps.together import Gate, Match
-from proband.study.text import Texts
+from proband.study.text import Environment, Texts
 
 _TEMPLATE_ENDINGS = (".html", ".md")
 
 
 class Plan:
-    def __init__(self, study: Study, name: str, folder: Path, used: Iterable[Path]) -> None:
+    def __init__(
+        self,
+        study: Study,
+        name: str,
+        folder: Path,
+        used: Iterable[Path],
+        built: bytes | None = None,
+    ) -> None:
+        """`built` is the study.json that it was made from. Such a study can run no code."""
         self.study = study
+        self.built = built is not None
         self.name = name
         """What sessions know the study by."""
         self.folder = folder
@@ -45,6 +55,10 @@ class Plan:
             for path in _with_translations(folder / page.template)
         ]
         self.files = read_files(folder, [*used, *beside])
+        if built is not None:
+            # A theme's templates are not confined.
+            kept = {p: f for p, f in self.files.items() if p.startswith(("static/", "locales/"))}
+            self.files = kept | {"study.json": source_file(built)}
         templates = {
             path: decode(file.content, Where(str(folder / path))).replace("\r\n", "\n")
             for path, file in self.files.items()
@@ -58,7 +72,8 @@ class Plan:
         self.codebook = self._codebook()
         self.version = version_of(self.files, self.codebook.to_json())
         # Relative, so that it holds from /p/... and /join/..., and behind a proxy's sub-path.
-        self.texts = Texts(folder, templates, f"../static/{name}/{self.version}/")
+        jinja = Confined if self.built else Environment
+        self.texts = Texts(folder, templates, f"../static/{name}/{self.version}/", jinja)
 
         self.personal = {v.name for v in self.codebook.variables if v.personal}
         self.declared = {v.name: v for v in reversed(self.codebook.variables)}

@@ -41,6 +41,10 @@ def read_files(folder: Path, named: Iterable[Path]) -> dict[str, SourceFile]:
     return dict(sorted(files.items()))
 
 
+def source_file(content: bytes) -> SourceFile:
+    return SourceFile(hashlib.sha256(content).hexdigest(), content)
+
+
 def version_of(files: Mapping[str, SourceFile], codebook: str) -> str:
     listing = "".join(f"{name}\0{file.digest}\0" for name, file in files.items())
     return hashlib.sha256((listing + codebook).encode()).hexdigest()[:12]

@@ -8,7 +8,7 @@ import ast
 import inspect
 import re
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import jinja2
@@ -21,7 +21,7 @@ from proband.study.part import Part
 from proband.study.plan import Plan
 from proband.study.text import clean
 from proband.study.units import Group, Player, Session
-from proband.study.voice import is_function
+from proband.study.voice import Declared, is_function
 
 _READERS = ("get", "previous", "history")
 _UNITS: Mapping[str, type] = {"player": Player, "group": Group, "session": Session}
@@ -50,7 +50,12 @@ def check(plan: Plan) -> None:
     for agent in plan.study.agents.values():
         for fn in filter(is_function, agent.specs()):
             reads += source.reads(fn, 0, agent)
+    for model in plan.models.values():
+        if isinstance(model.persona, str):
+            reads += _reads_in_jinja(plan, model.persona, "The persona", model.where)
+    functions = (fn for _, part in plan.parts() for fn in part.specs() if isinstance(fn, Declared))
     known = {
+        *(name for fn in functions for name in fn.writes),
         *plan.declared,
         *(
             name.partition("__")[2]
@@ -60,7 +65,7 @@ def check(plan: Plan) -> None:
         *source.written,
     }
     has_code = any(node.step.runs_code or node.step.actions for node in plan.nodes.values())
-    has_code = has_code or bool(plan.study.actions)
+    has_code = not plan.built and (has_code or bool(plan.study.actions))
     for read in reads:
         if read.setting and read.name not in plan.study.settings:
             cure = did_you_mean(read.name, plan.study.settings, "Add it to Study(settings=...).")
@@ -101,6 +106,8 @@ class _Source:
 
     def reads(self, fn: Any, position: int, part: Part) -> Iterator[_Read]:
         """What `fn` reads from its argument at `position`."""
+        if isinstance(fn, Declared):
+            yield from (_Read(name, False, part.where, str(part)) for name in fn.reads)
         if not inspect.isfunction(fn) or fn.__code__.co_argcount <= position:
             return
         code = fn.__code__
@@ -194,7 +201,7 @@ def _broken(error: jinja2.TemplateSyntaxError, reader: str, where: Where) -> Stu
 
 
 def _below(where: Where, line: int) -> Where:
-    return Where(where.file, where.line and where.line + line - 1)
+    return replace(where, line=where.line and where.line + line - 1)
 
 
 def _reads_in_jinja(plan: Plan, text: str, reader: str, where: Where) -> Iterable[_Read]:

@@ -103,6 +103,11 @@ def _held_back(_: object, value: object) -> str:
 
 
 @jinja2.pass_context
+def _in_words(_: object, value: object) -> str:
+    return _rendering.get().language.show(value)
+
+
+@jinja2.pass_context
 def _url_part(_: object, value: object) -> str:
     return quote("" if value is None else str(value), safe="")
 
@@ -134,7 +139,10 @@ def _to_html(source: str, inline: bool) -> str:
 class Texts:
     """Renders one study's strings and templates."""
 
-    def __init__(self, folder: Path, templates: Mapping[str, str], static_url: str) -> None:
+    def __init__(
+        self, folder: Path, templates: Mapping[str, str], static_url: str, jinja: type[Environment]
+    ) -> None:
+        self._jinja = jinja
         self.templates = templates
         self.asked: defaultdict[str, dict[object, Any]] = defaultdict(dict)
         """By language, the questions that are the same for everyone."""
@@ -143,6 +151,7 @@ class Texts:
         self.markdown_jinja = self._environment(_held_back, autoescape=False)
         self.html_jinja = self._environment(_shown, autoescape=True)
         self._url_jinja = self._environment(_url_part, autoescape=False)
+        self._worded = lru_cache(None)(self._environment(_in_words, autoescape=False).from_string)
         self._compiled = lru_cache(maxsize=None)(self.markdown_jinja.from_string)
 
     def locate(self, name: str) -> str | None:
@@ -164,6 +173,14 @@ class Texts:
             name = translated
         jinja = self.markdown_jinja if suffix == "md" else self.html_jinja
         return self._render(jinja.get_template(name), language, names, inline=False)
+
+    def words(self, source: str, language: Language, names: Mapping[str, Any]) -> str:
+        """Without Markdown or HTML."""
+        token = _rendering.set(_Rendering(language))
+        try:
+            return self._worded(source).render(names)
+        finally:
+            _rendering.reset(token)
 
     def url(self, source: str, names: Mapping[str, Any]) -> str:
         return self._url_jinja.from_string(source).render(names)
@@ -191,7 +208,7 @@ class Texts:
         return Markup(page)
 
     def _environment(self, finalize: Callable[..., str], autoescape: bool) -> Environment:
-        jinja = Environment(
+        jinja = self._jinja(
             loader=jinja2.FunctionLoader(self._load),
             undefined=_Undefined,
             finalize=finalize,

@@ -3,7 +3,7 @@
 import copy
 import inspect
 import random
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from functools import lru_cache
@@ -26,6 +26,13 @@ Spec = Any
 """A constant, or a function of the player that gives one."""
 
 Label = str | Callable[..., object]
+
+
+class Declared:
+    """A function without source, which says itself what variables it reads and writes."""
+
+    reads: Sequence[str] = ()
+    writes: Sequence[str] = ()
 
 
 def is_function(spec: Spec) -> bool:
@@ -99,6 +106,12 @@ class Voice:
     def html(self, spec: Spec, item: Any = UNSET, inline: bool = True) -> Markup:
         """A constant is the author's Markdown. A function's result may hold answers: it is text."""
         return self.stage.writing(lambda: self._html(spec, item, inline))
+
+    def words(self, spec: Spec) -> str:
+        """Plain text. A constant is the author's Jinja."""
+        if isinstance(spec, str) and "{" in spec:
+            return self.texts.words(spec, self.language, self.names())
+        return str(self.value(spec) or "")
 
     def template(self, name: str, **more: Any) -> Markup:
         return self.stage.writing(

@@ -45,7 +45,7 @@ def served(arguments: Sequence[object], command: str = "serve") -> Iterator[Serv
 def _address(process: subprocess.Popen[bytes], log: Path) -> str:
     give_up = time.monotonic() + _START_SECONDS
     while process.poll() is None and time.monotonic() < give_up:
-        if found := re.search(r"(http://[^/\s]+)/join/", log.read_text(errors="replace")):
+        if found := re.search(r"Admin: (http://\S+)/admin", log.read_text(errors="replace")):
             return found[1]
         time.sleep(0.02)
     raise ProbandError(f"The server did not start:\n{log.read_text(errors='replace')}")

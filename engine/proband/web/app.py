@@ -1,10 +1,8 @@
 """Builds the Flask app: limits, headers, error pages, and the routes that serve no participant."""
 
-import io
 import logging
-import mimetypes
 
-from flask import Flask, Response, abort, request, send_file
+from flask import Flask, Response, request
 from flask.typing import ResponseReturnValue
 from htmx_flask import Htmx
 from werkzeug.exceptions import HTTPException
@@ -14,8 +12,9 @@ from proband.runtime.entry import BadLink
 from proband.runtime.sessions import NotFound
 from proband.store.sql import Unavailable
 from proband.study import limits
-from proband.web import admin, api, participants, preview, rooms
+from proband.web import admin, api, builder, participants, preview, rooms
 from proband.web.site import Site, is_under, root, site
+from proband.web.statics import send_static
 from proband.web.theme import Theme, stranger_language, visitor_language
 
 log = logging.getLogger("proband")
@@ -32,8 +31,6 @@ _HEADERS = {
 }
 _NOTICES = {400: "bad_link", 404: "bad_link", 405: "bad_link", 413: "too_large"}
 _YEAR = 365 * 24 * 3600
-# Python's own table: Windows' registry may call a script text/plain, which browsers refuse to run.
-_TYPES = mimetypes.MimeTypes()
 
 
 def create_app(engine: Engine, showcase: bool = False, api_token: str | None = None) -> Flask:
@@ -45,9 +42,11 @@ def create_app(engine: Engine, showcase: bool = False, api_token: str | None = N
     )
     app.extensions["proband"] = Site(engine, showcase, api_token)
     Htmx(app)
+    app.before_request(catch_up)
     app.register_blueprint(participants.routes)
     app.register_blueprint(rooms.routes)
     admin.register(app)
+    builder.register(app)
     api.register(app)
     if showcase:
         app.add_url_rule("/", view_func=front)
@@ -65,7 +64,7 @@ def create_broken_app(problem: str) -> Flask:
 
     @app.get(f"/static/-/{theme.edition}/<path:path>")
     def style(path: str) -> Response:
-        return _send_static(theme, path, max_age=0)
+        return send_static(theme, path, max_age=0)
 
     @app.errorhandler(404)
     def anything(_: Exception) -> ResponseReturnValue:
@@ -77,8 +76,15 @@ def create_broken_app(problem: str) -> Flask:
     return app
 
 
+def catch_up() -> None:
+    """With the builder's studies. A participant's turn does so itself."""
+    if is_under("admin") or is_under("api"):
+        with site().engine.db.read() as tx:
+            site().engine.follow(tx)
+
+
 def front() -> str:
-    plans = site().engine.plans.values()
+    plans = [site().engine.plans[name] for name in site().engine.given]
     return site().themes[None].render("front.html", stranger_language("en"), root(), plans=plans)
 
 
@@ -91,18 +97,7 @@ def health() -> Response:
 def static_file(study: str, version: str, path: str) -> Response:
     theme = site().edition(study, version)
     current = version in (theme.edition, theme.plan and theme.plan.version)
-    return _send_static(theme, path, max_age=_YEAR if current else 0)
-
-
-def _send_static(theme: Theme, path: str, max_age: int) -> Response:
-    file = theme.static_file(path)
-    if file is None:
-        abort(404)
-    return send_file(
-        io.BytesIO(file) if isinstance(file, bytes) else file,
-        _TYPES.guess_type(path)[0] or mimetypes.guess_type(path)[0] or "application/octet-stream",
-        max_age=max_age,
-    )
+    return send_static(theme, path, max_age=_YEAR if current else 0)
 
 
 def explain(error: Exception) -> Response:

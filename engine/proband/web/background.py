@@ -24,7 +24,6 @@ class Background:
         self._ticker = Ticker(engine)
         self._running: set[Job] = set()
         self._renewed = 0.0
-        self._has_jobs = any(plan.interactive for plan in engine.plans.values())
 
     def start(self) -> None:
         threading.Thread(target=self._loop, daemon=True).start()
@@ -35,7 +34,8 @@ class Background:
             try:
                 self._ticker.beat()
                 fired = self._ticker.tick()
-                started = self._has_jobs and self._start_jobs()
+                has_jobs = any(plan.interactive for plan in self._engine.plans.values())
+                started = has_jobs and self._start_jobs()
                 pause = 0.005 if fired or started else _TICK_SECONDS
             except Unavailable as error:
                 log.error("%s", error)

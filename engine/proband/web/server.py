@@ -48,11 +48,12 @@ def prepare_process() -> None:
         monkey.patch_all()
 
 
-def worker_app(db: str, plans: list[Plan], showcase: bool, model_calls: int) -> WSGIApplication:
+def worker_app(db: str, plans: list[Plan], suffix: str, model_calls: int) -> WSGIApplication:
     """One process's app, with its own connections and its own ticker."""
-    engine = Engine(open_database(db), plans)
+    engine = Engine(open_database(db), plans, server=suffix)
     Background(Tasks(engine, Caller(model_calls))).start()
-    return create_app(engine, showcase, os.environ.get("PROBAND_API_TOKEN", "").strip() or None)
+    token = os.environ.get("PROBAND_API_TOKEN", "").strip()
+    return create_app(engine, bool(suffix), token or None)
 
 
 def run(make_app: Callable[[], WSGIApplication], listener: socket.socket, workers: int) -> None:

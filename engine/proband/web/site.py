@@ -25,25 +25,40 @@ class Site:
 
     def __post_init__(self) -> None:
         self.watcher = Watcher(self.engine.db)
+        self._themes: dict[str | None, tuple[object, dict[str | None, Theme]]] = {}
         self.exporting = threading.Semaphore(_EXPORTS_AT_ONCE)
 
-    @cached_property
+    @property
     def themes(self) -> dict[str | None, Theme]:
-        return {None: Theme(None)} | {name: Theme(plan) for name, plan in self.engine.plans.items()}
+        return self._current(None)
 
-    @cached_property
+    @property
     def kiosks(self) -> dict[str | None, Theme]:
         """The same for those who sit in a room."""
-        return {
-            name: Theme(theme.plan, theme_folder("kiosk")) for name, theme in self.themes.items()
-        }
+        return self._current("kiosk")
+
+    def _current(self, on_top: str | None) -> dict[str | None, Theme]:
+        """The builder may have added or replaced a study since the last call."""
+        plans = self.engine.plans
+        known, themes = self._themes.get(on_top, (None, {}))
+        if known is not plans:
+            folder = theme_folder(on_top) if on_top else None
+            themes = {
+                name: themes[name]
+                if name in themes and themes[name].plan is plan
+                else Theme(plan, folder)
+                for name, plan in [(None, None), *plans.items()]
+            }
+            self._themes[on_top] = plans, themes
+        return themes
 
     @cached_property
     def admin(self) -> Theme:
         return Theme(None, Path(__file__).parent / "admin")
 
     def theme_of(self, screen: Screen) -> Theme:
-        return (self.themes if screen.player.seat is None else self.kiosks)[screen.plan.name]
+        theme = (self.themes if screen.player.seat is None else self.kiosks)[screen.plan.name]
+        return theme if theme.plan is screen.plan else Theme(screen.plan, theme.on_top)
 
     def edition(self, study: str, version: str) -> Theme:
         """The theme that a static file's address names, or else the study's plain one."""

@@ -4,10 +4,12 @@ import hashlib
 from collections.abc import Callable, Mapping
 from functools import cache, cached_property
 from pathlib import Path
+from types import CodeType
 from typing import Any
 
 import jinja2
 from flask import request
+from jinja2.bccache import Bucket
 from markupsafe import Markup
 
 from proband.study.checks import theme_folder
@@ -17,12 +19,28 @@ from proband.study.plan import Plan
 from proband.study.view import Question, View
 
 
+class _Compiled(jinja2.BytecodeCache):
+    """Shared by all themes, so that one for a new version of a study is ready at once."""
+
+    def __init__(self) -> None:
+        self._code: dict[tuple[str, str], CodeType | None] = {}
+
+    def load_bytecode(self, bucket: Bucket) -> None:
+        bucket.code = self._code.get((bucket.key, bucket.checksum))
+
+    def dump_bytecode(self, bucket: Bucket) -> None:
+        self._code[bucket.key, bucket.checksum] = bucket.code
+
+
+_COMPILED = _Compiled()
+
+
 class Theme:
     """With no plan, the default theme, for pages that belong to no study."""
 
     def __init__(self, plan: Plan | None, on_top: Path | None = None) -> None:
         """`on_top` is a folder whose templates and static files come before the theme's."""
-        self.plan = plan
+        self.plan, self.on_top = plan, on_top
         self._rendered: dict[tuple[int, bool], Markup] = {}
         names = dict.fromkeys([plan.study.theme if plan else "default", "default"])
         folders = [on_top, *map(theme_folder, names)]
@@ -35,6 +53,7 @@ class Theme:
             loader=jinja2.ChoiceLoader([jinja2.FunctionLoader(self._own), shipped, replaced]),
             autoescape=True,
             auto_reload=False,
+            bytecode_cache=_COMPILED,
             undefined=jinja2.StrictUndefined,
             trim_blocks=True,
             lstrip_blocks=True,

@@ -14,6 +14,7 @@ from proband.study.errors import Misuse, did_you_mean
 from proband.study.keys import fingerprints, is_simple, key_text, keyed_rows
 from proband.study.language import Language, built_in
 from proband.study.names import variable_problem
+from proband.study.offers import CONDITION, Argument, Offer
 from proband.study.part import Part
 from proband.study.text import clean
 from proband.study.units import Player
@@ -61,6 +62,23 @@ class Common(TypedDict, total=False):
 
 
 class Field(Part):
+    offered = Offer(
+        None,
+        Argument("label", "Question", "label", start="Your question"),
+        Argument("name", "Name in the data", "variable", start="answer", needed=True),
+        Argument("required", "An answer is required", "flag"),
+        Argument("each", "Rows", "options", "Ask once for each line, as a grid."),
+        Argument("help", "Hint", "label", rare=True),
+        Argument("show_if", "Show only if", "formula", CONDITION, rare=True),
+        Argument(
+            "correct",
+            "Correct answer",
+            "formula",
+            'To check understanding, such as 4 or "B".',
+            rare=True,
+        ),
+        Argument("personal", "Personal: keep it out of exports and prompts", "flag", rare=True),
+    )
     kind: ClassVar[str]
     spread: ClassVar[str] = ""
     widget: str

@@ -8,6 +8,7 @@ from typing import Any, NoReturn, Unpack
 from proband.study import limits
 from proband.study.fields.base import Common, Field, Refused, Wanted, first
 from proband.study.language import Language
+from proband.study.offers import Offer
 from proband.study.view import Input, Typed
 from proband.study.voice import Label, Spec, Voice
 
@@ -15,6 +16,7 @@ from proband.study.voice import Label, Spec, Voice
 class Captured(Field):
     """JSON from `proband.set(name, value)` in a script. Bots send `example`."""
 
+    offered = Offer(None)
     kind = "captured"
     widget = "captured"
     blank_key = "captured"

@@ -15,6 +15,7 @@ from proband.study.fields.base import Common, Field, Refused, Wanted, with_detai
 from proband.study.fields.written import checked_text
 from proband.study.keys import as_list, key_text, refuse_repeats
 from proband.study.language import Language
+from proband.study.offers import Argument, Offer
 from proband.study.view import Input, Option, Question, Typed
 from proband.study.voice import Label, Spec, Voice, is_function
 
@@ -77,6 +78,19 @@ class Picked(Field):
 class _Listed(Picked):
     """A field whose options the author lists."""
 
+    offered = Offer(
+        None,
+        Argument(
+            "options",
+            "Options",
+            "options",
+            "One a line. To store a code, write: 1 = Never",
+            ["One", "Two"],
+            needed=True,
+        ),
+        Argument("shuffle", "In a random order", "flag"),
+    )
+
     def __init__(
         self,
         name: str,
@@ -134,6 +148,16 @@ class _Listed(Picked):
 class Choice(_Listed):
     """One of several options."""
 
+    offered = Offer(
+        "Single choice",
+        Argument("other", 'Add "Other", with a text box', "flag"),
+        Argument(
+            "widget",
+            "Shown as",
+            "pick",
+            among={"radios": "A list", "select": "A menu", "buttons": "Buttons"},
+        ),
+    )
     kind = "choice"
     widgets: ClassVar[tuple[str, ...]] = ("radios", "select", "buttons")
 
@@ -211,6 +235,14 @@ class Choice(_Listed):
 class Choices(Choice):
     """Any number of several options, stored as a list."""
 
+    offered = Offer(
+        "Multiple choice",
+        Argument(
+            "widget", "Shown as", "pick", among={"checkboxes": "A list", "buttons": "Buttons"}
+        ),
+        Argument("min", "Fewest to tick", "amount"),
+        Argument("max", "Most to tick", "amount"),
+    )
     kind = "choices"
     spread = "chosen"
     widgets = ("checkboxes", "buttons")

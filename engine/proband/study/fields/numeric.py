@@ -23,6 +23,7 @@ from proband.study.fields.base import (
 )
 from proband.study.language import Language
 from proband.study.numbers import plain, readings, smallest_coin, to_decimal
+from proband.study.offers import Argument, Offer
 from proband.study.text import visible_text
 from proband.study.view import Input, Question, Typed
 from proband.study.voice import Label, Spec, Voice, is_function
@@ -31,6 +32,15 @@ from proband.study.voice import Label, Spec, Voice, is_function
 class Number(Field):
     """Any number, stored as a Decimal."""
 
+    offered = Offer(
+        "Number",
+        Argument("min", "Lowest", "amount"),
+        Argument("max", "Highest", "amount"),
+        Argument("unit", "Unit", "label", rare=True),
+        Argument("step", "In steps of", "number", rare=True),
+        Argument("total", "The rows add up to", "amount", rare=True),
+        about="Any number, with or without decimals.",
+    )
     kind = "number"
     widget = "number"
 
@@ -166,6 +176,7 @@ class Number(Field):
 class Integer(Number):
     """A whole number."""
 
+    offered = Offer("Whole number")
     kind = "integer"
 
     def _is_whole(self, row: Input) -> bool:
@@ -175,6 +186,7 @@ class Integer(Number):
 class Money(Number):
     """An amount of the study's currency, stored as a Decimal."""
 
+    offered = Offer("Money", about="An amount of the study's currency.")
     kind = "money"
 
     def prepare(self, row: Input, typed: Typed, voice: Voice) -> Input:

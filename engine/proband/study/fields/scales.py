@@ -11,6 +11,7 @@ from proband.study.codebook import Variable
 from proband.study.fields.base import Common, Refused, Wanted, first, with_details
 from proband.study.fields.choice import Picked
 from proband.study.language import Language
+from proband.study.offers import Argument, Offer
 from proband.study.view import Input, Option, Question, Typed
 from proband.study.voice import Label, Spec, Voice
 
@@ -18,6 +19,12 @@ from proband.study.voice import Label, Spec, Voice
 class Likert(Picked):
     """A point on a scale, stored as a number from 1."""
 
+    offered = Offer(
+        "Likert scale",
+        Argument("points", "Points", "whole", "From 2 to 11. It is 5 if left empty."),
+        Argument("ends", "Labels of the two ends", "lines", "One a line."),
+        Argument("labels", "Or a label for every point", "lines", "One a line.", rare=True),
+    )
     kind = "likert"
     widget = "scale"
 
@@ -77,6 +84,7 @@ class Likert(Picked):
 class YesNo(Picked):
     """True or False."""
 
+    offered = Offer("Yes or no", about="Stored as true or false.")
     kind = "yes_no"
     widget = "buttons"
     _WORDS: ClassVar = {"yes": True, "true": True, "1": True, "on": True} | dict.fromkeys(

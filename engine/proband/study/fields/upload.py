@@ -19,6 +19,7 @@ from proband.study.fields.base import (
     with_details,
 )
 from proband.study.language import Language
+from proband.study.offers import Argument, Offer
 from proband.study.view import Input, Question, Typed
 from proband.study.voice import Label, Spec, Voice
 
@@ -26,6 +27,12 @@ from proband.study.voice import Label, Spec, Voice
 class Upload(Field):
     """A file, stored in the database. The answer is a dict of its `name`, `size` and `id`."""
 
+    offered = Offer(
+        "File",
+        Argument("types", "Endings allowed", "lines", "One a line, such as pdf."),
+        Argument("max_mb", "Most megabytes", "number"),
+        about="An upload, stored in the database.",
+    )
     kind = "upload"
     spread = "file"
     widget = "upload"

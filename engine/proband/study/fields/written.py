@@ -21,6 +21,7 @@ from proband.study.fields.base import (
     first,
     with_details,
 )
+from proband.study.offers import Argument, Offer
 from proband.study.view import Input, Typed
 from proband.study.voice import Label, Spec, Voice, is_function
 
@@ -43,6 +44,11 @@ def checked_text(text: str, longest: int) -> str:
 class Text(Field):
     """One line of text."""
 
+    offered = Offer(
+        "Short text",
+        Argument("min", "Fewest characters", "whole", rare=True),
+        Argument("max", "Most characters", "whole", rare=True),
+    )
     kind = "text"
     widget = "text"
     longest: ClassVar[int] = limits.TEXT_CHARS
@@ -115,12 +121,14 @@ class Text(Field):
 class LongText(Text):
     """Several lines of text."""
 
+    offered = Offer("Long text")
     kind = "long_text"
     widget = "long_text"
     longest = limits.LONG_TEXT_CHARS
 
 
 class Email(Text):
+    offered = Offer("Email", about="An email address.")
     kind = "email"
     longest = 254
 
@@ -139,6 +147,12 @@ class Email(Text):
 class Date(Field):
     """A day, stored as a datetime.date."""
 
+    offered = Offer(
+        "Date",
+        Argument("min", "Earliest", "line", "Such as 2030-01-31"),
+        Argument("max", "Latest", "line"),
+        about="A day.",
+    )
     kind = "date"
     widget = "text"
 

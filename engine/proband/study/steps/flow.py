@@ -7,6 +7,7 @@ from typing import Any
 from proband.study.codebook import Variable
 from proband.study.errors import Misuse
 from proband.study.names import step_problem
+from proband.study.offers import CONDITION, SECONDS, STEPS, Argument, Offer, Slot
 from proband.study.steps.base import Glance, Move, Node, Outcome, Per, Step, Walk, count, seconds
 from proband.study.voice import Label, Spec, Voice, is_function
 
@@ -52,6 +53,13 @@ class Do(Step):
 class If(Step):
     """Takes its steps if the condition holds, and else those in `otherwise`."""
 
+    offered = Offer(
+        "Branch",
+        Argument("condition", "Condition", "formula", CONDITION, "true", needed=True),
+        Slot("steps", "step", "Then"),
+        Slot("otherwise", "step", "Otherwise"),
+        about="Steps for some participants only. With an End inside, it screens people out.",
+    )
     kind = "if"
     exclusive = True
 
@@ -82,6 +90,9 @@ class If(Step):
 class Block(Step):
     """Steps that stay together, under one clock if `timeout` is given."""
 
+    offered = Offer(
+        "Block", SECONDS, STEPS, about="Steps that stay together, perhaps under one clock."
+    )
     kind = "block"
 
     def __init__(
@@ -115,6 +126,13 @@ class Block(Step):
 class Shuffle(Step):
     """Its steps in a random order, or `pick` of them."""
 
+    offered = Offer(
+        "Shuffle",
+        Argument("pick", "Show only this many", "amount"),
+        Argument("name", "Name in the data", "name", start="order"),
+        STEPS,
+        about="Steps in a random order.",
+    )
     kind = "shuffle"
     reorders = True
     frame = True
@@ -177,6 +195,19 @@ class Shuffle(Step):
 class End(Step):
     """Leaves the study with a status, and perhaps a completion code and a link onward."""
 
+    offered = Offer(
+        "End",
+        Argument(
+            "status",
+            "Status in the data",
+            "name",
+            "One word. Those who complete have finished.",
+            "screened_out",
+        ),
+        Argument("text", "Last words", "text"),
+        Argument("code", "Completion code", "line"),
+        Argument("redirect", "Send them on to", "label", "A whole address, starting with https://"),
+    )
     kind = "end"
 
     def __init__(

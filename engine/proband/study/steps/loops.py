@@ -10,6 +10,7 @@ from proband.study.errors import Misuse, did_you_mean
 from proband.study.keys import as_list, fingerprints, is_simple, key_text
 from proband.study.names import variable_problem
 from proband.study.numbers import to_decimal
+from proband.study.offers import CONDITION, COUNTER, STEPS, Argument, Offer
 from proband.study.steps.base import Glance, Move, Node, Outcome, Per, Step, Walk, count
 from proband.study.steps.flow import End
 from proband.study.voice import Spec, is_function
@@ -55,6 +56,13 @@ def _pass(glance: Glance) -> int:
 class Repeat(Repeating):
     """Its steps `n` times. The counter, from 1, is `player[name]`."""
 
+    offered = Offer(
+        "Repeat",
+        Argument("n", "Times", "amount", start=3, needed=True),
+        COUNTER,
+        STEPS,
+        about="Steps a number of times.",
+    )
     kind = "repeat"
 
     def __init__(self, n: Spec, *steps: Any, name: str = "round", per: Per = "player") -> None:
@@ -92,6 +100,14 @@ def _passes(n: Any) -> int:
 class Loop(Repeating):
     """After each pass it stops if `until` holds, or goes on with probability `chance`."""
 
+    offered = Offer(
+        "Loop",
+        Argument("until", "Stop once", "formula", CONDITION),
+        Argument("chance", "Chance of another pass", "amount", "From 0 to 1.", 0.5),
+        COUNTER,
+        STEPS,
+        about="Steps until a condition holds, or until chance stops them.",
+    )
     kind = "loop"
 
     def __init__(
@@ -154,6 +170,22 @@ def _probability(chance: Any) -> float:
 class ForEach(Repeating):
     """Its steps once per item. The item is `player[name]`, and `key` names its columns."""
 
+    offered = Offer(
+        "For each",
+        Argument("items", "Items", "options", "One a line.", ["apples", "pears"], needed=True),
+        Argument(
+            "name",
+            "Name of the item",
+            "variable",
+            "Texts show it as {{ player.name }}.",
+            "thing",
+            needed=True,
+        ),
+        Argument("shuffle", "In a random order", "flag"),
+        Argument("pick", "Show only this many", "amount", rare=True),
+        STEPS,
+        about="Steps once for each item of a list.",
+    )
     kind = "for_each"
 
     def __init__(

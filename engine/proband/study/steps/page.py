@@ -18,6 +18,7 @@ from proband.study.errors import Misuse, did_you_mean, quoted
 from proband.study.fields.base import Field
 from proband.study.form import Form
 from proband.study.names import step_problem
+from proband.study.offers import SECONDS, Argument, Offer, Slot
 from proband.study.part import Part, flatten
 from proband.study.steps.base import Move, Node, Outcome, Per, Step, Walk, seconds
 from proband.study.steps.flow import End
@@ -31,6 +32,18 @@ _PLACED = re.compile(r"(?:<p>)?<!--field:(\w+)-->(?:</p>)?")
 class Page(Step):
     """Text and fields, shown in order."""
 
+    offered = Offer(
+        "Page",
+        Argument("title", "Heading", "label"),
+        Argument("name", "Name", "name", start="page", needed=True),
+        Argument("back", "Has a Back button", "flag"),
+        Argument("button", "Text of the button", "label", rare=True),
+        SECONDS,
+        Argument("briefing", "Instructions, which a model never forgets", "flag", rare=True),
+        Argument("humans_only", "For people only, not models", "flag", rare=True),
+        Slot("content", "content"),
+        about="Text and questions.",
+    )
     kind = "page"
     exclusive = True
     name: str

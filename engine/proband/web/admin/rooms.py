@@ -39,6 +39,8 @@ def show(name: str) -> str:
         session = tx.state.session(room.session or "")
         taken = [(seat, seats.occupant(tx, room, seat)) for seat in tx.rooms.seats(name)]
         study = request.args.get("study") or (session.study if session else "")
+        if not engine.plans:
+            raise ProbandError("No study is served yet.\nPut one into the field from the builder.")
         plan = engine.plans.get(study) or next(iter(engine.plans.values()))
         suggestion = sessions.free_name(tx, f"{name[:35]}-{plan.name[:35]}")
     return page(

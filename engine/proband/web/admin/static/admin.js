@@ -24,6 +24,7 @@ htmx.registerExtension("proband-admin", {
 
 document.addEventListener("htmx:before:request", (event) => {
   const { sourceElement: source, request } = event.detail.ctx;
+  if (source.matches("[data-poll]")) return;
   if (source === live()) {
     // Nothing may move away between the press and the release of a button.
     if (document.hidden || isPressed) event.preventDefault();
@@ -44,7 +45,7 @@ document.addEventListener("htmx:finally:request", ({ detail: { ctx } }) => {
   if (wasSent && response) catchUpTicks();
   if (response?.headers.has("Proband-Done")) return done(source, decodeURIComponent(response.headers.get("Proband-Done")));
   const problem = response?.headers.has("Proband-Problem") ? ctx.text : null;
-  if (wasSent) {
+  if (wasSent && response?.status !== 200) {
     const shown = source.querySelector(".problem");
     shown.textContent = problem ?? "The server did not answer. Send it again: it will count only once.";
     shown.scrollIntoView({ block: "nearest" });

@@ -1,0 +1,86 @@
+"""Brings sessions to another version of their study: at a server's start, or from the builder."""
+
+from collections.abc import Iterable, Sequence
+
+from proband.runtime import clocks, recovery, sessions
+from proband.runtime.engine import Engine
+from proband.store.events import Cause
+from proband.store.state import SessionState
+from proband.store.transaction import Transaction
+from proband.study.built.document import FILE
+from proband.study.errors import ProbandError
+from proband.study.plan import Plan
+
+
+class Harmful(ProbandError):
+    """An edit that would strand someone, or recode their answers."""
+
+
+def take_over(engine: Engine, force: bool = False) -> None:
+    """Bring the studies' sessions to the loaded versions, and retry whoever is parked."""
+    with engine.db.write() as tx:
+        if engine.server is not None:
+            tx.published.remove(engine.given)
+            engine.follow(tx)
+        plans, now = list(engine.plans.values()), engine.clock()
+        if not force:
+            _refuse_harm(tx, plans, "start with --force")
+        for plan in plans:
+            clocks.return_lost_time(tx, plan, now, tolerance=0)
+            tx.presence.beat(plan.name, now)
+            tx.jobs.release_all(plan.name)
+            # Nobody could show that they were there while the server was down.
+            tx.presence.extend_all(plan.name, now + (plan.study.idle or 0))
+    _adopt(engine, plans)
+
+
+def publish(engine: Engine, plan: Plan, force: bool = False) -> None:
+    """Serve this version of a built study from now on, in every worker and after a restart."""
+    with engine.db.write() as tx:
+        engine.follow(tx)
+        served = engine.plans.get(plan.name)
+        if served and not (served.built and served.folder == plan.folder):
+            raise ProbandError(f'Another study is served as "{plan.name}".\nRename one folder.')
+        if served and served.version == plan.version:
+            return
+        if not force:
+            _refuse_harm(tx, [plan], "insist")
+        content = plan.files[FILE].content or b""
+        tx.published.put(engine.server or "", plan.name, str(plan.folder), content)
+        if not served:
+            tx.presence.beat(plan.name, engine.clock())
+    _adopt(engine, [plan])
+
+
+def _sessions(tx: Transaction, plans: Iterable[Plan]) -> list[tuple[Plan, SessionState]]:
+    named = {plan.name: plan for plan in plans}
+    return [(named[s.runner], s) for s in tx.state.sessions() if s.runner in named]
+
+
+def _refuse_harm(tx: Transaction, plans: Sequence[Plan], forcing: str) -> None:
+    problems = [
+        f'  In session "{session.name}", {problem}.'
+        for plan, session in _sessions(tx, plans)
+        if not session.test
+        for problem in sessions.unsafe_edits(tx, plan, session)
+    ]
+    if problems:
+        raise Harmful(
+            "The study has been edited in a way that would harm its data:\n"
+            + "\n".join(problems)
+            + f"\nUndo the edit, give a changed field a new name, or {forcing}."
+        )
+
+
+def _adopt(engine: Engine, plans: Sequence[Plan]) -> None:
+    with engine.db.read() as tx:
+        engine.follow(tx)
+        ours = [session for _, session in _sessions(tx, plans)]
+        running = [s.name for s in ours if sessions.is_running(tx, s)]
+        parked = [(s.name, number) for s in ours for number in tx.state.parked(s.name)]
+    for name in running:
+        with engine.writing(name, Cause.SERVER):
+            pass  # Which records the version.
+    for name, number in parked:
+        with engine.writing(name, Cause.SERVER) as turn:
+            recovery.retry(turn, number)

@@ -1,0 +1,38 @@
+"""The built studies that the builder has put into the field. Every worker follows this list."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from proband.store.sql import Sql
+
+
+class Publication(NamedTuple):
+    study: str
+    serial: int
+    folder: str
+    content: bytes
+
+
+class Published:
+    """`server` keeps those of `serve`, `dev` and `demo` apart."""
+
+    def __init__(self, sql: Sql) -> None:
+        self._sql = sql
+
+    def put(self, server: str, study: str, folder: str, content: bytes) -> None:
+        last = self._sql.one("SELECT max(serial) FROM published")
+        self.remove([study])
+        row = study, server, ((last and last[0]) or 0) + 1, folder, content
+        self._sql.run("INSERT INTO published VALUES (?, ?, ?, ?, ?)", *row)
+
+    def remove(self, studies: Iterable[str]) -> None:
+        for study in studies:
+            self._sql.run("DELETE FROM published WHERE study = ?", study)
+
+    def since(self, server: str, serial: int) -> list[Publication]:
+        select = (
+            "SELECT study, serial, folder, content FROM published WHERE server = ? AND serial > ?"
+        )
+        return [
+            Publication(*row) for row in self._sql.all(f"{select} ORDER BY serial", server, serial)
+        ]

@@ -1,0 +1,211 @@
+"""Reads a study.json. `read` checks its form, and `recipe_of` what it says."""
+
+import json
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+from proband.study import limits
+from proband.study.built.confined import check_text
+from proband.study.built.formulas import Formula
+from proband.study.built.items import Item, Kind, exact, name_problem
+from proband.study.built.kinds import catalogue
+from proband.study.built.recipe import Kitchen, Make, Prose
+from proband.study.encodings import decode
+from proband.study.errors import Misuse, StudyError, Where, did_you_mean
+from proband.study.offers import Argument, Category
+
+FILE = "study.json"
+FORMAT = 1
+
+Entry = dict[str, Any]
+"""An item as the file has it. The whole file is one, of the kind Study."""
+
+_WANTED = {
+    "flag": "true or false",
+    "whole": "a whole number",
+    "number": "a number",
+    "amount": "a number or a formula",
+    "lines": "a list of texts",
+    "options": "a list of values, or of pairs of a value and a label",
+    "table": "a list of rows of equal length",
+}
+
+
+def kind_of(entry: Entry) -> Kind:
+    return catalogue()[entry.get("type", "Study")]
+
+
+def dumps(document: Entry) -> bytes:
+    return (json.dumps(document, indent=2, ensure_ascii=False) + "\n").encode()
+
+
+def read(content: bytes, file: str) -> Entry:
+    where = Where(file)
+
+    def once_each(pairs: list[tuple[str, Any]]) -> Entry:
+        if len(entry := dict(pairs)) < len(pairs):
+            keys = [key for key, _ in pairs]
+            twice = next(key for key in entry if keys.count(key) > 1)
+            raise StudyError(f'One item has "{twice[:60]}" twice.\nRemove one.', where)
+        return entry
+
+    if len(content) > limits.BUILT_BYTES:
+        most = limits.BUILT_BYTES // limits.MB
+        raise StudyError(f"This is more than the {most} MB that a study.json may have.", where)
+    try:
+        document = json.loads(decode(content, where), object_pairs_hook=once_each)
+    except json.JSONDecodeError as error:
+        raise StudyError(
+            f"This is not JSON at column {error.colno}: {error.msg}.\n"
+            "Look for a missing or extra comma, bracket or quote, here or just above.",
+            Where(file, error.lineno),
+        ) from None
+    except (RecursionError, ValueError):
+        raise StudyError("This has too deep a nesting, or too long a number.", where) from None
+    version = document.get("format") if isinstance(document, dict) else None
+    if type(version) is not int or version < 1 or "type" in document:
+        raise StudyError('This is not a Proband study: it has no "format" number.', where)
+    if version > FORMAT:
+        raise StudyError(
+            f"This has format {version}, and this Proband reads up to {FORMAT}.\nUpdate Proband.",
+            where,
+        )
+    for number, _ in enumerate(_checked(document, where, 0), 1):
+        if number > limits.BUILT_ITEMS:
+            raise StudyError(f"This has more than {limits.BUILT_ITEMS:,} items.", where)
+    return dict(document)
+
+
+def _checked(entry: Entry, where: Where, depth: int) -> Iterator[Entry]:
+    kind = kind_of(entry)
+    options, slots = {o.name: o for o in kind.options}, {s.name: s for s in kind.slots}
+    if depth > limits.STEP_DEPTH:
+        raise StudyError(f"This is nested more than {limits.STEP_DEPTH} deep.", where)
+    yield entry
+    for key, value in entry.items():
+        if key in options:
+            if not _fits(options[key], value):
+                among = ", ".join(options[key].among)
+                wanted = _WANTED.get(options[key].control, f"one of {among}" if among else "a text")
+                raise StudyError(
+                    f'"{key}" cannot be {json.dumps(value):.60}.\nGive {wanted}. '
+                    f"A text has up to {limits.BUILT_TEXT_CHARS:,} characters.",
+                    where,
+                )
+        elif key in slots:
+            if not isinstance(value, list):
+                raise StudyError(f'"{key}" is not a list.\nPut its items in [ ].', where)
+            for index, inner in enumerate(value):
+                _need_kind(inner, slots[key].category, within(where, key, index, {}))
+                yield from _checked(inner, within(where, key, index, inner), depth + 1)
+        elif key != ("type" if depth else "format"):
+            known = [*options, *slots]
+            cure = did_you_mean(key[:80], known, f"It takes {', '.join(known) or 'nothing'}.")
+            raise StudyError(f'{kind.name} has no "{key[:80]}".{cure}', where)
+
+
+def _need_kind(entry: object, category: Category, where: Where) -> None:
+    known = [name for name, kind in catalogue().items() if kind.category == category]
+    given = entry.get("type") if isinstance(entry, dict) else None
+    if given not in known:
+        cure = did_you_mean(f"{given!s:.80}", known, f'Give a "type" of: {", ".join(known)}.')
+        raise StudyError(f"The type {json.dumps(given):.60} cannot stand here.{cure}", where)
+
+
+def within(where: Where, slot: str, index: int, entry: Entry) -> Where:
+    name, title = entry.get("name"), kind_of(entry).title if entry else "item"
+    words = (
+        f'{title} "{name[:64]}"' if isinstance(name, str) and name else f"{title} at {index + 1}"
+    )
+    place = f"{where.place} > {words}" if where.place else words
+    return replace(where, place=place, path=f"{where.path}.{slot}.{index}".lstrip("."))
+
+
+def _is_text(value: object) -> bool:
+    if not isinstance(value, str) or len(value) > limits.BUILT_TEXT_CHARS or "\0" in value:
+        return False
+    return value.isascii() or not any("\ud800" <= char <= "\udfff" for char in value)
+
+
+def _is_number(value: Any) -> bool:
+    return type(value) in (int, float) and abs(value) < 10**15 and math.isfinite(value)
+
+
+def _is_cell(value: object) -> bool:
+    return _is_text(value) or _is_number(value)
+
+
+def _are_rows(value: Any, width: int) -> bool:
+    return all(isinstance(r, list) and len(r) == width and all(map(_is_cell, r)) for r in value)
+
+
+def _fits(option: Argument, value: Any) -> bool:
+    listed = isinstance(value, list)
+    match option.control:
+        case "flag":
+            return isinstance(value, bool)
+        case "whole":
+            return type(value) is int and _is_number(value)
+        case "number":
+            return _is_number(value)
+        case "amount":
+            return _is_cell(value)
+        case "pick":
+            return isinstance(value, str) and value in option.among
+        case "lines":
+            return listed and all(map(_is_text, value))
+        case "options":
+            return listed and (all(map(_is_cell, value)) or _are_rows(value, 2))
+        case "table":
+            first = value[0] if listed and value and isinstance(value[0], list) else None
+            return bool(first) and _are_rows(value, len(option.among or first or ()))
+    return _is_text(value)
+
+
+def recipe_of(document: Entry, file: str) -> Make:
+    study = item_of(document, Where(file), Kitchen())
+    recipe: Make = study.kind.make(study)
+    return recipe
+
+
+def item_of(entry: Entry, where: Where, kitchen: Kitchen) -> Item:
+    kind, values = kind_of(entry), {}
+    for option in kind.options:
+        if entry.get(option.name) not in (None, "", []):
+            try:
+                values[option.name] = _ready(option, entry[option.name])
+            except Misuse as error:
+                raise StudyError(f'"{option.label}" {error.message}', where) from None
+        elif option.needed:
+            raise StudyError(f'"{option.label}" is empty.\nFill it in.', where)
+    inside = {
+        slot.name: [
+            item_of(inner, within(where, slot.name, index, inner), kitchen)
+            for index, inner in enumerate(entry.get(slot.name, ()))
+        ]
+        for slot in kind.slots
+    }
+    return Item(kind, values, inside, where, kitchen)
+
+
+def _ready(option: Argument, value: Any) -> Any:
+    match option.control:
+        case "formula" | "amount" if isinstance(value, str):
+            return Formula(value)
+        case "variable" if problem := name_problem(value):
+            raise Misuse(f"does not fit. {problem}")
+        case "label" | "text":
+            check_text(value)
+            return Prose(value) if option.control == "text" else value
+        case "lines" | "options":
+            pairs = isinstance(value[0], list)
+            for text in value:
+                check_text(str(text[1] if pairs else text))
+            if not pairs:
+                return list(map(exact, value))
+            if len({str(key) for key, _ in value}) < len(value):
+                raise Misuse("has the same code twice.\nGive each line its own.")
+            return {exact(key): str(label) for key, label in value}
+    return value

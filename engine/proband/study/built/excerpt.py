@@ -1,0 +1,117 @@
+"""One page of a built study as a study of its own, for a preview that needs no earlier page."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from proband.study.built.document import FILE, Entry, item_of, kind_of, within
+from proband.study.built.editing import entry_at, place_of, walk
+from proband.study.built.formulas import Formula
+from proband.study.built.items import exact
+from proband.study.built.recipe import Kitchen, Make, carry_out
+from proband.study.errors import Where
+from proband.study.plan import Plan
+from proband.study.steps.flow import Do, End
+from proband.study.steps.loops import Repeat
+from proband.study.steps.page import Page
+from proband.study.units import Player
+
+_READ = re.compile(r"""player(?:\.(\w+)\b(?!\()|(?:\[|\.\w+\()["'](\w+))""")
+_NUMBERS = ("Repeat", "Loop", "Set", "Integer", "Number", "Money", "Slider", "Likert")
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    pages: list[str]
+    """The names of those that the item has."""
+    plan: Plan | None
+    examples: dict[str, Any]
+    """What stands in for earlier answers."""
+
+
+def treatments(document: Entry) -> list[str]:
+    """What the preview can be shown under: the first row of each table, the second, and so on."""
+    tables = [
+        e["table"][1:] for _, e in walk(document) if e.get("type") == "Treatments" and "table" in e
+    ]
+    tables = list(filter(None, tables))
+    rows = range(max(map(len, tables), default=0))
+    return [", ".join(str(table[row % len(table)][0]) for table in tables) for row in rows]
+
+
+def excerpt(document: Entry, folder: Path, path: str, page: int, arm: int) -> Excerpt:
+    """Of the step at `path`, or the one that holds what is there."""
+    while path and kind_of(entry_at(document, path)).category != "step":
+        path = place_of(document, path).owner_path
+    where = Where(str(folder / FILE))
+    if not path and document.get("steps"):
+        path = "steps.0"
+    entry = entry_at(document, path)
+    item = item_of(entry, within(where, "steps", 0, entry), Kitchen())
+    pages = list(_pages(item.kind.make(item))) if path else []
+    if not pages:
+        return Excerpt([], None, {})
+    names = [str(one.args[0]) if one.args else "end" for one in pages]
+    shown = pages[page if 0 <= page < len(pages) else 0]
+    own = {field.args[0] for field in shown.args if isinstance(field, Make)}
+    read = {a or b for a, b in _READ.findall(" ".join(_texts(shown)))} - own
+    known = dict(_examples(document, arm))
+    examples = {
+        name: known.get(name, 1 if name.endswith("_round") else f"[{name}]")
+        for name in sorted(read)
+        if not hasattr(Player, name)
+    }
+
+    def pretend(player: Player) -> None:
+        for name, value in examples.items():
+            player[name] = value
+
+    bare = item_of({**document, "steps": [], "personas": []}, where, Kitchen())
+    study = bare.kind.make(bare)
+    once = Make(Repeat, where, [1, Make(Do, where, [pretend]), shown], {"name": "previewed"})
+    study = Make(study.cls, where, [*study.args, once], study.keywords)
+    return Excerpt(names, Plan(carry_out(study), "preview", folder, (), b""), examples)
+
+
+def _pages(recipe: Any, top: bool = True) -> Iterator[Make]:
+    if isinstance(recipe, list):
+        for part in recipe:
+            yield from _pages(part, top)
+    elif isinstance(recipe, Make):
+        if "until" in recipe.keywords and recipe.cls is Page:
+            return  # It needs a group.
+        if recipe.cls is Page or (recipe.cls is End and (top or recipe.args)):
+            yield recipe
+        else:
+            yield from _pages([*recipe.args, *recipe.keywords.values()], top=False)
+
+
+def _texts(recipe: Any) -> Iterator[str]:
+    if isinstance(recipe, Make):
+        recipe = [*recipe.args, recipe.keywords]
+    if isinstance(recipe, list | dict):
+        for part in recipe.values() if isinstance(recipe, dict) else recipe:
+            yield from _texts(part)
+    elif isinstance(recipe, str | Formula):
+        yield recipe if isinstance(recipe, str) else recipe.source
+
+
+def _examples(document: Entry, arm: int) -> Iterator[tuple[str, Any]]:
+    for _, entry in walk(document):
+        name, listed = entry.get("name", "round"), entry.get("options") or entry.get("items")
+        if rows := entry.get("table", [])[1:]:
+            cells = map(exact, rows[arm % len(rows)])
+            yield from zip([name, *entry["table"][0][1:]], cells, strict=True)
+        elif entry.get("each"):
+            yield name, dict.fromkeys(map(_value, entry["each"]), 1)
+        elif listed:
+            first = _value(listed[0])
+            yield name, [first] if entry["type"] in ("Choices", "Ranking") else first
+        elif entry.get("type") in (*_NUMBERS, "YesNo", "Consent"):
+            yield name, 1 if entry["type"] in _NUMBERS else True
+
+
+def _value(option: Any) -> Any:
+    return exact(option[0] if isinstance(option, list) else option)

@@ -1,0 +1,57 @@
+"""One page of a study that is being built, played in memory and rendered like any other."""
+
+from contextlib import closing
+
+from flask import Blueprint, Response, request
+
+from proband.runtime import sessions
+from proband.runtime.engine import Engine
+from proband.runtime.entry import Arrival
+from proband.store.database import open_database
+from proband.study.built.excerpt import excerpt
+from proband.study.errors import ProbandError, StudyError
+from proband.study.plan import Plan
+from proband.web.admin.replies import page
+from proband.web.builder.folder import folder_of
+from proband.web.render import render_screen
+from proband.web.statics import send_static
+from proband.web.theme import Theme
+
+routes = Blueprint("glimpse", __name__)
+
+
+@routes.get("/<name>/view/page")
+def show(name: str) -> str:
+    """One level below the study's address, like /p/<token> below the server's."""
+    folder, given = folder_of(name), request.args
+    chosen = given.get("page", 0, type=int), given.get("arm", 0, type=int)
+    try:
+        plan = excerpt(folder.read(), folder.path, given.get("at", ""), *chosen).plan
+        if plan is None:
+            return page("no_preview.html", reason="This step shows no page.")
+        return _render(plan)
+    except ProbandError as error:
+        reason = error.message if isinstance(error, StudyError) else str(error)
+        return page("no_preview.html", reason=f"No preview: {reason}")
+
+
+def _render(plan: Plan) -> str:
+    def fail(error: StudyError) -> None:
+        raise error
+
+    with closing(open_database(None)) as db:
+        engine = Engine(db, [plan], on_error=fail)
+        with db.write() as tx:
+            sessions.open_session(tx, plan, engine.clock(), sessions.Opening("preview", seed=1))
+        screen = engine.show(engine.join("preview", Arrival()))
+    return render_screen(Theme(plan), screen, "-", still=True)
+
+
+@routes.get("/<name>/static/preview/<version>/<path:path>")
+def static_file(name: str, version: str, path: str) -> Response:
+    folder = folder_of(name)
+    page_only = {"steps": [{"type": "Page", "name": "page"}], "title": name}
+    theme = Theme(excerpt(page_only, folder.path, "", 0, 0).plan)
+    response = send_static(theme, path, max_age=3600)
+    response.cache_control.public, response.cache_control.private = False, True
+    return response
