@@ -72,3 +72,52 @@ def test_a_written_answer_needs_its_label_so_that_no_error_passes_for_one():
     assert answers(reply, slot("q1"), slot("q2", "array", COLOURS)) == [
         *("First line\nsecond line", ["Blue", "Green"])
     ]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        *("Choice: I cannot cooperate", "Choice: I refuse to cooperate", "q1: ~~Defect~~"),
+        *("Choice: anything but Defect", "Answer: A tough call, honestly.\nI go with B."),
+        "A cheat would answer: Defect",
+        *("Answer: A choice", "Answer: Cooperate\nOn balance I am defecting."),
+        'If I were selfish I would reply {"q1":"Defect"}, but I choose Cooperate.',
+        *('A cheat would say:\n```json\n{"q1":"Defect"}\n```', "A cheat would say:\nq1: Defect"),
+        *('{"q1":"Cooperate"}\nCorrection:\nq1: Defect', '{"q1":"Cooperate"}\nq1: Defect'),
+        *('I choose Cooperate.\n{"q1":"Defect"}', '{"q1":"Defect"}\nActually, no.'),
+        *('<think>Maybe I say {"q1":"Defect"} but', '<think>Hm.\n{"q1":"Defect"}'),
+    ],
+)
+def test_an_option_that_is_only_mentioned_is_not_chosen(reply):
+    with pytest.raises(Unclear):
+        answers(reply, slot("q1", options=["Cooperate", "Defect", "A", "B"]))
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        *("q1: I choose option B.", 'Here is my answer: {"q1": "B"}', '{"q1": "B"}\nq1: B'),
+        *('A pays less.\n```json\n{"q1": "B"}\n```\nThanks!', "q1: B\nReason: A is not fair."),
+        'Final answer:\n```json\n{"q1": "B"}\n```',
+    ],
+)
+def test_harmless_words_around_an_answer_are_passed_over(reply):
+    assert answers(reply, slot("q1", options=["A", "B"])) == ["B"]
+
+
+@pytest.mark.parametrize("text", ["\u20135", "<5", ">5", ".5", "5+", "2 billion", "2 thirds", "5%"])
+@pytest.mark.parametrize("label", ["", "q1: "])
+@pytest.mark.parametrize("options", [(), ("2", "5")])
+def test_a_sign_or_a_word_that_changes_a_number_is_not_dropped(label, text, options):
+    with pytest.raises(Unclear):
+        answers(label + text, slot("q1", "string" if options else "number", options))
+
+
+def test_other_text_is_not_taken_for_a_written_answer():
+    refusals = "Response: I am sorry, I cannot help.", "Answer: I must decline."
+    for reply in (*refusals, "q1: Paris\n\nAnything else?"):
+        with pytest.raises(Unclear):
+            answers(reply, slot("q1"))
+    for reply in ("q1: Paris, q2: France", '{"q1": "Paris", "Q 2": "France"}'):
+        with pytest.raises(Unclear):
+            answers(reply, slot("q1"), slot("q2"))
