@@ -5,7 +5,7 @@ It has what a person would see, in that order. No variable's name and no stored 
 
 import json
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from proband.study.fields.base import Field, Wanted
@@ -159,7 +159,7 @@ class Writer:
             buttons.append(Button(label, own))
         if may_wait and may_act and offers:
             buttons.append(Button("Wait", waits=True))
-        labels = distinct([button.label for button in buttons])
+        labels = distinct([self._scrub(button.label) for button in buttons])
         return Paper(
             self._joined(self._lines),
             [
@@ -191,12 +191,14 @@ class Writer:
         if not all(wanted for _, wanted in rows):
             return
         self._count += 1
+        # The author's own "Green" stays an option, even if that is also someone's name.
+        scrub: Callable[[str], str] = str if question.constant else self._scrub
         key, lines = f"q{self._count}", self._lines
         if question.repeated:
             lines += [question.label, visible_text(question.help)]
         for place, (row, wanted) in enumerate(rows, 1):
             own = f"{key}_{place}" if question.repeated else key
-            labels = distinct([option.label for option in row.options])
+            labels = distinct([scrub(option.label) for option in row.options])
             lines.append(f"[{own}] {row.label}{f' ({row.unit})' if row.unit else ''}")
             lines.append("" if question.repeated else visible_text(question.help))
             lines.append(f"Options: {' | '.join(labels)}" if labels else "")
@@ -205,6 +207,7 @@ class Writer:
                 lines.append(", ".join(f"{number} means {quote(end)}" for number, end in ends))
             options = dict(zip(labels, (option.value for option in row.options), strict=True))
             assert wanted
+            wanted = replace(wanted, words=scrub(wanted.words))
             yield Slot(own, source, row, wanted, question.required, options)
             if question.hints.get("other"):
                 remark = Wanted(

@@ -1,5 +1,6 @@
 """Pages without personal answers: for a model, or for someone who has shown only a label."""
 
+import json
 import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
@@ -102,9 +103,18 @@ def scrubber(turn: Turn, number: int) -> Callable[[str], str]:
     secrets = sorted(
         {t for t in _texts(values) if len(t) >= _SHORTEST_SECRET}, key=len, reverse=True
     )
-    spelt = (r"\s+".join(map(re.escape, secret.split())) for secret in secrets)
-    pattern = re.compile(rf"(?<!\w)({'|'.join(spelt)})(?!\w)", re.IGNORECASE)
+    # They are also found within quotation marks, where some characters are escaped.
+    forms = (form for one in secrets for form in _spellings(one))
+    spelt = (r"(?:\s|\\[nrt])+".join(map(re.escape, form.split())) for form in forms)
+    pattern = re.compile(
+        rf"(?:(?<![^\W_])|(?<=\\[nrt]))({'|'.join(spelt)})(?![^\W_])", re.IGNORECASE
+    )
     return lambda text: pattern.sub(MASK, text) if secrets else text
+
+
+def _spellings(text: str) -> list[str]:
+    quoted = json.dumps(text), json.dumps(text, ensure_ascii=False), repr(text)
+    return list(dict.fromkeys([text, *(one[1:-1] for one in quoted)]))
 
 
 def _made_by_code(question: Question) -> Iterator[str]:
