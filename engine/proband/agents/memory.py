@@ -36,7 +36,7 @@ def recall(events: Sequence[Event], rule: bool | str, scope: Scope, visit: int) 
             place = event.seq if is_part else ("visit", p["visit"])
             if place not in kept or p.get("outcome") in ANSWERED or not _has_reply(kept[place]):
                 kept[place] = event
-    return sorted(kept.values(), key=lambda event: (not event.payload.get("briefing"), event.seq))
+    return sorted(kept.values(), key=lambda event: event.seq)
 
 
 def _in_reach(then: Scope, rule: bool | str, now: Scope) -> bool:
@@ -64,7 +64,7 @@ def messages(said: Mapping[str, Any], remembered: Sequence[Event]) -> list[dict[
     turns = [{"role": "system", "content": said["system"]}] if said["system"] else []
     pending, gap = list[str](), bool(said.get("since"))
     for event in remembered:
-        if gap and not event.payload.get("briefing"):
+        if gap and (event.seq >= said["since"] or not event.payload.get("briefing")):
             pending.append(_FORGOTTEN)
             gap = False
         pending.append(quoted(event.payload.get("page", "")))
