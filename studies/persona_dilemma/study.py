@@ -57,8 +57,12 @@ def name_options(player: Player) -> None:
     ]
 
 
-def respond(player: Player) -> None:
+def move_partner(player: Player) -> None:
+    """Before the player's move, so that a round which gets no answer has a row too."""
     player["partner_move"] = PARTNERS[player["partner"]](player.previous("move"))
+
+
+def respond(player: Player) -> None:
     player["points"] = POINTS[player["move"], player["partner_move"]]
     player.pay(player["points"])
 
@@ -122,6 +126,7 @@ study = Study(
         list(PARTNERS),
         Repeat(
             ROUNDS,
+            Do(move_partner),
             Page(
                 "decide",
                 "{% if player.round == 1 %}You have a new partner.{% endif %}",
