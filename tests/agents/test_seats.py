@@ -390,3 +390,30 @@ def test_a_call_can_ask_a_model(site_of, endpoint):
     assert prompt_of(endpoint.requests[-1]) == "You grade.\n•••: Cats"
     with pytest.raises(p.StudyError, match="outside a Call"):
         one(Do(lambda player: judge.ask("x")), Page("x"))
+
+
+JOB = p.YesNo("job", validate=lambda job, player: "Think again." if player.get("h") == 0 else None)
+WORK = Page("work", JOB, p.Integer("h", max=80, show_if=lambda player: player["job"]))
+
+
+def asked(request):
+    return list(request["response_format"]["json_schema"]["schema"]["properties"])
+
+
+def test_faults_in_a_question_that_has_appeared_use_up_the_tries(game, endpoint):
+    endpoint.replies = [{"q1": "Yes"}, {"q2": 100}, completion(None), {"q2": 100}]
+    site, _ = game(WORK, llm=LLM(tries=3))
+    site.wait(0)
+    assert outcomes(site) == ["continued", "refused", "unclear", "refused"]
+    assert [asked(request) for request in endpoint.requests] == [["q1"], *[["q2"]] * 3]
+    assert prompt_of(endpoint.requests[-1]).count("Page:") == 2
+    assert site.table()[1]["status"] == "invalid"
+
+
+def test_an_objection_to_an_earlier_answer_asks_for_it_again(game, endpoint):
+    endpoint.replies = [{"q1": "Yes"}, {"q2": 0}, {"q1": "Yes", "q2": 8}]
+    site, _ = game(WORK)
+    site.wait(0)
+    assert asked(endpoint.requests[-1]) == ["q1", "q2"]
+    assert 'q1: "Think again."' in prompt_of(endpoint.requests[-1])
+    assert (site.table()[1]["job"], site.table()[1]["h"]) == (True, 8)

@@ -1,7 +1,7 @@
 """Works out what a model in a seat is to be asked now, if anything."""
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
@@ -56,10 +56,28 @@ class Seat:
         """Those on this page that got a reply."""
         self.scrub = scrubber(turn, player.number)
 
+    @cached_property
+    def _unfinished(self) -> list[Mapping[str, Any]]:
+        """Its tries since it last made a whole move, the latest first."""
+        outcomes = (*FAULTS, "continued")
+        return [*takewhile(lambda p: p["outcome"] in outcomes, reversed(self.tries))]
+
     @property
     def faults(self) -> int:
-        """How many of its last replies in a row were no use."""
-        return sum(1 for _ in takewhile(lambda p: p["outcome"] in FAULTS, reversed(self.tries)))
+        """How many replies were no use since it last made a whole move."""
+        return sum(p["outcome"] in FAULTS for p in self._unfinished)
+
+    @property
+    def draft(self) -> Typed:
+        """The answers that have brought up more questions. A fault does not undo them."""
+        continued = any(p["outcome"] == "continued" for p in self._unfinished)
+        return self.visit.draft() if continued else {}
+
+    @property
+    def answered(self) -> tuple[str, ...]:
+        """The fields that are not asked again."""
+        judged = (p for p in self._unfinished if p["outcome"] in ("continued", "refused"))
+        return tuple(next((p["answered"] for p in judged), ()))
 
     @cached_property
     def company(self) -> list[PlayerState]:
@@ -86,12 +104,11 @@ class Seat:
         people = any(other.human for other in self.company)
         return len(self.tries) >= (_MOVES_WITH_PEOPLE if people else _MOVES_ALONE)
 
-    def paper(self) -> Paper:
-        visit, last = self.visit, self.tries[-1] if self.tries else {}
-        continued = last.get("outcome") == "continued"
-        writer = self._writer(visit.at, visit.draft() if continued else {})
+    def paper(self, answered: Collection[str] | None = None) -> Paper:
+        visit, answered = self.visit, self.answered if answered is None else answered
+        writer = self._writer(visit.at, self.draft)
         may_wait = bool(self.company) or not visit.page.takes_submit
-        return writer.paper(last["answered"] if continued else (), not self.is_spent, may_wait)
+        return writer.paper(answered, not self.is_spent, may_wait)
 
     def prompt(self, paper: Paper) -> Prompt:
         turn, player = self.visit.turn, self.visit.player

@@ -197,17 +197,19 @@ class ModelTask:
             return Verdict("acted" if sent.action else "accepted", None, sent, reasons=reasons)
         # That someone else was quicker is part of the game, and no fault.
         overtaken = sent.action and all(name.startswith("_") for name in errors)
+        answered = seat.answered
+        if answered and not sent.action and not all(map(paper.key_of, errors)):
+            answered, paper = (), seat.paper(())  # An earlier answer may be the wrong one.
         problem = seat.scrub(_in_words(errors, paper))
-        return Verdict("overtaken" if overtaken else "refused", problem, reasons=reasons)
+        return Verdict("overtaken" if overtaken else "refused", problem, None, answered, reasons)
 
     def _check(self, seat: Seat, sent: Sent) -> Mapping[str, str] | tuple[str, ...]:
         """The page's objections, or the fields answered so far if more have appeared."""
         assert self._prompt
-        visit, last = seat.visit, seat.tries[-1] if seat.tries else {}
         if self._stands_in:
             return {}
-        answered = [*(last["answered"] if last.get("outcome") == "continued" else ())]
-        answered += [slot.field.name for slot in self._prompt.paper.own_slots]
+        visit, before = seat.visit, seat.draft
+        answered = [*seat.answered, *(slot.field.name for slot in self._prompt.paper.own_slots)]
         visit.save(sent)
         form = visit.page.form(visit.draft(), visit.voice())
         fresh = [
@@ -224,7 +226,7 @@ class ModelTask:
             return tuple(dict.fromkeys(answered))
         if errors:
             visit.count_wrong(checked)
-            visit.turn.tx.drafts.put(visit.player, {})
+            visit.turn.tx.drafts.put(visit.player, before)
         return errors
 
     def _settled(self, seat: Seat, verdict: Verdict) -> str | None:
@@ -297,8 +299,8 @@ def _as_sent(seat: Seat, found: reading.Reading) -> Sent | None:
         else:
             inputs |= slot.field.from_model(slot.row, value, visit.voice().language)
     sent = moves.request(visit, inputs, found.button.action)
-    continued = seat.tries and seat.tries[-1]["outcome"] == "continued"
-    return replace(sent, typed={**visit.draft(), **sent.typed}) if continued else sent
+    kept = {n: texts for n, texts in seat.draft.items() if n.partition("__")[0] in seat.answered}
+    return replace(sent, typed={**kept, **sent.typed})
 
 
 def _in_words(errors: Mapping[str, str], paper: Paper) -> str:
