@@ -215,3 +215,15 @@ def test_tests_and_the_demo_call_no_model_and_say_so(endpoint, monkeypatch, db):
         "stand-in",
         [],
     )
+
+
+@pytest.mark.parametrize(("n", "asks"), [(20, 1), (1, 20)])
+def test_a_call_that_asks_a_model_keeps_to_the_budget(endpoint, db, n, asks):
+    judge, endpoint.answer = LLM(), lambda request: "Fine."
+    grade = p.Call("grades", lambda player: [judge.ask("Well?") for _ in range(asks)])
+    study = Study("T", grade, Page("a", "Done."), agents={"m": LLM()})
+    with pytest.raises(ProbandError, match="budget of 300 tokens"):
+        simulate(study, "m", n, budget_tokens=300, concurrency=1, db=db, quiet=True)
+    assert len(endpoint.requests) == 3
+    simulate(study, "m", n, db=db, quiet=True)
+    assert len(endpoint.requests) == 20

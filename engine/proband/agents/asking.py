@@ -1,10 +1,11 @@
 """A Call whose function may ask a model, as in `judge.ask(text)`."""
 
 import time
+from decimal import Decimal
 from typing import Any
 
 from proband.agents import ledger, memory
-from proband.agents.endpoint import Attempt, Caller, count_tokens
+from proband.agents.endpoint import Attempt, Caller, Request, count_tokens
 from proband.runtime.engine import Engine
 from proband.runtime.turn import Turn
 from proband.runtime.veiling import scrubber
@@ -34,24 +35,26 @@ class AskingTask(CallTask):
         self._entries: list[dict[str, Any]] = []
         self._trouble: str | None = None
         self._overdrawn: str | None = None
+        self._unfinished = False
 
     def work(self) -> None:
         token = asking.set(self._ask)
         try:
             super().work()
         except _Later:
-            pass
+            self._unfinished = True
         finally:
             asking.reset(token)
 
     def conclude(self, turn: Turn, counts: bool) -> None:
+        self._caller.unbooked.pop(self, None)
         for payload in self._entries:
             turn.emit(Kind.PROMPTED, player_key(self.first or 0), self.job.at, payload, self.first)
         if self._overdrawn:
             ledger.stop_for_budget(turn, self._overdrawn)
         elif self._entries:
             ledger.note_trouble(turn, self._trouble)
-        if not (self._trouble or self._overdrawn):
+        if not self._unfinished:
             super().conclude(turn, counts)
         elif counts:
             since = turn.player(self.first or 0).since
@@ -87,11 +90,6 @@ class AskingTask(CallTask):
             replicate = f"{turn.session.seed}|{self.job.unit}|{self.job.at}|{replies}"
             request = ledger.request(who, memory.messages(said, []), None, replicate)
             found, stands_in = ledger.cached(turn, request), turn.session.stand_ins
-            self._overdrawn = (
-                None if found or stands_in else ledger.overdrawn(turn.session, price, self._caller)
-            )
-        if self._overdrawn:
-            raise _Later
         if stands_in:
             tokens = memory.size(request.messages), count_tokens(text)
             attempts = [Attempt(time.time(), 0, {}, _STAND_IN_REPLY, tokens=tokens)]
@@ -99,10 +97,24 @@ class AskingTask(CallTask):
         elif found:
             attempts = [found]
         else:
-            with self._caller.slots:
-                attempts = self._caller.call(request)
+            attempts = self._pay_for(request, price)
         self._entries += [ledger.entry(request, one, price, bool(found)) | said for one in attempts]
         if attempts[-1].reply is None:
             self._trouble = attempts[-1].problem
             raise _Later
         return attempts[-1]
+
+    def _pay_for(self, request: Request, price: ledger.Price | None) -> list[Attempt]:
+        caller, name = self._caller, self.job.session
+        with caller.slots:  # The budget may run out while it waits for one.
+            with self.engine.db.read() as tx:
+                self._overdrawn = ledger.overdrawn(
+                    self.engine.turn(tx, name).session, price, caller
+                )
+            if self._overdrawn or caller.stopping.is_set():
+                raise _Later
+            attempts = caller.call(request)
+            _, tokens, paid = caller.unbooked.get(self, (name, 0, Decimal(0)))
+            used = attempts[-1].tokens
+            caller.unbooked[self] = name, tokens + sum(used), paid + (ledger.cost(used, price) or 0)
+        return attempts
