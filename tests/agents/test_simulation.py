@@ -227,3 +227,9 @@ def test_a_call_that_asks_a_model_keeps_to_the_budget(endpoint, db, n, asks):
     assert len(endpoint.requests) == 3
     simulate(study, "m", n, db=db, quiet=True)
     assert len(endpoint.requests) == 20
+
+
+def test_jobs_that_outlast_their_players_are_not_taken_for_endless_moves(endpoint, db):
+    endpoint.answer = lambda request: "no"
+    rows = simulate("llm_chat", "guest", 2, seed=1, db=db, quiet=True).table()
+    assert "invalid" in {row["status"] for row in rows}

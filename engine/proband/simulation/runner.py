@@ -148,7 +148,7 @@ class Runner:
         state = self._now, active
         same = state == self._state and not self._pending[0].task.is_slow
         self._state, self._moves = state, self._moves + 1 if same else 0
-        if self._moves > _MOST_QUICK_MOVES * active:
+        if self._moves > _MOST_QUICK_MOVES * max(active, 1):  # Jobs can outlast their players.
             raise self._plan.study.mistake("An agent keeps moving for ever.\nGive it delay=.")
 
     def _pass_time(self, ticker: Ticker, idle: int) -> int:
