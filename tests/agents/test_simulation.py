@@ -233,3 +233,14 @@ def test_jobs_that_outlast_their_players_are_not_taken_for_endless_moves(endpoin
     endpoint.answer = lambda request: "no"
     rows = simulate("llm_chat", "guest", 2, seed=1, db=db, quiet=True).table()
     assert "invalid" in {row["status"] for row in rows}
+
+
+def test_another_default_model_resumes_nothing(endpoint, tmp_path, db, monkeypatch):
+    study = write_study(tmp_path / "s", SURVEY)
+    with pytest.raises(ProbandError, match="budget"):
+        simulate(study, "m", 1, budget_tokens=100, db=db, quiet=True)
+    monkeypatch.setenv("PROBAND_MODEL", "other")
+    with pytest.raises(ProbandError, match="PROBAND_MODEL"):
+        simulate(study, "m", 1, session="s-simulation", db=db, quiet=True)
+    tries = simulate(study, "m", 1, db=db, quiet=True).table("transcripts")
+    assert [row["model"] for row in tries] == ["other"] * 3

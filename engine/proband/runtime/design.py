@@ -21,13 +21,16 @@ class Design:
     cells: tuple[Cell, ...]
     n: int
     """Participants in each cell."""
+    default_model: str = ""
+    """PROBAND_MODEL, unless the cells name their models."""
 
     def stored(self) -> Any:
         cells = [[c.agent, c.model, c.temperature, dict(c.settings)] for c in self.cells]
-        return codec.encode({"cells": cells, "n": self.n})
+        default = {"default_model": self.default_model} if self.default_model else {}
+        return codec.encode({"cells": cells, "n": self.n, **default})
 
 
 @lru_cache(maxsize=16)
 def read_design(text: str, plain: bool = False) -> Design:
     data = codec.from_text(text, plain)
-    return Design(tuple(Cell(*cell) for cell in data["cells"]), data["n"])
+    return Design(tuple(Cell(*cell) for cell in data["cells"]), data["n"], data.get("default_model", ""))

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
 
-from proband.agents.ledger import Price
+from proband.agents.ledger import Price, default_model
 from proband.runtime import sessions
 from proband.runtime.design import Cell, Design
 from proband.runtime.sessions import Entry, Opening
@@ -77,7 +77,7 @@ def cross(
     factors: list[Any] = [agents, models or [None], temperatures or [None], *vary.values()]
     crossed = itertools.product(*factors)
     cells = [Cell(a, m, t, dict(zip(vary, rest, strict=True))) for a, m, t, *rest in crossed]
-    return Design(tuple(cells), n)
+    return Design(tuple(cells), n, "" if models else default_model())
 
 
 def estimate(plan: Plan, opening: Opening, price: Price | None) -> Estimate:
@@ -130,6 +130,7 @@ def find_unfinished(tx: Transaction, plan: Plan, opening: Opening) -> SessionSta
     if session and not fits(session):
         raise ProbandError(
             f'The session "{session.name}" was begun in another way.\n'
-            "Repeat its agents, number, models, settings and seed to resume it, or name a new one."
+            "Repeat its agents, number, models (or PROBAND_MODEL), settings and seed to resume it, "
+            "or name a new one."
         )
     return session
