@@ -417,3 +417,23 @@ def test_an_objection_to_an_earlier_answer_asks_for_it_again(game, endpoint):
     assert asked(endpoint.requests[-1]) == ["q1", "q2"]
     assert 'q1: "Think again."' in prompt_of(endpoint.requests[-1])
     assert (site.table()[1]["job"], site.table()[1]["h"]) == (True, 8)
+
+
+@pytest.mark.parametrize("person", ["can act", "can do nothing", "goes on to wait"])
+def test_a_model_may_keep_waiting_only_for_a_person_who_can_move(game, endpoint, person):
+    offer = Action(
+        "offer",
+        lambda player: player.pay(1),
+        show_if=lambda player: player.member == 2 or person == "can act",
+    )
+    button = {} if person == "goes on to wait" else {"button": None}
+    endpoint.answer = lambda request: {"move": {"press": "Wait"}}
+    site, ann = game(Page("deal", offer, until=lambda group: False, per="group", **button), Wait())
+    site.wait(2)
+    if person == "goes on to wait":
+        ann.post()
+    for _ in range(6):
+        site.wait(30)
+        ann.reload()
+    ends = ["active"] * 2 if person == "can act" else ["partner_left", "invalid"]
+    assert [row["status"] for row in site.table()] == ends

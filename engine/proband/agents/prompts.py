@@ -18,7 +18,9 @@ from proband.store.events import Event, Kind
 from proband.store.state import PlayerState
 from proband.study.actions import Chat
 from proband.study.agents import LLM
+from proband.study.errors import StudyError
 from proband.study.position import Position
+from proband.study.steps.together import Call
 from proband.study.units import SESSION
 from proband.study.view import Typed
 
@@ -96,7 +98,20 @@ class Seat:
         """Whether waiting is safe: a clock or a person will move things on."""
         player = self.visit.player
         clocks = self.visit.turn.tx.state.deadlines(player.session, player.key)
-        return bool(clocks) or any(other.human for other in self.company)
+        return bool(clocks) or any(other.human and self._can_move(other) for other in self.company)
+
+    def _can_move(self, person: PlayerState) -> bool:
+        """Whether they have something to do, or will be moved on without the model."""
+        turn = self.visit.turn
+        if person.parked or person.held or turn.tx.state.deadlines(person.session, person.key):
+            return True
+        if (visit := Visit.of(turn, person.number)) is None:
+            node = turn.plan.nodes.get(person.position.step)
+            return node is None or isinstance(node.step, Call)
+        try:
+            return visit.page.takes_submit or any(a.rows(visit.voice()) for a in visit.page.actions)
+        except StudyError:
+            return True  # That is for their own turn to report.
 
     @property
     def is_spent(self) -> bool:
