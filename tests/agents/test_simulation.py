@@ -144,7 +144,7 @@ def test_each_model_study_prints_its_report(endpoint, db, name, agent):
 
 
 @pytest.mark.parametrize(
-    "name", ["public_goods", "trust", "repeated_dilemma", "double_auction", "stroop"]
+    "name", ["public_goods", "trust", "repeated_dilemma", "double_auction", "stroop", "real_effort"]
 )
 def test_a_study_for_people_runs_with_models_in_every_seat(endpoint, db, name):
     plan = load(name)

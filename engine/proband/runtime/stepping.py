@@ -265,12 +265,18 @@ class Stepping(Glance):
                 with agent.blamed():
                     scene = Scene(turn, self.number, player.position)
                     delay = pause(scene.voice().value(agent.delay))
-                if agent.kind == "llm" and player.pool:
+                if agent.kind == "llm" and (player.pool or self._needs_time_to_pass(player.position)):
                     delay = max(delay, _LIVE_MODEL_SECONDS)
         except StudyError as error:
             park(turn, self.number, player.position, Resume.SHOW, error)
         else:
             turn.tx.jobs.want(player.session, self.unit, player.position, turn.now + delay)
+
+    def _needs_time_to_pass(self, at: Position) -> bool:
+        """A simulation's clock stands still during calls, so a timed Block would never end."""
+        node = self.turn.plan.nodes.get(at.step)
+        timed = node is not None and any(outer.step.timed for outer in node.ancestors())
+        return timed and self.turn.session.design is not None
 
     def eject(self, ending: Node, scope: Scope = ()) -> None:
         """End a player from wherever they are. This cannot fail: others depend on it."""
