@@ -244,3 +244,22 @@ def test_another_default_model_resumes_nothing(endpoint, tmp_path, db, monkeypat
         simulate(study, "m", 1, session="s-simulation", db=db, quiet=True)
     tries = simulate(study, "m", 1, db=db, quiet=True).table("transcripts")
     assert [row["model"] for row in tries] == ["other"] * 3
+
+
+JUDGE = LLM()
+CAPITAL = p.Text("city", validate=lambda city, player: None if city == "Paris" else "No.")
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [p.Call("grade", lambda player: int(JUDGE.ask("Grade?"))), Page("a", "Done.")],
+        [Page("a", CAPITAL)],
+        [p.Loop(Page("a", p.Text("city")), until=lambda player: player["city"] == "Paris")],
+    ],
+)
+def test_what_only_stand_ins_fail_at_does_not_stop_the_run(endpoint, db, capsys, steps):
+    endpoint.answer = lambda request: {"q1": "Paris"} if "response_format" in request else "4"
+    (row,) = simulate(Study("T", *steps, agents={"m": LLM()}), "m", 1, db=db).table()
+    assert (row["status"], len(endpoint.requests)) == ("finished", 1)
+    assert "The estimate is incomplete" in capsys.readouterr().err

@@ -19,6 +19,10 @@ _TRIES = 2_000
 _ACTS_BEFORE_NEXT = 0.7
 
 
+class Stumped(StudyError):
+    """The bots cannot answer a page. A person or a model may well be able to."""
+
+
 @dataclass(frozen=True)
 class Move:
     """What a bot is about to send."""
@@ -82,7 +86,8 @@ def _fill(
             )
         if answers == given:
             break
-    raise refused(visit.turn.plan, visit.at, answers, errors)
+    error = refused(visit.turn.plan, visit.at, answers, errors)
+    raise Stumped(error.message, error.where)
 
 
 def refused(

@@ -8,13 +8,14 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
 
+from proband.agents.bots import Stumped
 from proband.agents.ledger import Price, default_model
 from proband.runtime import sessions
 from proband.runtime.design import Cell, Design
 from proband.runtime.sessions import Entry, Opening
 from proband.simulation.runner import Runner
 from proband.store import codec
-from proband.store.database import open_database
+from proband.store.database import Database, open_database
 from proband.store.events import Kind
 from proband.store.state import SessionState
 from proband.store.transaction import Transaction
@@ -22,8 +23,10 @@ from proband.study import limits
 from proband.study.errors import ProbandError, did_you_mean
 from proband.study.plan import Plan
 from proband.study.settings import need_setting
+from proband.study.steps.loops import Loop
 
 _SAMPLE = 8
+_MOST_PASSES = 100
 
 
 @dataclass(frozen=True)
@@ -33,13 +36,25 @@ class Estimate:
     tokens_out: int
     cost: Decimal | None
     """None if a model has no price."""
+    gave_up: str | None = None
+    """Why the stand-ins did not reach the end, so that the figures cover only a part."""
 
     def __str__(self) -> str:
         money = "" if self.cost is None else f", which cost about {self.cost:.2f}"
-        return (
-            f"About {self.calls:,} calls, with {self.tokens_in:,} tokens in and "
+        figures = (
+            f"{self.calls:,} calls, with {self.tokens_in:,} tokens in and "
             f"{self.tokens_out:,} out{money}."
         )
+        if self.gave_up is None:
+            return f"About {figures}"
+        return (
+            f"The estimate is incomplete, because stand-ins got no further: {self.gave_up}\n"
+            f"Up to there, about {figures} Only a budget limits the rest."
+        )
+
+
+class _Circling(ProbandError):
+    """Stand-ins answer at random, and may never meet a Loop's condition."""
 
 
 def cross(
@@ -92,9 +107,17 @@ def estimate(plan: Plan, opening: Opening, price: Price | None) -> Estimate:
     with closing(open_database(None)) as db:
         with db.write() as tx:
             sessions.open_session(tx, plan, time.time(), trial)
-        Runner(db, plan, "estimate", sample, 1, price).run(lambda session, ended: None)
+        failure = None
+        try:
+            Runner(db, plan, "estimate", sample, 1, price).run(lambda *_: _watch_loops(db, plan))
+        except ProbandError as error:
+            failure = error
         with db.read() as tx:
             tries = [e.payload for e in tx.log.events("estimate") if e.kind == Kind.PROMPTED]
+    # Once `ask` has given its fixed sentence, any later failure may come from that.
+    made_up = any(one.get("in_call") for one in tries)
+    if failure and not (made_up or isinstance(failure, Stumped | _Circling)):
+        raise failure
     factor = Decimal(len(design.cells) * design.n) / (count * sample.n)
     priced = all(one["cost"] is not None for one in tries)
     return Estimate(
@@ -102,7 +125,19 @@ def estimate(plan: Plan, opening: Opening, price: Price | None) -> Estimate:
         round(sum(one["tokens"][0] for one in tries) * factor),
         round(sum(one["tokens"][1] for one in tries) * factor),
         sum(Decimal(one["cost"]) for one in tries) * factor if priced and tries else None,
+        str(failure).partition("\n")[0] if failure else None,
     )
+
+
+def _watch_loops(db: Database, plan: Plan) -> None:
+    with db.read() as tx:
+        places = [p.position for p in tx.state.active("estimate") if p.agent in plan.models]
+    for at in places:
+        outer = [node.step for node in plan.nodes[at.step].ancestors()]
+        if not any(step.timed for step in outer):
+            for step in outer:
+                if isinstance(step, Loop) and dict(at.scope)[step.name] > _MOST_PASSES:
+                    raise _Circling(f"{step} was not over after {_MOST_PASSES} passes.")
 
 
 def opening_of(
