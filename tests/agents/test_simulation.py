@@ -100,7 +100,8 @@ def test_a_budget_or_a_fault_stops_the_run_and_the_same_command_resumes_it(endpo
     )
 
 
-def test_it_resumes_after_ctrl_c(endpoint, tmp_path, db):
+@pytest.mark.parametrize("twice", [False, True])
+def test_it_resumes_after_ctrl_c(endpoint, tmp_path, db, twice):
     reached, go_on = threading.Event(), threading.Event()
 
     def answer(request):
@@ -124,10 +125,15 @@ def test_it_resumes_after_ctrl_c(endpoint, tmp_path, db):
     with subprocess.Popen(line, stderr=subprocess.PIPE, text=True) as process:
         assert reached.wait(60)
         process.send_signal(signal.SIGINT)
+        assert any("Ctrl-C again" in text for text in process.stderr)
+        if twice:
+            process.send_signal(signal.SIGINT)
+        else:
+            go_on.set()
         assert "The same command goes on" in process.stderr.read()
     go_on.set()
     assert "Resuming" in run(*command).output
-    assert len(endpoint.requests) == 12 + 1
+    assert len(endpoint.requests) == 12 + twice
     assert len(exported(db, "s-simulation", "answers")) == 12
 
 

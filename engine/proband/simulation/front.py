@@ -141,7 +141,8 @@ def simulate(
             runner.run(
                 lambda now, ended: bar.update(
                     task, completed=ended, description=f"{now.tokens:,} tokens"
-                )
+                ),
+                lambda: console.print("Waiting for calls under way. Ctrl-C again stops at once."),
             )
     result = Simulation(plan, location, name)
     console.print(result._summary(), soft_wrap=True)

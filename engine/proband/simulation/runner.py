@@ -62,10 +62,17 @@ class Runner:
         self._pending: deque[_Pending] = deque()
         self._queue: queue.SimpleQueue[_Pending | None] = queue.SimpleQueue()
         self._state, self._moves = (0.0, 0), 0
-        self._interrupted = False
+        self._interrupts = 0
 
-    def run(self, progress: Callable[[SessionState, int], None]) -> None:
-        """`progress` gets the session, and how many of its own agents have ended."""
+    def run(
+        self,
+        progress: Callable[[SessionState, int], None],
+        winding_down: Callable[[], None] = lambda: None,
+    ) -> None:
+        """`progress` gets the session, and how many of its own agents have ended.
+
+        After Ctrl-C, `winding_down` is called, and calls under way are awaited until a second one.
+        """
         self._take_over()
         threads = [
             threading.Thread(target=self._serve, daemon=True)
@@ -73,28 +80,30 @@ class Runner:
         ]
         for thread in threads:
             thread.start()
-        patient = True
         try:
             with self._deferring_ctrl_c():
                 self._play(progress)
-        except KeyboardInterrupt:
-            patient = False
-            raise
         finally:
             self._tasks.caller.stopping.set()
             for _ in threads:
                 self._queue.put(None)
-            for thread in threads if patient else ():
-                thread.join()
-            self._keep_what_is_paid_for()
+            try:
+                if self._interrupts == 1:
+                    winding_down()
+                for thread in threads if self._interrupts < 2 else ():
+                    thread.join()
+            finally:
+                self._keep_what_is_paid_for()
 
     @contextmanager
     def _deferring_ctrl_c(self) -> Iterator[None]:
         """In the middle of a transaction, it would throw away a reply. A second one is heeded."""
 
         def note(*_: object) -> None:
-            self._heed_ctrl_c()
-            self._interrupted = True
+            self._interrupts += 1
+            self._tasks.caller.stopping.set()
+            if self._interrupts > 1:
+                raise KeyboardInterrupt
 
         if threading.current_thread() is not threading.main_thread():
             yield
@@ -106,7 +115,7 @@ class Runner:
             signal.signal(signal.SIGINT, before)
 
     def _heed_ctrl_c(self) -> None:
-        if self._interrupted:
+        if self._interrupts:
             raise KeyboardInterrupt
 
     def _take_over(self) -> None:
