@@ -33,4 +33,6 @@ class Design:
 @lru_cache(maxsize=16)
 def read_design(text: str, plain: bool = False) -> Design:
     data = codec.from_text(text, plain)
-    return Design(tuple(Cell(*cell) for cell in data["cells"]), data["n"], data.get("default_model", ""))
+    return Design(
+        tuple(Cell(*cell) for cell in data["cells"]), data["n"], data.get("default_model", "")
+    )

@@ -265,7 +265,9 @@ class Stepping(Glance):
                 with agent.blamed():
                     scene = Scene(turn, self.number, player.position)
                     delay = pause(scene.voice().value(agent.delay))
-                if agent.kind == "llm" and (player.pool or self._needs_time_to_pass(player.position)):
+                if agent.kind == "llm" and (
+                    player.pool or self._needs_time_to_pass(player.position)
+                ):
                     delay = max(delay, _LIVE_MODEL_SECONDS)
         except StudyError as error:
             park(turn, self.number, player.position, Resume.SHOW, error)

@@ -136,7 +136,7 @@ def _watch_loops(db: Database, plan: Plan) -> None:
         outer = [node.step for node in plan.nodes[at.step].ancestors()]
         if not any(step.timed for step in outer):
             for step in outer:
-                if isinstance(step, Loop) and dict(at.scope)[step.name] > _MOST_PASSES:
+                if isinstance(step, Loop) and dict(at.scope)[str(step.name)] > _MOST_PASSES:
                     raise _Circling(f"{step} was not over after {_MOST_PASSES} passes.")
 
 
