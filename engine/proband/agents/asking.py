@@ -46,6 +46,10 @@ class AskingTask(CallTask):
         finally:
             asking.reset(token)
 
+    def finish(self) -> None:
+        with self._caller.booking:
+            super().finish()
+
     def conclude(self, turn: Turn, counts: bool) -> None:
         self._caller.unbooked.pop(self, None)
         for payload in self._entries:
@@ -107,7 +111,7 @@ class AskingTask(CallTask):
     def _pay_for(self, request: Request, price: ledger.Price | None) -> list[Attempt]:
         caller, name = self._caller, self.job.session
         with caller.slots:  # The budget may run out while it waits for one.
-            with self.engine.db.read() as tx:
+            with caller.booking, self.engine.db.read() as tx:
                 self._overdrawn = ledger.overdrawn(
                     self.engine.turn(tx, name).session, price, caller
                 )

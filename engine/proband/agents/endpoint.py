@@ -104,6 +104,8 @@ class Caller:
         self.slots = threading.Semaphore(self.concurrency)
         self.unbooked: dict[object, tuple[str, int, Decimal]] = {}
         """The session, tokens and cost of each reply that has come and is not in the log yet."""
+        self.booking = threading.Lock()
+        """Held while a reply moves from there to the log, when a budget would miss it."""
         self._lock = threading.Lock()
         self._clients: dict[tuple[str, str], Any] = {}
         self._refused: set[tuple[str, ...]] = set()

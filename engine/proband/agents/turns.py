@@ -96,14 +96,14 @@ class ModelTask:
 
     def _is_still_wanted(self) -> bool:
         """It may have waited long for its slot."""
-        with self._engine.db.read() as tx:
+        with self._caller.booking, self._engine.db.read() as tx:
             turn = self._engine.turn(tx, self._job.session)
             self._overdrawn = ledger.overdrawn(turn.session, self._price, self._caller)
             on_page = Visit.of(turn, self._number, self._seen) is not None
         return on_page and not (self._overdrawn or turn.paused or self._caller.stopping.is_set())
 
     def finish(self) -> None:
-        with self._engine.writing(self._job.session, Cause.AGENT) as turn:
+        with self._caller.booking, self._engine.writing(self._job.session, Cause.AGENT) as turn:
             self._caller.unbooked.pop(self, None)
             held = turn.tx.jobs.finish(self._job)
             clocks.catch_up(turn, self._number)
