@@ -4,7 +4,7 @@ import json
 import os
 import secrets
 import statistics
-import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from proband.testing.browser import chromium
@@ -12,6 +12,7 @@ from proband.testing.served import served
 
 PAGES = 100
 EDITS = 30
+THINKING_MS = 500
 
 # From the moment at which the pause after typing is over, until the frame has loaded the text.
 _EDIT = """async (text) => {
@@ -37,22 +38,22 @@ def _page(number: int) -> dict[str, object]:
     return {"type": "Page", "name": f"page{number}", "content": content}
 
 
-def run() -> None:
+def run(db: Path) -> Iterator[tuple[str, str]]:
     password = os.environ["PROBAND_ADMIN_PASSWORD"] = secrets.token_hex(8)
-    with tempfile.TemporaryDirectory() as temporary, chromium() as browser:
-        folder = Path(temporary, "long")
-        folder.mkdir()
-        study = {"format": 1, "title": "Long", "steps": list(map(_page, range(PAGES)))}
-        (folder / "study.json").write_text(json.dumps(study))
-        with served([folder, "--db", Path(temporary, "bench.db")]) as server:
-            page = browser.new_page(viewport={"width": 1440, "height": 900})
-            page.goto(f"{server.url}/admin")
-            page.fill("[name=password]", password)
-            page.keyboard.press("Enter")
-            page.wait_for_selector("h1:text-is('Sessions')")
-            page.goto(f"{server.url}/admin/builder/long?at=steps.{PAGES // 2}")
-            times = [page.evaluate(_EDIT, f"Edit {number}") for number in range(EDITS)]
-    print(
-        f"builder: the preview of {PAGES} pages follows an edit in "
-        f"{statistics.median(times):.0f} ms (median), {max(times):.0f} ms (slowest of {EDITS})"
-    )
+    folder = db.parent / "long"
+    folder.mkdir()
+    study = {"format": 1, "title": "Long", "steps": list(map(_page, range(PAGES)))}
+    (folder / "study.json").write_text(json.dumps(study))
+    with chromium() as browser, served([folder, "--db", db]) as server:
+        page = browser.new_page(viewport={"width": 1440, "height": 900})
+        page.goto(f"{server.url}/admin")
+        page.fill("[name=password]", password)
+        page.keyboard.press("Enter")
+        page.wait_for_selector("h1:text-is('Sessions')")
+        page.goto(f"{server.url}/admin/builder/long?at=steps.{PAGES // 2}")
+        times = []
+        for number in range(EDITS):
+            page.wait_for_timeout(THINKING_MS)
+            times.append(page.evaluate(_EDIT, f"Edit {number}"))
+    yield "edit to preview, median", f"{statistics.median(times):.0f} ms"
+    yield f"slowest of {EDITS}", f"{max(times):.0f} ms"

@@ -6,6 +6,7 @@ from typing import Any
 
 from proband.agents import ledger, memory
 from proband.agents.endpoint import Attempt, Caller, Request, count_tokens
+from proband.agents.reading import without_thoughts
 from proband.runtime.engine import Engine
 from proband.runtime.turn import Turn
 from proband.runtime.veiling import scrubber
@@ -67,7 +68,7 @@ class AskingTask(CallTask):
     def _ask(self, llm: LLM, text: str) -> str:
         for _ in range(llm.tries):
             attempt = self._try(llm, text)
-            reply = (attempt.reply or "").rpartition("</think>")[2].strip()
+            reply = without_thoughts(attempt.reply or "")
             outcome = _FAULTS.get(attempt.ending) or ("accepted" if reply else "unclear")
             self._entries[-1]["outcome"] = outcome
             if outcome == "accepted":

@@ -309,3 +309,9 @@ def _number(slot: Slot, given: Any) -> Any:
 
 def _is_plain(rest: str) -> bool:
     return not _FILLER.sub("", rest).strip(_TRIM + "\r\n.,:!()[]")
+
+
+def without_thoughts(reply: str) -> str:
+    """Empty if the reply ended before its thinking did."""
+    text = _THOUGHTS.sub("", reply)
+    return "" if _OPEN_THOUGHT.search(text) else text.strip()

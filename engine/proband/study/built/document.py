@@ -4,6 +4,7 @@ import json
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from proband.study import limits
@@ -42,6 +43,13 @@ def dumps(document: Entry) -> bytes:
 
 
 def read(content: bytes, file: str) -> Entry:
+    """A copy that the caller may change."""
+    document: Entry = json.loads(_checked_text(content, file))
+    return document
+
+
+@lru_cache(maxsize=8)
+def _checked_text(content: bytes, file: str) -> str:
     where = Where(file)
 
     def once_each(pairs: list[tuple[str, Any]]) -> Entry:
@@ -55,7 +63,8 @@ def read(content: bytes, file: str) -> Entry:
         most = limits.BUILT_BYTES // limits.MB
         raise StudyError(f"This is more than the {most} MB that a study.json may have.", where)
     try:
-        document = json.loads(decode(content, where), object_pairs_hook=once_each)
+        text = decode(content, where)
+        document = json.loads(text, object_pairs_hook=once_each)
     except json.JSONDecodeError as error:
         raise StudyError(
             f"This is not JSON at column {error.colno}: {error.msg}.\n"
@@ -75,7 +84,7 @@ def read(content: bytes, file: str) -> Entry:
     for number, _ in enumerate(_checked(document, where, 0), 1):
         if number > limits.BUILT_ITEMS:
             raise StudyError(f"This has more than {limits.BUILT_ITEMS:,} items.", where)
-    return dict(document)
+    return text
 
 
 def _checked(entry: Entry, where: Where, depth: int) -> Iterator[Entry]:

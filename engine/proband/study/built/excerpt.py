@@ -13,6 +13,7 @@ from proband.study.built.items import exact
 from proband.study.built.recipe import Kitchen, Make, carry_out
 from proband.study.errors import Where
 from proband.study.plan import Plan
+from proband.study.sources import version_of
 from proband.study.steps.flow import Do, End
 from proband.study.steps.loops import Repeat
 from proband.study.steps.page import Page
@@ -27,8 +28,6 @@ class Excerpt:
     pages: list[str]
     """The names of those that the item has."""
     plan: Plan | None
-    examples: dict[str, Any]
-    """What stands in for earlier answers."""
 
 
 def treatments(document: Entry) -> list[str]:
@@ -52,7 +51,7 @@ def excerpt(document: Entry, folder: Path, path: str, page: int, arm: int) -> Ex
     item = item_of(entry, within(where, "steps", 0, entry), Kitchen())
     pages = list(_pages(item.kind.make(item))) if path else []
     if not pages:
-        return Excerpt([], None, {})
+        return Excerpt([], None)
     names = [str(one.args[0]) if one.args else "end" for one in pages]
     shown = pages[page if 0 <= page < len(pages) else 0]
     own = {field.args[0] for field in shown.args if isinstance(field, Make)}
@@ -72,7 +71,9 @@ def excerpt(document: Entry, folder: Path, path: str, page: int, arm: int) -> Ex
     study = bare.kind.make(bare)
     once = Make(Repeat, where, [1, Make(Do, where, [pretend]), shown], {"name": "previewed"})
     study = Make(study.cls, where, [*study.args, once], study.keywords)
-    return Excerpt(names, Plan(carry_out(study), "preview", folder, (), b""), examples)
+    plan = Plan(carry_out(study), "preview", folder, (), b"")
+    plan.version = version_of(plan.files, "")  # So that a browser keeps the styles between edits.
+    return Excerpt(names, plan)
 
 
 def _pages(recipe: Any, top: bool = True) -> Iterator[Make]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 from proband.study.agents import Scripted
@@ -36,7 +37,11 @@ _STRATEGIES = {
     "grim": "Grim: the move, until another plays differently",
     "random": "A random move",
 }
-_NATURES = {"Person": "a person", "Model": "a language model", "Strategy": "a computer program"}
+_NATURES = {
+    "Person": ("a person", "people"),
+    "Model": ("a language model", "language models"),
+    "Strategy": ("a computer program", "computer programs"),
+}
 
 
 @composes("Person", "seat", Offer("Person", about="A participant. In a simulation, a model."))
@@ -114,12 +119,12 @@ class _Game:
         kept = f"player.previous({literal(self.move)}, {start}) == {start}"
         return f"{start} if {last} {'>=' if amounts else '=='} {start} and {kept} else {worst}"
 
-    def page(self, name: str, *content: Any) -> Make:
+    def page(self, name: str, *content: Any, **options: Any) -> Make:
         """One on which a seat is waited for."""
         late = self.item.call(End, "too_slow")
         heading = "Your decision" if self.once else f"Round {{{{ player.{self.name}_round }}}}"
-        clock = {"timeout": self.item["seconds"], "on_timeout": late}
-        return self.item.call(Page, f"{self.name}_{name}", *content, title=heading, **clock)
+        options |= {"title": heading, "timeout": self.item["seconds"], "on_timeout": late}
+        return Make(Page, self.item.where, [f"{self.name}_{name}", *content], options)
 
     def by_role(self, first: Sequence[Make], second: Sequence[Make]) -> Make:
         is_first = Formula(f"player.role == {literal(self.roles[0])}")
@@ -170,9 +175,14 @@ class _Game:
         else:
             length = "There is one round." if self.once else f"There are {item['rounds']} rounds."
         for place, text in enumerate(rules if item["rules"] else [""]):
-            own = place if len(rules) > 1 else [s.kind.name for s in self.seats].index("Person")
-            others = [_NATURES[s.kind.name] for n, s in enumerate(self.seats) if n != own]
-            told = f"You play with {' and '.join(others)}. {length}\n\n{text}"
+            natures = [seat.kind.name for seat in self.seats]
+            if self.roles:
+                who = f"You play with {_NATURES[natures[1 - place]][0]}."
+            else:
+                counted = [(natures.count(kind), *words) for kind, words in _NATURES.items()]
+                parts = [f"{n} {many}" if n > 1 else one for n, one, many in counted if n]
+                who = f"With you, the group has {' and '.join(parts)}."
+            told = f"{who} {length}\n\n{text}"
             content = [*filter(None, [item["instructions"], text and Prose(told)])]
             name = f"{self.name}_rules" + (f"_{self.roles[place]}" if text and rules[1:] else "")
             options = {"title": "How it works", "briefing": True, "timeout": 3 * item["seconds"]}
@@ -211,7 +221,7 @@ def _table_game(item: Item) -> Make:
     points = _payoffs(item)
     moves = [list(points[role]) for role in game.roles]
     game.take_seats(moves, can_copy=set(moves[0]) == set(moves[1]))
-    move, theirs = game.move, game.theirs
+    move, theirs, page = game.move, game.theirs, partial(game.page, button=None)
     ask = [call(Choice, move, "What do you choose?", options=m, widget="buttons") for m in moves]
     see = (theirs, Formula(f"player.other[{literal(move)}]"))
     if item["sequential"]:
@@ -220,12 +230,12 @@ def _table_game(item: Item) -> Make:
         chosen = Formula(f"{literal(move)} in player.players[0]")  # Of the group.
         waiting = {"until": chosen, "button": None, "per": "group"}
         watch = Make(Page, item.where, [f"{game.name}_watch", "Your partner is choosing."], waiting)
-        second = [watch, look, game.page("respond", seen, ask[1])]
-        choosing = game.by_role([game.page("choose", ask[0])], second)
+        second = [watch, look, page("respond", seen, ask[1])]
+        choosing = game.by_role([page("choose", ask[0])], second)
     elif moves[0] == moves[1]:
-        choosing = game.page("choose", ask[0])
+        choosing = page("choose", ask[0])
     else:
-        choosing = game.by_role([game.page("choose", ask[0])], [game.page("respond", ask[1])])
+        choosing = game.by_role([page("choose", ask[0])], [page("respond", ask[1])])
     title = item.kitchen.name(f"POINTS_IN_{game.name.upper()}")
     earned = f"{title}[player.role][player[{literal(move)}]][player[{literal(theirs)}]]"
     orders = ["You choose first, and your partner sees your choice.", "You see their choice first."]

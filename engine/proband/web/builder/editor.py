@@ -32,7 +32,6 @@ class Verdict:
     version: str | None
     """None if the study does not load."""
     problems: list[StudyError]
-    pages: int = 0
 
 
 @dataclass
@@ -62,7 +61,7 @@ class Desk:
             plan = load_built(self.content, self.folder.path, self.folder.name)
         except StudyError as error:
             return Verdict(None, [error])
-        return Verdict(plan.version, list(checks.advice(plan)), len(plan.pages))
+        return Verdict(plan.version, list(checks.advice(plan)))
 
     @property
     def served(self) -> str | None:
@@ -111,6 +110,13 @@ def show(name: str) -> str:
     return desk.render("editor.html", fresh=True, focus=None, outcome=None)
 
 
+@routes.get("/<name>.check")
+def check(name: str) -> str:
+    """Apart from saving, since the preview need not wait for a check of the whole study."""
+    folder = folder_of(name)
+    return Desk(folder, folder.content()).render("checked.html")
+
+
 @routes.post("/<name>")
 def change(name: str) -> ResponseReturnValue:
     folder, form = folder_of(name), request.form
@@ -121,10 +127,11 @@ def change(name: str) -> ResponseReturnValue:
         if deed in ("undo", "redo"):
             folder.turn_back(deed, "redo" if deed == "undo" else "undo")
         else:
-            before = document.dumps(study)
+            entry = editing.entry_at(study, at)
+            before = dict(entry)
             if not adding:
-                controls.take_in(editing.entry_at(study, at))
-            if document.dumps(study) != before:
+                controls.take_in(entry)
+            if entry != before:
                 folder.save(document.dumps(study), form.get("writer", ""))
             if (changed := _change(study, at, deed, detail)) is not None:
                 at = changed

@@ -1,6 +1,7 @@
 // The builder's screen: saving while one types, keys for the outline, and where the focus goes.
 
 const PAUSE_MS = 300;
+const CHECK_MS = 250;
 const WAYS = { ArrowUp: "up", ArrowDown: "down", ArrowLeft: "out", ArrowRight: "in" };
 
 const editor = document.getElementById("editor");
@@ -8,6 +9,7 @@ const details = () => document.getElementById("details");
 const current = () => editor.querySelector("#outline [aria-current]");
 const button = (deed) => details().querySelector(`button[value="${CSS.escape(deed)}"]`);
 let timer = null;
+let checking = null;
 let typed = 0;
 let saved = 0;
 // The button whose reply is awaited. Until then, the form describes an outline that is out of date.
@@ -43,7 +45,11 @@ editor.addEventListener("htmx:config:request", ({ detail: { ctx } }) => (ctx.typ
 editor.addEventListener("htmx:finally:request", ({ detail: { ctx } }) => {
   if (ctx.sourceElement !== editor) return;
   const isSaved = ctx.response?.status === 200;
-  if (isSaved) saved = ctx.typed;
+  if (isSaved) {
+    saved = ctx.typed;
+    clearTimeout(checking);
+    checking = setTimeout(() => htmx.trigger(document.getElementById("checker"), "recheck"), CHECK_MS);
+  }
   if (!ctx.request.submitter) return;
   const deed = pressed;
   pressed = null;
