@@ -147,7 +147,13 @@ def test_formulas_are_exact_and_texts_can_loop(tmp_path):
 
 @pytest.mark.parametrize(
     ("rule", "sequential", "replies"),
-    [("always", False, "AAAA"), ("copy", False, "AABA"), ("grim", True, "AABB")],
+    [
+        ("always", False, "AAAA"),
+        ("copy", False, "AABA"),
+        ("copy", True, "ABAA"),
+        ("grim", False, "AABB"),
+        ("grim", True, "ABBB"),
+    ],
 )
 def test_fixed_strategies_and_payoffs(tmp_path, rule, sequential, replies):
     payoffs = [["A", "A", 3, 3], ["A", "B", 0, 5], ["B", "A", 6, 0], ["B", "B", 1, 1]]

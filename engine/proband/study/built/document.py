@@ -12,7 +12,7 @@ from proband.study.built.confined import check_text
 from proband.study.built.formulas import Formula
 from proband.study.built.items import Item, Kind, exact, name_problem
 from proband.study.built.kinds import catalogue
-from proband.study.built.recipe import Kitchen, Make, Prose
+from proband.study.built.recipe import Make, Prose, Shared
 from proband.study.encodings import decode
 from proband.study.errors import Misuse, StudyError, Where, did_you_mean
 from proband.study.offers import Argument, Category
@@ -174,12 +174,12 @@ def _fits(option: Argument, value: Any) -> bool:
 
 
 def recipe_of(document: Entry, file: str) -> Make:
-    study = item_of(document, Where(file), Kitchen())
+    study = item_of(document, Where(file), Shared())
     recipe: Make = study.kind.make(study)
     return recipe
 
 
-def item_of(entry: Entry, where: Where, kitchen: Kitchen) -> Item:
+def item_of(entry: Entry, where: Where, shared: Shared) -> Item:
     kind, values = kind_of(entry), {}
     for option in kind.options:
         if entry.get(option.name) not in (None, "", []):
@@ -191,12 +191,12 @@ def item_of(entry: Entry, where: Where, kitchen: Kitchen) -> Item:
             raise StudyError(f'"{option.label}" is empty.\nFill it in.', where)
     inside = {
         slot.name: [
-            item_of(inner, within(where, slot.name, index, inner), kitchen)
+            item_of(inner, within(where, slot.name, index, inner), shared)
             for index, inner in enumerate(entry.get(slot.name, ()))
         ]
         for slot in kind.slots
     }
-    return Item(kind, values, inside, where, kitchen)
+    return Item(kind, values, inside, where, shared)
 
 
 def _ready(option: Argument, value: Any) -> Any:

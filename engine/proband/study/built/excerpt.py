@@ -10,7 +10,7 @@ from proband.study.built.document import FILE, Entry, item_of, kind_of, within
 from proband.study.built.editing import entry_at, place_of, walk
 from proband.study.built.formulas import Formula
 from proband.study.built.items import exact
-from proband.study.built.recipe import Kitchen, Make, carry_out
+from proband.study.built.recipe import Make, Shared, carry_out
 from proband.study.errors import Where
 from proband.study.plan import Plan
 from proband.study.sources import version_of
@@ -48,7 +48,7 @@ def excerpt(document: Entry, folder: Path, path: str, page: int, arm: int) -> Ex
     if not path and document.get("steps"):
         path = "steps.0"
     entry = entry_at(document, path)
-    item = item_of(entry, within(where, "steps", 0, entry), Kitchen())
+    item = item_of(entry, within(where, "steps", 0, entry), Shared())
     pages = list(_pages(item.kind.make(item))) if path else []
     if not pages:
         return Excerpt([], None)
@@ -67,7 +67,7 @@ def excerpt(document: Entry, folder: Path, path: str, page: int, arm: int) -> Ex
         for name, value in examples.items():
             player[name] = value
 
-    bare = item_of({**document, "steps": [], "personas": []}, where, Kitchen())
+    bare = item_of({**document, "steps": [], "personas": []}, where, Shared())
     study = bare.kind.make(bare)
     once = Make(Repeat, where, [1, Make(Do, where, [pretend]), shown], {"name": "previewed"})
     study = Make(study.cls, where, [*study.args, once], study.keywords)

@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import Any
 
 from proband.study.built.confined import ATTRIBUTES
-from proband.study.built.recipe import Kitchen, Make
+from proband.study.built.recipe import Make, Shared
 from proband.study.errors import StudyError, Where
 from proband.study.names import variable_problem
 from proband.study.offers import Argument, Category, Offer, Slot
@@ -33,7 +33,7 @@ class Item:
     """Those that are given."""
     inside: Mapping[str, Sequence["Item"]]
     where: Where
-    kitchen: Kitchen
+    shared: Shared
 
     def __getitem__(self, name: str) -> Any:
         option = next(option for option in self.kind.options if option.name == name)
@@ -41,15 +41,15 @@ class Item:
 
     def made(self, slot: str) -> list[Any]:
         """The calls for what it holds. Treatments in there hold for nothing outside."""
-        outer = list(self.kitchen.treatments)
+        outer = list(self.shared.treatments)
         made: list[Any] = []
         for item in self.inside[slot]:
             one = item.kind.make(item)
             if self.kind.name == "Shuffle":
-                self.kitchen.treatments[:] = outer
+                self.shared.treatments[:] = outer
             spread = isinstance(one, list) and self.kind.name != "Shuffle"
             made += one if spread else [one]
-        self.kitchen.treatments[:] = outer
+        self.shared.treatments[:] = outer
         return made
 
     def call(self, cls: type, /, *args: Any, **keywords: Any) -> Make:

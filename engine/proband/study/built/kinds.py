@@ -65,8 +65,8 @@ def _call(cls: type, item: Item) -> Make:
     """As an author would write it: first what needs no name, then the steps, then the rest."""
     given = dict(item.values)
     given |= {slot: made for slot in item.inside if (made := item.made(slot))}
-    if cls is Study and item.kitchen.agents:
-        given["agents"] = item.kitchen.agents
+    if cls is Study and item.shared.agents:
+        given["agents"] = item.shared.agents
     args: list[Any] = []
     for parameter in _parameters(cls):
         if parameter.kind is parameter.VAR_POSITIONAL:

@@ -23,7 +23,7 @@ class Make:
 
 
 @dataclass
-class Kitchen:
+class Shared:
     """What the items of one study share while they become calls."""
 
     agents: dict[str, Make] = field(default_factory=dict)

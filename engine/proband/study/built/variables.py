@@ -63,13 +63,13 @@ def _treatments(item: Item) -> list[Make]:
             raise item.mistake(f'The name "{column}" is used twice here.\nChange one of them.')
     arms, fill = list(map(exact, arms)), None
     if columns:
-        title = item.kitchen.name(f"BY_{name.upper()}")
+        title = item.shared.name(f"BY_{name.upper()}")
         cells = (dict(zip(columns, map(exact, row[1:]), strict=True)) for row in rows)
         tables = {title: dict(zip(arms, cells, strict=True))}
         row = f"{title}[player[{literal(name)}]]"
         sets = [(column, Formula(f"{row}[{literal(column)}]", tables)) for column in columns]
-        fill = item.call(Do, Program(item.kitchen.name(f"look_up_{name}"), sets))
-    item.kitchen.treatments.append((name, fill))
+        fill = item.call(Do, Program(item.shared.name(f"look_up_{name}"), sets))
+    item.shared.treatments.append((name, fill))
     return [item.call(Assign, name, arms, quota=item["quota"]), *filter(None, [fill])]
 
 
@@ -86,7 +86,7 @@ def _treatments(item: Item) -> list[Make]:
     ),
 )
 def _set(item: Item) -> Make:
-    name = item.kitchen.name(f"set_{item['name']}")
+    name = item.shared.name(f"set_{item['name']}")
     return item.call(Do, Program(name, [(item["name"], item["value"])]))
 
 
@@ -100,7 +100,7 @@ def _set(item: Item) -> Make:
     ),
 )
 def _pay(item: Item) -> Make:
-    return item.call(Do, Program(item.kitchen.name("pay"), [], item["points"]))
+    return item.call(Do, Program(item.shared.name("pay"), [], item["points"]))
 
 
 @composes(
@@ -125,5 +125,5 @@ def model(item: Item) -> Make:
 
 
 def add_agent(item: Item, name: str, agent: Make) -> None:
-    if item.kitchen.agents.setdefault(name, agent) is not agent:
+    if item.shared.agents.setdefault(name, agent) is not agent:
         raise item.mistake(f'The name "{name}" is taken by another model or game.\nChange it.')
