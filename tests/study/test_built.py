@@ -87,6 +87,14 @@ def test_a_mistake_names_its_place(tmp_path, step, words):
     assert words in problem(saved(tmp_path, step))
 
 
+def test_a_file_as_other_programs_save_it_reads_the_same():
+    clean = {"format": 1, "title": "Nähe", "steps": [item("Repeat", n=3)]}
+    other = '{"format": 1.0, "title": "Nähe", "currency": null,\r\n'
+    other += '"steps": [{"type": "Repeat", "n": 3.0}]}'
+    for encoding in ("utf-8-sig", "utf-16"):
+        assert repr(document.read(other.encode(encoding), "study.json")) == repr(clean)
+
+
 LOOP = "{% for a in 'x' ~ player.long %}"
 
 

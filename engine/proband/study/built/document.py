@@ -57,14 +57,14 @@ def _checked_text(content: bytes, file: str) -> str:
             keys = [key for key, _ in pairs]
             twice = next(key for key in entry if keys.count(key) > 1)
             raise StudyError(f'One item has "{twice[:60]}" twice.\nRemove one.', where)
-        return entry
+        return {key: value for key, value in entry.items() if value is not None}
 
     if len(content) > limits.BUILT_BYTES:
         most = limits.BUILT_BYTES // limits.MB
         raise StudyError(f"This is more than the {most} MB that a study.json may have.", where)
     try:
         text = decode(content, where)
-        document = json.loads(text, object_pairs_hook=once_each)
+        document = json.loads(text, object_pairs_hook=once_each, parse_float=_number)
     except json.JSONDecodeError as error:
         raise StudyError(
             f"This is not JSON at column {error.colno}: {error.msg}.\n"
@@ -84,7 +84,13 @@ def _checked_text(content: bytes, file: str) -> str:
     for number, _ in enumerate(_checked(document, where, 0), 1):
         if number > limits.BUILT_ITEMS:
             raise StudyError(f"This has more than {limits.BUILT_ITEMS:,} items.", where)
-    return text
+    return json.dumps(document)
+
+
+def _number(text: str) -> float:
+    """Some programs write 10 as 10.0."""
+    number = float(text)
+    return int(number) if number.is_integer() else number
 
 
 def _checked(entry: Entry, where: Where, depth: int) -> Iterator[Entry]:
@@ -98,11 +104,10 @@ def _checked(entry: Entry, where: Where, depth: int) -> Iterator[Entry]:
             if not _fits(options[key], value):
                 among = ", ".join(options[key].among)
                 wanted = _WANTED.get(options[key].control, f"one of {among}" if among else "a text")
-                raise StudyError(
-                    f'"{key}" cannot be {json.dumps(value):.60}.\nGive {wanted}. '
-                    f"A text has up to {limits.BUILT_TEXT_CHARS:,} characters.",
-                    where,
-                )
+                if len(str(value)) > limits.BUILT_TEXT_CHARS:
+                    wanted += f". A text has up to {limits.BUILT_TEXT_CHARS:,} characters"
+                given = f"{json.dumps(value):.60}"
+                raise StudyError(f'"{key}" cannot be {given}.\nGive {wanted}.', where)
         elif key in slots:
             if not isinstance(value, list):
                 raise StudyError(f'"{key}" is not a list.\nPut its items in [ ].', where)
