@@ -12,7 +12,7 @@ from proband import StudyError
 from proband.export import shapes
 from proband.export.source import Snapshot
 from proband.study import public
-from proband.study.built import document, editing
+from proband.study.built import document, editing, rules
 from proband.study.built.kinds import catalogue
 from proband.study.built.python import as_python
 from proband.study.fields.written import Text
@@ -78,6 +78,29 @@ def test_a_broken_file_names_the_cause(tmp_path, content, words):
         (item("If", condition="player.x = 1", steps=[page("p")]), "compare with =="),
         (item("If", condition="player.x", steps=[page("p")]), 'Branch at 1: If reads "x"'),
         (item("If", condition="age > 1", steps=[page("p")]), "Write player.age"),
+        (page("p", "{{ " + "1" * 5000 + " }}"), "too long a number"),
+        (
+            item("Shuffle", steps=[item("Dictator", name="g", seats=[item("Person")] * 2)]),
+            "cannot stand in a Shuffle",
+        ),
+        (
+            item(
+                "Dictator",
+                name="g",
+                instructions="{{ player.age }}",
+                seats=[item("Person"), item("Model")],
+            ),
+            "in a seat does not have",
+        ),
+        (
+            item(
+                "Dictator",
+                name="g",
+                endowment=10**9,
+                seats=[item("Strategy", move="half"), item("Person")],
+            ),
+            "is not a move",
+        ),
         (item("Treatments", name="t", table=[["t", "a b"], ["x", 1]]), "Variable 1"),
         (item("Dictator", name="g", seats=[item("Model")] * 2), "No seat is a person's"),
         (item("Dictator", name="g", seats=[item("Model", base_url="http://x")]), 'no "base_url"'),
@@ -192,6 +215,32 @@ def test_dictator_and_public_goods_pay(tmp_path):
     person.submit()
     person.submit(g_move=1)
     assert person.player.payoff == 4 + Decimal("12.6")
+
+
+def test_a_duplicate_reads_its_own_variables(tmp_path):
+    arms = item("Treatments", name="t", table=[["t", "rate"], ["a", 0.5]])
+    pay = item("Pay", points="(player.n * player['rate']) | round")
+    study = {"steps": [item("Block", steps=[arms, page("p", item("Integer", name="n")), pay])]}
+    editing.duplicate(study, "steps.0")
+    study["steps"][1]["steps"][0]["table"][1][1] = 2
+    person = Sandbox(saved(tmp_path, *study["steps"])).join()
+    person.submit(n=5)
+    person.submit(n_2=50)
+    assert person.player.payoff == 3 + 100
+
+
+def test_terms_cannot_change_unnoticed():
+    arms, pay = item("Treatments", name="t", table=[["t"], ["a"]]), item("Pay", points="1")
+    game = item("Dictator", name="g", seats=[item("Person")] * 2)
+
+    def changed(*steps):
+        old = {"steps": [arms, game, pay, page("p")]}
+        return " ".join(rules.changed(old, {"steps": steps}, {"p"}))
+
+    assert not changed(arms, game | {"instructions": "Hi"}, page("new"), pay, page("p"))
+    assert 'Pay steps before "p"' in changed(arms, game, page("p"), pay)
+    assert 'step "g"' in changed(arms, game | {"endowment": 5}, pay, page("p"))
+    assert 'step "t"' in changed(arms | {"table": [["t"], ["b"]]}, game, pay, page("p"))
 
 
 def test_a_new_kind_of_field_needs_no_builder_code(tmp_path, monkeypatch):

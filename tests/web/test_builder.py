@@ -100,3 +100,30 @@ def test_edits_in_the_field_follow_the_rule_in_every_worker(built):
     screen.send("run:force")
     assert other.show(token).player.parked
     other.db.close()
+
+
+def test_options_are_stored_as_they_are_meant(built):
+    _, admin, file = built
+    screen = Screen(admin)
+    screen.send("offer:steps.0.content.1")
+    screen.send("add:Choice")
+    for typed, stored in {
+        "0\n1\n3 or more": [0, 1, "3 or more"],
+        "1=Yes\n2 = No": [[1, "Yes"], [2, "No"]],
+        "2.50\n.5": [[2.5, "2.50"], [0.5, ".5"]],
+    }.items():
+        screen.send(options=typed)
+        assert json.loads(file.read_text())["steps"][0]["content"][1]["options"] == stored
+    assert "Give one to all" in screen.send(status=422, options="1 = Yes\nNo")
+    assert "with a point" in screen.send(status=422, options="0,5")
+
+
+def test_a_payment_cannot_change_under_a_running_session(built):
+    site, admin, _ = built
+    screen = Screen(admin)
+    screen.send("offer:steps.1")
+    screen.send("add:Pay")
+    screen.send("run:field")
+    admin.post("studies/s/new", name="real")
+    site.engine.join("real", Arrival())
+    assert "a Pay step has changed" in screen.send("run:field", points="2")

@@ -68,7 +68,7 @@ def _refuse_harm(tx: Transaction, plans: Sequence[Plan], forcing: str) -> None:
         raise Harmful(
             "The study has been edited in a way that would harm its data:\n"
             + "\n".join(problems)
-            + f"\nUndo the edit, give a changed field a new name, or {forcing}."
+            + f"\nUndo the edit, give what has changed a new name, or {forcing}."
         )
 
 

@@ -15,6 +15,8 @@ from proband.store.events import Cause, Event, Kind
 from proband.store.state import SessionState
 from proband.store.transaction import Transaction
 from proband.study import edits, limits
+from proband.study.built import rules
+from proband.study.built.document import FILE, read
 from proband.study.codebook import Codebook, merged
 from proband.study.errors import Misuse, ProbandError, blame, did_you_mean
 from proband.study.plan import Plan
@@ -175,6 +177,10 @@ def unsafe_edits(
     if session.admits or occupied or revived:
         recoded = edits.recoded(old, plan.codebook)
         problems += [why for name, why in recoded if tx.facts.has_value(session.name, name)]
+        was = tx.versions.source(session.versions[-1], FILE) if plan.built else None
+        if session.people and was:
+            now = plan.files[FILE].content or b""
+            problems += rules.changed(read(was, FILE), read(now, FILE), occupied)
     return problems
 
 

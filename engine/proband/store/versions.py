@@ -3,7 +3,7 @@
 from functools import cache
 from importlib import metadata
 
-from proband.store.codec import dumps
+from proband.store.codec import dumps, loads
 from proband.store.sql import Sql
 from proband.study.codebook import Codebook
 from proband.study.plan import Plan
@@ -25,6 +25,12 @@ class Versions:
             "INSERT INTO sources VALUES (?, ?) ON CONFLICT DO NOTHING",
             [(f.digest, f.content) for f in plan.files.values() if f.content is not None],
         )
+
+    def source(self, version: str, path: str) -> bytes | None:
+        (digests,) = self._sql.one("SELECT files FROM versions WHERE id = ?", version)
+        select = "SELECT content FROM sources WHERE digest = ?"
+        row = self._sql.one(select, loads(digests).get(path, ""))
+        return row[0] if row else None
 
     def codebook(self, version: str) -> Codebook:
         (text,) = self._sql.one("SELECT codebook FROM versions WHERE id = ?", version)

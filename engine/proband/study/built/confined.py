@@ -124,6 +124,8 @@ class Confined(Environment, SandboxedEnvironment):
         if operator in "*%" and not numbers:
             str(left), str(right)  # One that is missing says so itself.
             raise Misuse(f'uses "{operator}" on something that is not a number.')
+        if {type(left), type(right)} == {Decimal, float}:
+            raise Misuse("calculates with decimals in a text.\nDo that in a Calculate step before.")
         result = super().call_binop(context, operator, left, right)
         if numbers and not abs(result) < _LARGEST:
             raise Misuse(f"calculates a number of more than {limits.NUMBER_DIGITS} digits.")
@@ -214,5 +216,5 @@ def check_text(source: str) -> None:
                 f"cannot be read: {error.message}\n"
                 "A value is written {{ player.age }}, a condition {% if ... %}...{% endif %}."
             ) from None
-        except RecursionError:
-            raise Misuse("is nested too deeply.") from None
+        except (RecursionError, ValueError):
+            raise Misuse("is nested too deeply, or has too long a number.") from None

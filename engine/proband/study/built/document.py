@@ -179,7 +179,7 @@ def _fits(option: Argument, value: Any) -> bool:
 
 
 def recipe_of(document: Entry, file: str) -> Make:
-    study = item_of(document, Where(file), Shared())
+    study = item_of(document, Where(file), Shared(is_whole=True))
     recipe: Make = study.kind.make(study)
     return recipe
 

@@ -2,12 +2,15 @@
 
 import copy
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import count
+from typing import Any
 
 from proband.study.built.document import FORMAT, Entry, kind_of
+from proband.study.built.formulas import READ
 from proband.study.built.kinds import catalogue
+from proband.study.built.seating import VARIABLES
 from proband.study.errors import ProbandError
 from proband.study.offers import Slot
 
@@ -166,11 +169,39 @@ def _new(name: str) -> Entry:
 
 
 def _renamed(document: Entry, entry: Entry) -> Entry:
-    """With names that the study does not have yet, for it and all in it."""
-    taken = {one.get("name") for _, one in walk(document)}
+    """With names that the study does not have yet. What is in it reads those, not the old ones."""
+    taken = {name for _, one in walk(document) for name in (one.get("name"), *_columns(one))}
+    changes: dict[str, str] = {}
+
+    def free(name: Any) -> Any:
+        if name and isinstance(name, str) and name in taken:
+            stem = re.sub(r"_[0-9]+$", "", name)
+            old, name = name, next(f"{stem}_{n}" for n in count(2) if f"{stem}_{n}" not in taken)
+            changes[old] = name
+        taken.add(name)
+        return name
+
     for _, one in walk(entry):
-        if one.get("name") and one["name"] in taken:
-            stem = re.sub(r"_[0-9]+$", "", one["name"])
-            one["name"] = next(f"{stem}_{n}" for n in count(2) if f"{stem}_{n}" not in taken)
-        taken.add(one.get("name"))
+        if old := one.get("name"):
+            one["name"] = free(old)
+            if "seats" in one:
+                changes |= {f"{old}_{end}": f"{one['name']}_{end}" for end in VARIABLES}
+        if _columns(one):
+            one["table"][0][1:] = map(free, _columns(one))
+    for _, one in walk(entry):
+        for argument in kind_of(one).options:
+            if argument.name in one:
+                one[argument.name] = _reading(one[argument.name], changes)
     return entry
+
+
+def _columns(entry: Entry) -> list[Any]:
+    return entry["table"][0][1:] if "table" in entry else []
+
+
+def _reading(value: Any, changes: Mapping[str, str]) -> Any:
+    if isinstance(value, list):
+        return [_reading(part, changes) for part in value]
+    if not isinstance(value, str):
+        return value
+    return READ.sub(lambda found: found[1] + changes.get(found[2], found[2]), value)

@@ -1,14 +1,14 @@
 """One page of a built study as a study of its own, for a preview that needs no earlier page."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 from proband.study.built.document import FILE, Entry, item_of, kind_of, within
 from proband.study.built.editing import entry_at, place_of, walk
-from proband.study.built.formulas import Formula
+from proband.study.built.formulas import READ, Formula
 from proband.study.built.items import exact
 from proband.study.built.recipe import Make, Shared, carry_out
 from proband.study.errors import Where
@@ -19,7 +19,6 @@ from proband.study.steps.loops import Repeat
 from proband.study.steps.page import Page
 from proband.study.units import Player
 
-_READ = re.compile(r"""player(?:\.(\w+)\b(?!\()|(?:\[|\.\w+\()["'](\w+))""")
 _NUMBERS = ("Repeat", "Loop", "Set", "Integer", "Number", "Money", "Slider", "Likert")
 
 
@@ -55,7 +54,7 @@ def excerpt(document: Entry, folder: Path, path: str, page: int, arm: int) -> Ex
     names = [str(one.args[0]) if one.args else "end" for one in pages]
     shown = pages[page if 0 <= page < len(pages) else 0]
     own = {field.args[0] for field in shown.args if isinstance(field, Make)}
-    read = {a or b for a, b in _READ.findall(" ".join(_texts(shown)))} - own
+    read = {name for _, name in READ.findall(" ".join(_texts(shown)))} - own
     known = dict(_examples(document, arm))
     examples = {
         name: known.get(name, 1 if name.endswith("_round") else f"[{name}]")
@@ -111,7 +110,8 @@ def _examples(document: Entry, arm: int) -> Iterator[tuple[str, Any]]:
             first = _value(listed[0])
             yield name, [first] if entry["type"] in ("Choices", "Ranking") else first
         elif entry.get("type") in (*_NUMBERS, "YesNo", "Consent"):
-            yield name, 1 if entry["type"] in _NUMBERS else True
+            decimal = entry["type"] in ("Number", "Money")
+            yield name, Decimal(1) if decimal else 1 if entry["type"] in _NUMBERS else True
 
 
 def _value(option: Any) -> Any:

@@ -4,9 +4,9 @@ import ast
 import copy
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from decimal import Decimal
+from decimal import ROUND_HALF_UP, Decimal
 from functools import cache, lru_cache
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 import jinja2
 from jinja2 import nodes
@@ -20,7 +20,15 @@ from proband.study.units import Group, Player
 from proband.study.view import View
 from proband.study.voice import Declared
 
-_FILTERS: Mapping[str, Any] = {"length": len, "round": round} | {
+READ = re.compile(r"""(\bplayer(?:\.other)?(?:\.(?!\w+\()|(?:\[|\.\w+\()["']))(\w+)""")
+"""Where a text or a formula reads a variable: what leads up to its name, and the name."""
+
+
+def _rounded(value: Any, digits: int = 0) -> Decimal:
+    return Decimal(value).quantize(Decimal(1).scaleb(-digits), ROUND_HALF_UP)
+
+
+_FILTERS: Mapping[str, Any] = {"length": len, "round": _rounded} | {
     fn.__name__: fn for fn in (abs, int, sum, min, max)
 }
 _OPERATORS: Mapping[object, Any] = {
@@ -239,6 +247,10 @@ def _python(node: nodes.Node) -> ast.expr:
                 return ast.Attribute(_python(owner), str(_key(node)))
             key = nodes.Const(node.attr) if isinstance(node, nodes.Getattr) else node.arg
             return ast.Subscript(_python(owner), _python(key))
+        case nodes.Filter(node=nodes.Expr() as value, name="round", args=arguments):
+            unit = _rounded(1).scaleb(-(cast(nodes.Const, arguments[0]).value if arguments else 0))
+            how = [ast.Name(literal(unit)), ast.Name(literal(ROUND_HALF_UP))]
+            return ast.Call(ast.Attribute(_python(_decimal(value)), "quantize"), [*how], [])
         case nodes.Filter(node=nodes.Expr() as value, name=name, args=arguments):
             fn = ast.Name(_calculator().filters[name].__name__)
             return ast.Call(fn, [*map(_python, [value, *arguments])], [])

@@ -1,5 +1,6 @@
 """Ready-made games, as the ordinary steps that an author would write for them."""
 
+from decimal import Decimal
 from functools import partial
 from typing import Any
 
@@ -78,7 +79,7 @@ def _table_game(item: Item) -> Make:
     return game.steps(rules, choosing, sets, outcome)
 
 
-_Points = dict[str, dict[str, Any]]
+_Points = dict[Any, dict[Any, Any]]
 """By one's own move, and then by the other's."""
 
 
@@ -86,11 +87,13 @@ def _payoffs(item: Item) -> dict[str, _Points]:
     first: _Points = {}
     second: _Points = {}
     for number, (one, other, *earned) in enumerate(item["payoffs"], 1):
-        one, other = str(one), str(other)
-        if not (one and other) or any(isinstance(points, str) for points in earned):
+        one, other = exact(one), exact(other)
+        if "" in (one, other) or any(isinstance(points, str) for points in earned):
             raise item.mistake(f"Row {number} of the payoffs needs two moves and two numbers.")
-        if set(one + other) & set("{}|<>*_`\\\n"):
-            raise item.mistake(f"Row {number} of the payoffs has a move that is not plain words.")
+        if Decimal in (type(one), type(other)) or set(f"{one}{other}") & set("{}|<>*_`\\\n"):
+            raise item.mistake(
+                f"Row {number} of the payoffs has a move that is not plain words or a whole number."
+            )
         if other in first.setdefault(one, {}):
             raise item.mistake(f'The payoffs have two rows for "{one}" and "{other}".')
         first[one][other], second.setdefault(other, {})[one] = map(exact, earned)

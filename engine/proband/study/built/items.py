@@ -40,16 +40,19 @@ class Item:
         return self.values.get(name, option.default)
 
     def made(self, slot: str) -> list[Any]:
-        """The calls for what it holds. Treatments in there hold for nothing outside."""
+        """The calls for what it holds. Treatments that someone may miss hold only in there."""
         outer = list(self.shared.treatments)
         made: list[Any] = []
+        self.shared.shuffled += self.kind.name == "Shuffle"
         for item in self.inside[slot]:
             one = item.kind.make(item)
             if self.kind.name == "Shuffle":
                 self.shared.treatments[:] = outer
             spread = isinstance(one, list) and self.kind.name != "Shuffle"
             made += one if spread else [one]
-        self.shared.treatments[:] = outer
+        self.shared.shuffled -= self.kind.name == "Shuffle"
+        if self.kind.name != "Block" or "timeout" in self.values:
+            self.shared.treatments[:] = outer
         return made
 
     def call(self, cls: type, /, *args: Any, **keywords: Any) -> Make:

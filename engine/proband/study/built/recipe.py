@@ -26,6 +26,10 @@ class Make:
 class Shared:
     """What the items of one study share while they become calls."""
 
+    is_whole: bool = False
+    """False while one step is made on its own."""
+    shuffled: int = 0
+    """How many Shuffles are around the item that is being made."""
     agents: dict[str, Make] = field(default_factory=dict)
     treatments: list[tuple[str, Make | None]] = field(default_factory=list)
     """Those that everyone has passed by here: the variable, and the step that fills its row."""

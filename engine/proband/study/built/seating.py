@@ -1,11 +1,13 @@
 """What all ready-made games share: seats, strategies, matching, rules and rounds."""
 
+import re
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
 from proband.study.agents import Scripted
-from proband.study.built.formulas import Formula, Program, Strategy, literal
+from proband.study.built.confined import ATTRIBUTES
+from proband.study.built.formulas import READ, Formula, Program, Strategy, literal
 from proband.study.built.items import Item, composes, exact
 from proband.study.built.recipe import Make, Prose
 from proband.study.built.variables import MODEL, add_agent, model
@@ -27,6 +29,8 @@ COMMON = (
     Argument("lobby", "Seconds to wait for other people", "whole", default=600, rare=True),
     Slot("seats", "seat", "Seats"),
 )
+VARIABLES = ("move", "others", "points", "round", "given", "pot")
+"""What follows a game's name in those of its variables."""
 _STRATEGIES = {
     "always": "Always the same move",
     "copy": "Tit for tat: copy the others' last move",
@@ -72,6 +76,11 @@ class Game:
             raise item.mistake(
                 "No seat is a person's.\nMake one so. In a simulation, a model takes that seat too."
             )
+        if item.shared.shuffled:
+            raise item.mistake(
+                "A game cannot stand in a Shuffle, since its players could wait for each other.\n"
+                "To vary the order of games, use Treatments and a Branch."
+            )
         if item["rounds"] < 1 or not 0 <= (item["chance"] or 0) < 1:
             raise item.mistake("A game has at least 1 round, and a chance from 0 to below 1.")
         if item["chance"] is not None and item["rounds"] != 1:
@@ -92,13 +101,35 @@ class Game:
                 script = Strategy(self.item.shared.name(f"play_{name}"), self.move, move)
                 add_agent(seat, name, seat.call(Scripted, script))
             self._agents[key] = name
+            self._need_known(seat)
+
+    def _need_known(self, seat: Item) -> None:
+        """Whoever has only a seat has not been on the pages before the game."""
+        shared = self.item.shared
+        known = {*ATTRIBUTES, *(f"{self.name}_{end}" for end in VARIABLES)}
+        for name, fill in shared.treatments:
+            known |= {name, *(fill.args[0].writes if fill else ())}
+        for item, text in (
+            (self.item, self.item["instructions"]),
+            (seat, seat.values.get("persona")),
+        ):
+            for way, name in READ.findall(text or ""):
+                if shared.is_whole and way in ("player.", 'player["') and name not in known:
+                    raise item.mistake(
+                        f'This reads "{name}", which an agent in a seat does not have.\n'
+                        f'It has only the Treatments. Or write player.get("{name}").'
+                    )
 
     def _strategy(self, seat: Item, moves: Sequence[Any], can_copy: bool, sees: bool) -> str:
         rule, given, amounts = seat["rule"], seat["move"], isinstance(moves, range)
-        first = int(given) if amounts and given and given.isdecimal() else given
-        first = moves[0] if given is None else first
+        if given is None:
+            first = moves[0]
+        elif amounts:
+            first = int(given) if re.fullmatch(r"[0-9]{1,10}", given) else -1
+        else:
+            first = next((move for move in moves if str(move) == given), None)
         if first not in moves:
-            known = f"0 to {moves[0]}" if amounts else ", ".join(moves)
+            known = f"0 to {moves[0]}" if amounts else ", ".join(map(str, moves))
             raise seat.mistake(f'"{given}" is not a move of this seat.\nIts moves are {known}.')
         if rule == "random":
             listed = "" if amounts else ", ".join(map(literal, moves))

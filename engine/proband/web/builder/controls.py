@@ -1,6 +1,7 @@
 """An item's values as they stand in a form, and back. The options say what each is."""
 
 import re
+from decimal import Decimal
 from typing import Any
 
 from flask import request
@@ -10,15 +11,20 @@ from proband.study.errors import ProbandError
 from proband.study.offers import Argument
 from proband.web.admin import forms
 
-_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,13})(\.[0-9]{1,9})?")
-_PAIR = re.compile(r"([\w.-]+) = (.+)")
+_NUMBER = re.compile(r"-?(?:(?:0|[1-9][0-9]{0,13})(?:\.[0-9]{1,12})?|\.[0-9]{1,12})")
+_COMMA = re.compile(r"-?[0-9]+,[0-9]+")
+_PAIR = re.compile(r"([\w.-]+)(?: = |(?<=[0-9]) ?= ?)(.+)")
+
+
+def written(value: object) -> str:
+    return f"{Decimal(repr(value)):f}" if isinstance(value, float) else str(value)
 
 
 def shown(option: Argument, entry: Entry) -> str:
     value = entry.get(option.name)
     if not isinstance(value, list):
-        return "" if value is None else str(value)
-    return "\n".join(" = ".join(map(str, v)) if isinstance(v, list) else str(v) for v in value)
+        return "" if value is None else written(value)
+    return "\n".join(" = ".join(map(written, v if isinstance(v, list) else [v])) for v in value)
 
 
 def take_in(entry: Entry) -> None:
@@ -72,13 +78,7 @@ def _value(option: Argument, text: str) -> Any:
         return None
     if option.control in ("lines", "options"):
         lines = [line.strip() for line in text.split("\n") if line.strip()]
-        pairs = [_PAIR.fullmatch(line) for line in lines]
-        if option.control == "lines":
-            return lines
-        if found := [pair for pair in pairs if pair] if all(pairs) else []:
-            codes = _cells([pair[1] for pair in found])
-            return [[code, pair[2]] for code, pair in zip(codes, found, strict=True)]
-        return _cells(lines)
+        return lines if option.control == "lines" else _options(lines)
     if option.control in ("whole", "number", "amount") and _NUMBER.fullmatch(text):
         if option.control != "whole" or "." not in text:
             return _number(text)
@@ -92,23 +92,31 @@ def _number(text: str) -> int | float:
     return float(text) if "." in text else int(text)
 
 
-def _cells(texts: list[str]) -> list[Any]:
-    """Numbers if they all are: a column never mixes 1 with "1"."""
-    numeric = all(_NUMBER.fullmatch(text) for text in texts if text)
-    return [_number(text) if numeric and text else text for text in texts]
+def _options(lines: list[str]) -> list[Any]:
+    coded = [pair for pair in map(_PAIR.fullmatch, lines) if pair]
+    if len(coded) == len(lines):
+        return [[_cell(pair[1]), pair[2]] for pair in coded]
+    if any(_NUMBER.fullmatch(pair[1]) for pair in coded):
+        raise ProbandError("Some lines have a code, as in 1 = Yes. Give one to all, or to none.")
+    values = list(map(_cell, lines))
+    # A price of 2.50 is stored as a number, and shown as it was typed.
+    as_typed = list(map(written, values)) == lines
+    return values if as_typed else [list(pair) for pair in zip(values, lines, strict=True)]
+
+
+def _cell(text: str) -> Any:
+    """What looks like a number is one, so that a condition such as `== 1` holds."""
+    if _COMMA.fullmatch(text):
+        raise ProbandError(f'Write "{text}" with a point for decimals, and no comma for thousands.')
+    return _number(text) if _NUMBER.fullmatch(text) else text
 
 
 def _table(option: Argument, old: list[list[Any]]) -> list[list[Any]]:
     if f"v.{option.name}.0.{len(old[0]) - 1}" not in request.form:
         return old
-    rows = [
-        [
-            forms.text(f"v.{option.name}.{r}.{c}") or ("" if r or c or option.among else str(cell))
-            for c, cell in enumerate(row)
-        ]
-        for r, row in enumerate(old)
-    ]
-    if option.among:
-        return [[_cells([text])[0] for text in row] for row in rows]
-    columns = [[head, *_cells(cells)] for head, *cells in zip(*rows, strict=True)]
-    return list(map(list, zip(*columns, strict=True)))
+
+    def cell(row: int, column: int) -> Any:
+        text, was = forms.text(f"v.{option.name}.{row}.{column}"), old[row][column]
+        return was if text == written(was) else _cell(text)
+
+    return [[cell(row, column) for column in range(len(old[0]))] for row in range(len(old))]

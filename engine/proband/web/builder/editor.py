@@ -99,7 +99,11 @@ class Desk:
         return editing.destination(self.study, self.at, way) is not None
 
     def render(self, template: str, **names: object) -> str:
-        helpers = {"kind_of": document.kind_of, "shown": controls.shown}
+        helpers = {
+            "kind_of": document.kind_of,
+            "shown": controls.shown,
+            "written": controls.written,
+        }
         return page(template, desk=self, name=self.folder.name, **helpers, **names)
 
 
