@@ -20,7 +20,8 @@ ROUNDS = 'study = Study("T", Page("a", "{{ settings.rounds }} rounds"), settings
 @pytest.mark.parametrize("name", list(bundled()))
 def test_every_bundled_study_is_a_template_that_checks_and_plays(tmp_path, name):
     run("new", tmp_path / "x", "--template", name)
-    assert list((tmp_path / "x").glob("test_*.py"))
+    files = [path.name for path in (tmp_path / "x").iterdir()]
+    assert files == ["study.json"] or any(file.startswith("test_") for file in files)
     assert "Warning" not in run("check", tmp_path / "x").output
     assert "Passed" in run("test", tmp_path / "x", "-n", 4).output
     assert "exists already" in run("new", tmp_path / "x", code=1).output

@@ -80,20 +80,25 @@ class Runner:
         ]
         for thread in threads:
             thread.start()
-        try:
-            with self._deferring_ctrl_c():
-                self._play(progress)
-        finally:
-            self._tasks.caller.stopping.set()
-            for _ in threads:
-                self._queue.put(None)
+        with self._deferring_ctrl_c():
             try:
-                if self._interrupts == 1:
-                    winding_down()
-                for thread in threads if self._interrupts < 2 else ():
-                    thread.join()
+                self._play(progress)
             finally:
-                self._keep_what_is_paid_for()
+                self._wind_down(threads, winding_down)
+
+    def _wind_down(self, threads: list[threading.Thread], announce: Callable[[], None]) -> None:
+        self._tasks.caller.stopping.set()
+        for _ in threads:
+            self._queue.put(None)
+        try:
+            if self._interrupts == 1:
+                announce()
+            for thread in threads:
+                # In short waits: a signal that another thread receives does not end a long one.
+                while self._interrupts < 2 and thread.is_alive():
+                    thread.join(0.1)
+        finally:
+            self._keep_what_is_paid_for()
 
     @contextmanager
     def _deferring_ctrl_c(self) -> Iterator[None]:
