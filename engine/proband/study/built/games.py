@@ -6,7 +6,7 @@ from typing import Any
 
 from proband.study.built.formulas import Formula, Program, Total, literal
 from proband.study.built.items import Item, composes, exact
-from proband.study.built.recipe import Make
+from proband.study.built.recipe import Make, Prose
 from proband.study.built.seating import COMMON, NAME, Game
 from proband.study.fields.choice import Choice
 from proband.study.fields.numeric import Integer
@@ -50,6 +50,10 @@ def _table_game(item: Item) -> Make:
     game.take_seats(moves, set(moves[0]) == set(moves[1]), in_turn=bool(item["sequential"]))
     move, theirs, page = game.move, game.theirs, partial(game.page, button=None)
     ask = [call(Choice, move, "What do you choose?", options=m, widget="buttons") for m in moves]
+    tables = [_table(points["first"], points["second"]), _table(points["second"], points["first"])]
+    pages = [
+        [q, Prose(table)] if item["rules"] else [q] for q, table in zip(ask, tables, strict=True)
+    ]
     see = (theirs, Formula(f"player.other[{literal(move)}]"))
     if item["sequential"]:
         look = call(Do, Program(item.shared.name(f"look_at_{game.name}"), [see]))
@@ -57,21 +61,18 @@ def _table_game(item: Item) -> Make:
         chosen = Formula(f"{literal(move)} in player.players[0]")  # Of the group.
         waiting = {"until": chosen, "button": None, "per": "group"}
         watch = Make(Page, item.where, [f"{game.name}_watch", "Your partner is choosing."], waiting)
-        second = [watch, look, page("respond", seen, ask[1])]
-        choosing = game.by_role([page("choose", ask[0])], second)
-    elif moves[0] == moves[1]:
-        choosing = page("choose", ask[0])
+        second = [watch, look, page("respond", seen, *pages[1])]
+        choosing = game.by_role([page("choose", *pages[0])], second)
+    elif tables[0] == tables[1]:
+        choosing = page("choose", *pages[0])
     else:
-        choosing = game.by_role([page("choose", ask[0])], [page("respond", ask[1])])
+        choosing = game.by_role([page("choose", *pages[0])], [page("respond", *pages[1])])
     title = item.shared.name(f"POINTS_IN_{game.name.upper()}")
     earned = f"{title}[player.role][player[{literal(move)}]][player[{literal(theirs)}]]"
     orders = ["You choose first, and your partner sees your choice.", "You see their choice first."]
     if not item["sequential"]:
         orders = ["You both choose without seeing the other's choice."] * 2
-    rules = [
-        f"{orders[0]}\n\n{_table(points['first'], points['second'])}",
-        f"{orders[1]}\n\n{_table(points['second'], points['first'])}",
-    ]
+    rules = [f"{order}\n\n{table}" for order, table in zip(orders, tables, strict=True)]
     outcome = (
         f"You chose **{{{{ player.{move} }}}}**, and your partner **{{{{ player.{theirs} }}}}**."
     )
