@@ -145,7 +145,7 @@ def test_it_resumes_after_ctrl_c(endpoint, tmp_path, db, twice):
     ],
 )
 def test_each_model_study_prints_its_report(endpoint, db, name, agent):
-    output = run("simulate", name, "--agent", agent, "-n", 2, "--db", db).output
+    output = run("simulate", name, "--agent", agent, "-n", 2, "--seed", 1, "--db", db).output
     assert "2 finished." in output and "(100.0%)" in output and "###" in output
 
 
