@@ -157,7 +157,9 @@ def test_a_study_for_people_runs_with_models_in_every_seat(endpoint, db, name):
     plan.study.agents["model"] = LLM()
     vars(plan).pop("models", None)
     brief = {key: value for key, value in BRIEF.items() if key in plan.study.settings}
-    rows = simulate(plan, "model", plan.group_size, settings=brief, db=db, quiet=True).table()
+    rows = simulate(
+        plan, "model", plan.group_size, settings=brief, seed=1, db=db, quiet=True
+    ).table()
     assert {row["status"] for row in rows} == {"finished"} and endpoint.requests
 
 
