@@ -1,7 +1,6 @@
 """One page of a built study as a study of its own, for a preview that needs no earlier page."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -22,13 +21,6 @@ from proband.study.units import Player
 _NUMBERS = ("Repeat", "Loop", "Set", "Integer", "Number", "Money", "Slider", "Likert")
 
 
-@dataclass(frozen=True)
-class Excerpt:
-    pages: list[str]
-    """The names of those that the item has."""
-    plan: Plan | None
-
-
 def treatments(document: Entry) -> list[str]:
     """What the preview can be shown under: the first row of each table, the second, and so on."""
     tables = [
@@ -39,19 +31,28 @@ def treatments(document: Entry) -> list[str]:
     return [", ".join(str(table[row % len(table)][0]) for table in tables) for row in rows]
 
 
-def excerpt(document: Entry, folder: Path, path: str, page: int, arm: int) -> Excerpt:
+def page_names(document: Entry, path: str) -> list[str]:
+    return [
+        str(one.args[0]) if one.args else "end" for one in _pages_at(document, path, Where(FILE))
+    ]
+
+
+def _pages_at(document: Entry, path: str, where: Where) -> list[Make]:
     """Of the step at `path`, or the one that holds what is there."""
     while path and kind_of(entry_at(document, path)).category != "step":
         path = place_of(document, path).owner_path
-    where = Where(str(folder / FILE))
     if not path and document.get("steps"):
         path = "steps.0"
     entry = entry_at(document, path)
     item = item_of(entry, within(where, "steps", 0, entry), Shared())
-    pages = list(_pages(item.kind.make(item))) if path else []
+    return list(_pages(item.kind.make(item))) if path else []
+
+
+def excerpt(document: Entry, folder: Path, path: str, page: int, arm: int) -> Plan | None:
+    where = Where(str(folder / FILE))
+    pages = _pages_at(document, path, where)
     if not pages:
-        return Excerpt([], None)
-    names = [str(one.args[0]) if one.args else "end" for one in pages]
+        return None
     shown = pages[page if 0 <= page < len(pages) else 0]
     own = {field.args[0] for field in shown.args if isinstance(field, Make)}
     read = {name for _, name in READ.findall(" ".join(_texts(shown)))} - own
@@ -72,7 +73,7 @@ def excerpt(document: Entry, folder: Path, path: str, page: int, arm: int) -> Ex
     study = Make(study.cls, where, [*study.args, once], study.keywords)
     plan = Plan(carry_out(study), "preview", folder, (), b"")
     plan.version = version_of(plan.files, "")  # So that a browser keeps the styles between edits.
-    return Excerpt(names, plan)
+    return plan
 
 
 def _pages(recipe: Any, top: bool = True) -> Iterator[Make]:

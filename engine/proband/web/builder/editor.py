@@ -73,7 +73,7 @@ class Desk:
     @cached_property
     def pages(self) -> list[str]:
         try:
-            return excerpt.excerpt(self.study, self.folder.path, self.at, 0, 0).pages
+            return excerpt.page_names(self.study, self.at)
         except StudyError:
             return []
 

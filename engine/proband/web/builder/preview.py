@@ -26,7 +26,7 @@ def show(name: str) -> str:
     folder, given = folder_of(name), request.args
     chosen = given.get("page", 0, type=int), given.get("arm", 0, type=int)
     try:
-        plan = excerpt(folder.read(), folder.path, given.get("at", ""), *chosen).plan
+        plan = excerpt(folder.read(), folder.path, given.get("at", ""), *chosen)
         if plan is None:
             return page("no_preview.html", reason="This step shows no page.")
         return _render(plan)
@@ -51,7 +51,7 @@ def _render(plan: Plan) -> str:
 def static_file(name: str, version: str, path: str) -> Response:
     folder = folder_of(name)
     page_only = {"steps": [{"type": "Page", "name": "page"}], "title": name}
-    theme = Theme(excerpt(page_only, folder.path, "", 0, 0).plan)
+    theme = Theme(excerpt(page_only, folder.path, "", 0, 0))
     response = send_static(theme, path, max_age=3600)
     response.cache_control.public, response.cache_control.private = False, True
     return response
