@@ -14,6 +14,9 @@ from click.testing import CliRunner
 from proband import Study
 from proband.agents.endpoint import Caller
 from proband.agents.tasks import Tasks
+from proband.audit.findings import Findings
+from proband.audit.rebuilding import check_state
+from proband.audit.replay import replay
 from proband.cli import main
 from proband.runtime import fielding, sessions, work
 from proband.runtime.engine import Engine
@@ -172,13 +175,24 @@ class Tab:
         return response
 
 
-def assert_rebuilds(db, session):
-    """State rebuilt from the log equals live state."""
-    with db.write() as tx:
-        live = tx.log.derived(session)
-        tx.log.rebuild(session)
-        assert live["players"]
-        assert tx.log.derived(session) == live
+def assert_rebuilds(db, session, plan=None):
+    """State rebuilt from the log equals live state. With a plan, so does a replay."""
+    found = []
+    with db.read() as tx:
+        assert tx.state.session(session).joined
+        assert check_state(tx, session, Findings(found.append))
+    assert found == []
+    if plan:
+        assert replayed(db, session, plan)[0] == []
+
+
+def replayed(db, session, plan):
+    """The differences that a replay finds, and its other findings."""
+    found = []
+    findings = Findings(found.append)
+    with db.read() as tx:
+        replay(tx, session, lambda version: plan, findings)
+    return [str(difference) for difference in found], findings
 
 
 def run(*arguments, code=0):

@@ -30,7 +30,7 @@ def game(site_of, endpoint):
 
     yield start
     for site in made:
-        assert_rebuilds(site.db, "s")
+        assert_rebuilds(site.db, "s", site.plan)
 
 
 def outcomes(site):

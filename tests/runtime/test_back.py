@@ -123,7 +123,7 @@ def test_an_arm_on_an_abandoned_path_is_given_up():
         ("x", "active"),
         ("u", "active"),
     ]
-    assert_rebuilds(box._engine.db, "sandbox")
+    assert_rebuilds(box._engine.db, "sandbox", box._plan)
 
 
 def test_a_changed_stratum_moves_the_place():

@@ -232,7 +232,7 @@ def test_a_cohorts_stand_ins_join_at_the_next_rematching():
         "partner_left",
     ]
     assert [row["round"] for row in box.table("long") if row["agent"]] == [2, 2]
-    assert_rebuilds(box._engine.db, "sandbox")
+    assert_rebuilds(box._engine.db, "sandbox", box._plan)
 
 
 @pytest.mark.parametrize("fill", ["seven", None])

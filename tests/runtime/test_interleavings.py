@@ -176,7 +176,7 @@ class Game(RuleBasedStateMachine):
             self.wait(8)
         assert [t for t in there if self.site.engine.show(t).player.active] == []
         self.nothing_happens_twice()
-        assert_rebuilds(self.site.db, "s")
+        assert_rebuilds(self.site.db, "s", self.site.plan)
         assert self.site.table("long") and self.site.table("wide")
         self.site.db.close()
         shutil.rmtree(self.folder)

@@ -27,7 +27,7 @@ def site_of(site_of):
     made = []
     yield lambda *steps, **options: made.append(site_of(*steps, **options)) or made[-1]
     for site in made:
-        assert_rebuilds(site.db, "s")
+        assert_rebuilds(site.db, "s", site.plan)
 
 
 def sources(site):

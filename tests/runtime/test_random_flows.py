@@ -75,7 +75,7 @@ def play(study, trouble):
                 if disturbance in (4, 5):
                     tab.post(_visit=visit, **{question.name: question.options[1]})
         assert site.errors == []
-        assert_rebuilds(site.db, "s")
+        assert_rebuilds(site.db, "s", site.plan)
         times = ("participant__started", "participant__ended")
         tables = [
             [{k: v for k, v in row.items() if k not in times} for row in site.table(shape)]

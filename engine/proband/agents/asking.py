@@ -37,6 +37,8 @@ class AskingTask(CallTask):
         self._trouble: str | None = None
         self._overdrawn: str | None = None
         self._unfinished = False
+        with engine.db.read() as tx:
+            self._erasures = engine.turn(tx, job.session).session.erasures
 
     def work(self) -> None:
         token = asking.set(self._ask)
@@ -53,7 +55,8 @@ class AskingTask(CallTask):
 
     def conclude(self, turn: Turn, counts: bool) -> None:
         self._caller.unbooked.pop(self, None)
-        for payload in self._entries:
+        erased = turn.session.erasures != self._erasures  # A prompt may quote what has gone.
+        for payload in map(ledger.without_texts, self._entries) if erased else self._entries:
             turn.emit(Kind.PROMPTED, player_key(self.first or 0), self.job.at, payload, self.first)
         if self._overdrawn:
             ledger.stop_for_budget(turn, self._overdrawn)

@@ -13,7 +13,7 @@ from proband.runtime.admin import steering
 from proband.runtime.turn import Turn
 from proband.runtime.veiling import ModelScene
 from proband.store import codec
-from proband.store.events import Kind
+from proband.store.events import ERASED, Kind
 from proband.store.state import PlayerState, SessionState
 from proband.study.agents import LLM
 from proband.study.errors import Misuse
@@ -27,6 +27,8 @@ log = logging.getLogger("proband")
 
 Price = tuple[Any, Any]
 """Money for a million tokens in, and out."""
+TEXTS = ("system", "page", "request", "reply", "reasons", "thinking", "problem")
+"""The parts of a `shown` or `prompted` event that may quote someone."""
 
 
 @dataclass(frozen=True)
@@ -131,6 +133,12 @@ def entry(
         "key": wanted.cache_key,
         "outcome": "failed",
     }
+
+
+def without_texts(payload: Mapping[str, Any]) -> dict[str, Any]:
+    """A `shown` or `prompted` event after an erasure. What it cost and how it went stay."""
+    kept = {name: value for name, value in payload.items() if name not in ("key", "settled")}
+    return kept | {name: ERASED for name in TEXTS if payload.get(name)} | {"erased": []}
 
 
 def overdrawn(session: SessionState, price: Price | None, caller: Caller) -> str | None:

@@ -57,6 +57,7 @@ class ModelTask:
             turn = engine.turn(tx, job.session)
             player = turn.player(self._number)
             self._seen, self._stands_in = player.visit, player.kind != "llm"
+            self._erasures = turn.session.erasures
             if (visit := Visit.of(turn, self._number)) and visit.at == job.at:
                 try:
                     self._prepare(Seat(visit, llm))
@@ -108,6 +109,9 @@ class ModelTask:
             held = turn.tx.jobs.finish(self._job)
             clocks.catch_up(turn, self._number)
             visit = Visit.of(turn, self._number, self._seen) if held else None
+            if visit and turn.session.erasures != self._erasures:
+                turn.tx.jobs.put_off(self._job, turn.now)  # Its prompt may quote what is erased.
+                visit = None
             try:
                 if self._attempts:
                     self._conclude(turn, visit)
@@ -280,6 +284,8 @@ class ModelTask:
         if self._stands_in:
             payload |= {"model": STAND_IN, "endpoint": None}
         payload |= self._prompt.said | more
+        if turn.session.erasures != self._erasures:
+            payload = ledger.without_texts(payload)
         turn.emit(Kind.PROMPTED, self._job.unit, self._job.at, payload, self._number)
 
 

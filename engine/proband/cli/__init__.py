@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from proband.cli import authoring, data, serving, simulating
+from proband.cli import authoring, data, keeping, serving, simulating
 from proband.study.errors import ProbandError
 
 
@@ -40,5 +40,9 @@ for command in (
     simulating.simulate,
     data.session,
     data.export,
+    keeping.verify,
+    keeping.archive,
+    keeping.erase,
+    keeping.backup,
 ):
     main.add_command(command)

@@ -1,20 +1,24 @@
 """Commands for writing a study: new, check, test."""
 
 import math
+import shlex
 import shutil
 import sys
 import tempfile
 import time
+from collections.abc import Mapping
 from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from proband.cli import options
+from proband.cli import options, output
 from proband.study.errors import ProbandError
 
 if TYPE_CHECKING:
+    from collections import Counter
+
     from proband.study.plan import Plan
     from proband.testing.bots import Report
 
@@ -52,7 +56,8 @@ def check(study: str, write_locales: bool) -> None:
     for advice in (*checks.advice(plan), *translations.untranslated(plan)):
         click.secho(f"Warning: {advice}", fg="yellow", err=True)
     fields = sum(len(page.fields) for page in plan.pages.values())
-    click.echo(f"{plan.name} loads: {_count(len(plan.pages), 'page')}, {_count(fields, 'field')}.")
+    pages = output.count(len(plan.pages), "page")
+    click.echo(f"{plan.name} loads: {pages}, {output.count(fields, 'field')}.")
 
 
 @click.command()
@@ -64,50 +69,83 @@ def check(study: str, write_locales: bool) -> None:
     help="How many bots.  [default: whole groups, from 20; in a browser, from 4]",
 )
 @click.option("--browser", is_flag=True, help="Play in Chromium, against a real server.")
+@click.option("--chaos", is_flag=True, help="Misbehave, against a real server that gets killed.")
 @click.option("--seed", type=int, default=1, show_default=True, help="The same seed, the same run.")
 @options.settings
-def test(study: str, count: int | None, browser: bool, seed: int, assignments: list[str]) -> None:
+@click.option("--db", metavar="FILE", help="With --chaos, keep the session in this database.")
+def test(
+    study: str,
+    count: int | None,
+    browser: bool,
+    chaos: bool,
+    seed: int,
+    assignments: list[str],
+    db: str | None,
+) -> None:
     """Let bots play the study with random valid answers."""
     from proband.study.loading import load
     from proband.study.settings import parse_assignments
     from proband.testing import in_process
+    from proband.testing.chaos import rehearse
 
-    plan = load(study)
+    if browser and chaos:
+        raise ProbandError("--browser and --chaos exclude each other.\nRun one after the other.")
+    if db and not chaos:
+        raise ProbandError("Only --chaos keeps its session.\nAdd it, or drop --db.")
+    plan = load(study, "-chaos" if chaos else "")
     settings = parse_assignments(assignments, plan.study.settings)
-    play = _in_browser if browser else in_process.play
-    whole_groups = math.ceil((4 if browser else 20) / plan.group_size) * plan.group_size
-    report = play(plan, count or whole_groups, seed, settings)
-    endings = ", ".join(f"{number} {status}" for status, number in report.statuses.most_common())
-    bots, pages = _count(report.statuses.total(), "bot"), _count(len(report.moves), "move")
-    click.echo(f"{bots} made {pages}: {endings}.")
-    if report.unreached:
-        click.secho(f"No bot reached: {', '.join(report.unreached)}.", fg="yellow")
-    if plan.study.rates.currency or any(report.payments):
-        money = plan.language(None).money
-        click.echo(f"Payments: {money(min(report.payments))} to {money(max(report.payments))}.")
-    for problem in report.problems:
-        click.secho(f"\n{problem}", fg="red", err=True)
+    count = count or math.ceil((4 if browser else 20) / plan.group_size) * plan.group_size
+    if browser or chaos:
+        with tempfile.TemporaryDirectory() as folder:
+            play = rehearse if chaos else _in_browser
+            report = play(plan, count, seed, settings, db or str(Path(folder, "bots.db")))
+    else:
+        report = in_process.play(plan, count, seed, settings)
+    _tell(plan, report)
+    if db:
+        click.echo(f'The session is kept as "{report.session}".')
     if report.problems:
+        mode = ["--browser"] * browser + ["--chaos"] * chaos
+        given = [word for assignment in assignments for word in ("--set", assignment)]
+        line = shlex.join([study, *mode, "-n", str(count), "--seed", str(seed), *given])
+        click.echo(f"\nTo repeat this run: proband test {line}", err=True)
         sys.exit(1)
     click.secho("Passed.", fg="green")
 
 
-def _in_browser(plan: "Plan", count: int, seed: int, settings: dict[str, Any]) -> "Report":
+def _tell(plan: "Plan", report: "Report") -> None:
+    def listed(counts: "Counter[str]") -> str:
+        return ", ".join(f"{number} {name}" for name, number in counts.most_common())
+
+    bots = output.count(report.statuses.total(), "bot")
+    click.echo(f"{bots} made {output.count(len(report.moves), 'move')}: {listed(report.statuses)}.")
+    if report.faults:
+        click.echo(f"Faults: {listed(report.faults)}.")
+    for step, arms in report.arms.items():
+        shares = (f"{arm} {given} ({kept})" for arm, (given, kept) in sorted(arms.items()))
+        click.echo(f"Arms of {step}, assigned (and kept): {', '.join(shares)}.")
+    if report.unreached:
+        click.secho(f"No bot reached: {', '.join(report.unreached)}.", fg="yellow")
+    if report.payments and (plan.study.rates.currency or any(report.payments)):
+        money = plan.language(None).money
+        click.echo(f"Payments: {money(min(report.payments))} to {money(max(report.payments))}.")
+    for problem in report.problems:
+        click.secho(f"\n{problem}", fg="red", err=True)
+
+
+def _in_browser(
+    plan: "Plan", count: int, seed: int, settings: Mapping[str, Any], location: str
+) -> "Report":
     from proband.runtime import sessions
     from proband.runtime.engine import Engine
     from proband.store.database import open_database
     from proband.testing import browser
     from proband.testing.served import served
 
-    with tempfile.TemporaryDirectory() as folder, browser.chromium() as chromium:
-        path, name = str(Path(folder, "bots.db")), f"{plan.name}-bots"
-        with closing(open_database(path)) as db:
-            with db.write() as tx:
-                opening = sessions.Opening(name, settings, seed, count, test=True, stand_ins=True)
-                sessions.open_session(tx, plan, time.time(), opening)
-            with served([plan.folder, "--db", path]) as server:
-                return browser.play(chromium, Engine(db, [plan]), server.url, name, count, seed)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun}{'' if number == 1 else 's'}"
+    with browser.chromium() as chromium, closing(open_database(location)) as db:
+        with db.write() as tx:
+            name = f"{plan.name}-bots"
+            opening = sessions.Opening(name, settings, seed, count, test=True, stand_ins=True)
+            sessions.open_session(tx, plan, time.time(), opening)
+        with served([plan.folder, "--db", location]) as server:
+            return browser.play(chromium, Engine(db, [plan]), server.url, name, count, seed)

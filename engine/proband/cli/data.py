@@ -1,16 +1,14 @@
 """Commands for sessions and their data."""
 
-import os
 import sys
 import time
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
-from typing import IO
 
 import click
 
 from proband.cli import options
+from proband.cli.output import need_other_file, whole_or_nothing
 from proband.study.errors import ProbandError
 
 
@@ -114,37 +112,13 @@ def export(
     from proband.store.database import open_database
 
     ending = output.suffix.lower().lstrip(".") if output else ""
-    if output and str(output.resolve()).removesuffix("-wal") == str(Path(db).resolve()):
-        raise ProbandError(f"{output} is the database itself.\nChoose another file.")
+    need_other_file(output, db)
     if ending == "xls" and not format_name:
         raise ProbandError("There is no format xls.\nUse .xlsx.")
     wanted = Export(name, shape, format_name or (ending if ending in FORMATS else "csv"), personal)
     if wanted.binary and output is None and sys.stdout.isatty():
         raise ProbandError(f"This export is no text.\nName a file, as in -o {wanted.file_name}")
-    with closing(open_database(db, create=False)) as database, _whole_or_nothing(output) as file:
+    with closing(open_database(db, create=False)) as database, whole_or_nothing(output) as file:
         wanted.write(database, file)
     if output:
         click.echo(f"Wrote {output}.", err=True)
-
-
-@contextmanager
-def _whole_or_nothing(path: Path | None) -> Iterator[IO[bytes]]:
-    """A file that gets its name only once it is complete."""
-    if path is None:
-        yield sys.stdout.buffer
-        return
-    # A device or a pipe cannot be replaced.
-    part = path if path.exists() and not path.is_file() else Path(f"{path}.{os.getpid()}.part")
-    try:
-        with part.open("wb") as file:
-            yield file
-        if part != path:
-            part.replace(path)
-    except OSError as error:
-        raise ProbandError(
-            f"{path} was not written: {error.strerror}.\n"
-            "Check that the folder exists and has room, and that no program has the file open."
-        ) from None
-    finally:
-        if part != path:
-            part.unlink(missing_ok=True)

@@ -11,7 +11,7 @@ from proband.export.meanings import Meanings
 from proband.export.source import Sheet, Snapshot, unique
 from proband.study.names import FIXED_COLUMNS
 
-_BOOKKEEPING = ("order", "wrong", "tried", "seconds", "timed_out")
+_BOOKKEEPING = ("order", "wrong", "tried", "seconds", "timed_out", "signal")
 _IN_MEMORY = 8_000_000
 
 

@@ -62,8 +62,9 @@ def files(snapshot: Snapshot) -> Iterator[tuple[str, bytes]]:
         number = person.player.number
         for fact, _, value, source in single_answers(snapshot, person):
             if is_file(snapshot, fact, value) and source != Source.DEFAULT:
-                content = snapshot.tx.uploads.content(snapshot.session.name, number, value["id"])
-                yield file_path(number, value), content
+                key = snapshot.session.name, number, value["id"]
+                if snapshot.tx.uploads.describe(*key):  # An archive's database has no files.
+                    yield file_path(number, value), snapshot.tx.uploads.content(*key)
 
 
 def records(snapshot: Snapshot, name: str) -> Sheet:

@@ -28,6 +28,8 @@ FIXED = {
     "participant__payment": "Payment in money",
     "participant__seat": "Seat in the room",
     "participant__corrected": "Variables that the experimenter corrected",
+    "participant__erased": "Whether their answers have been erased",
+    "participant__flags": "Signals of careless or machine-made answers. They prove nothing",
     "participant__model": "The model that was last asked, or stand-in for a script in its place",
     "participant__temperature": "The temperature at which it was last asked",
     "participant__cell": "Which combination of the simulation's design",
@@ -83,8 +85,8 @@ def _as_one(namesakes: list[Variable]) -> Variable:
 def _declared(variable: Variable, part: tuple[str, ...]) -> Meaning:
     label = readable(variable.label) or variable.name
     options = {value: readable(text) for value, text in (variable.options or {}).items()}
-    if variable.kind in ("seconds", "timed_out"):
-        label += f" {variable.step}" if variable.kind == "seconds" else f": {variable.step}"
+    if variable.kind in ("seconds", "timed_out", "signal"):
+        label += f": {variable.step}" if variable.kind == "timed_out" else f" {variable.step}"
     if variable.repeated and part:
         label, part = row_label(variable, part[0]), part[1:]
     if not part:

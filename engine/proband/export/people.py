@@ -35,6 +35,7 @@ class _Shape:
         self.snapshot = snapshot
         self.layout = Layout(snapshot, first)
         self.variables = [v for v in snapshot.codebook.variables if v.name not in snapshot.withheld]
+        self._watches = any(variable.kind == "signal" for variable in self.variables)
         self._pays = snapshot.codebook.currency is not None
         self.layout.expect(
             Column("participant", (n,)) for n in _ABOUT[: None if self._pays else -1]
@@ -67,6 +68,10 @@ class _Shape:
             row[Column("participant", ("seat",))] = p.seat
         if corrected := set(p.corrected.split()) - self.snapshot.withheld:
             row[Column("participant", ("corrected",))] = sorted(corrected)
+        if p.erased:
+            row[Column("participant", ("erased",))] = True
+        if self._watches:
+            row[Column("participant", ("flags",))] = p.flags.strip() or None
         row[_TEST] = self.snapshot.session.test
         return row
 

@@ -9,7 +9,7 @@ from proband.runtime.pages import Sent, Visit
 from proband.runtime.parking import park_all
 from proband.runtime.scene import Scene
 from proband.store import codec
-from proband.store.events import Kind
+from proband.store.events import Kind, Run
 from proband.store.groups import Gate
 from proband.study import limits
 from proband.study.actions import Action, Chat
@@ -50,11 +50,14 @@ def act(visit: Visit, sent: Sent) -> Mapping[str, str]:
     answers = {name: checked.answers.get(name) for name in form.fields}
     if rows[token] is not UNSET:
         answers["item"] = rows[token]
-    refusal = _perform(visit, action, sent.key, answers)
+    refusal = perform(visit, action, token, sent.key, answers)
     return {f"_{token}": voice.language.translate(refusal)} if refusal else {}
 
 
-def _perform(visit: Visit, action: Action, key: str, answers: dict[str, Any]) -> str | None:
+def perform(
+    visit: Visit, action: Action, token: str, key: str, answers: dict[str, Any]
+) -> str | None:
+    """Gives the handler's message if it refuses."""
     turn, player = visit.turn, visit.player
     scene = Scene(turn, player.number, visit.at, writable=True, salt=visit.moves())
     shared = visit.page.shared(scene.voice())
@@ -68,7 +71,7 @@ def _perform(visit: Visit, action: Action, key: str, answers: dict[str, Any]) ->
         turn.emit(Kind.ACTED, shared._key, visit.at, payload, player.number, personal)
 
     try:
-        with turn.attempt():
+        with turn.attempt(), turn.running(Run.ACTION, visit.at, player.number, token):
             log()
             with action.blamed():
                 refusal = action.perform(scene.player, shared, answers)

@@ -54,7 +54,7 @@ def catch_up(turn: Turn, number: int) -> None:
 
 
 def retire(turn: Turn, deadline: Deadline) -> None:
-    """End a group's or a session's clock. Each player under it has a deadline of their own."""
+    """End a clock that moves nobody itself. Under a group's, each member has one of their own."""
     _was_out(turn)
     for current in turn.tx.state.deadlines(deadline.session, deadline.unit):
         if current.position == deadline.position and current.due <= turn.now:

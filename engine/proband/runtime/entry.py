@@ -116,7 +116,7 @@ def admit(turn: Turn, arrival: Arrival, label: str | None = None, seat: Seat | N
     who = {"kind": "human", "agent": None, "language": arrival.language(plan).code}
     turn.emit(Kind.JOINED, unit, payload=who)
     if arrival.params or label:
-        identity = {"label": label, "params": dict(arrival.params)}
+        identity = {"label": label, "params": dict(arrival.params), "by": plan.study.identify}
         turn.emit(Kind.IDENTIFIED, unit, payload=identity, owner=number)
     if seat:
         sit(turn, number, seat)

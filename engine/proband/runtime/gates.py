@@ -1,6 +1,6 @@
 """Places where players depend on each other, and what happens there when someone has moved."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from proband.runtime import seating
@@ -8,10 +8,11 @@ from proband.runtime.lobby import Lobby
 from proband.runtime.parking import park_all
 from proband.runtime.turn import Turn
 from proband.runtime.walker import Walker
-from proband.store.events import Source
+from proband.store.events import Run, Source
 from proband.store.groups import Gate
 from proband.store.state import Deadline, PlayerState
 from proband.study.errors import StudyError
+from proband.study.position import Position
 from proband.study.steps.page import Page
 from proband.study.steps.together import Call, Match, Wait
 from proband.study.units import SESSION, group_key
@@ -70,7 +71,7 @@ def blockers(turn: Turn, gate: Gate, gone: bool = False) -> Iterator[PlayerState
 def complete_call(turn: Turn, gate: Gate, call: Call, result: Any, source: Source) -> None:
     """Store a Call's result, and let all go on who wait for it."""
     turn.set(gate.pool, gate.at, {call.variable: result}, source)
-    _release(turn, gate, waiting_at(turn, gate), lambda unit: None)
+    _release(turn, gate, waiting_at(turn, gate))
 
 
 def _attend_wait(turn: Turn, gate: Gate, wait: Wait) -> None:
@@ -86,7 +87,7 @@ def _attend_wait(turn: Turn, gate: Gate, wait: Wait) -> None:
     if overdue := [player.key for player in waiting if due_deadline(turn, player)]:
         turn.touched |= dict.fromkeys(overdue)
     else:
-        _release(turn, gate, waiting, wait.fn or (lambda unit: None))
+        _release(turn, gate, waiting)
 
 
 def due_deadline(turn: Turn, player: PlayerState) -> Deadline | None:
@@ -112,11 +113,17 @@ def _needs_group(turn: Turn, gate: Gate, waiting: list[PlayerState], everyone: b
     return not (any(blockers(turn, gate)) or any(blockers(turn, gate, gone=True)))
 
 
-def _release(
-    turn: Turn, gate: Gate, waiting: list[PlayerState], fn: Callable[[Any], object]
-) -> None:
+def run_gate(turn: Turn, at: Position, number: int) -> None:
+    """Run a Wait's function, once for all who wait with this player."""
+    node = turn.plan.nodes[at.step]
+    fn = node.step.fn if isinstance(node.step, Wait) else None
+    with turn.running(Run.GATE, at, number):
+        Walker(turn, number).at_step(node, at.scope).run(fn or (lambda unit: None))
+
+
+def _release(turn: Turn, gate: Gate, waiting: list[PlayerState]) -> None:
     node = turn.plan.nodes[gate.at.step]
-    Walker(turn, waiting[0].number).at_step(node, gate.at.scope).run(fn)
+    run_gate(turn, gate.at, waiting[0].number)
     for player in waiting:
         if turn.player(player.number).active and not player.parked:
             Walker(turn, player.number).pass_gate(node, gate.at.scope)

@@ -7,7 +7,7 @@ from proband.runtime import presence, seating
 from proband.runtime.lookup import Lookup
 from proband.runtime.turn import Turn
 from proband.runtime.walker import Walker
-from proband.store.events import Source
+from proband.store.events import Run, Source
 from proband.store.groups import Gate
 from proband.store.state import PlayerState
 from proband.study import grouping
@@ -34,7 +34,6 @@ class Lobby:
         """Whether it is known who "everyone" is."""
         open_ended = not self.is_complete and turn.session.size is None
         self.on_arrival = self.way == "arrival" or (callable(self.way) and open_ended)
-        self._out_of_time = False
 
     def attend(self, expired: int | None = None) -> None:
         """`expired` is a player whose time in the lobby has run out."""
@@ -43,9 +42,8 @@ class Lobby:
         last_call = self.is_complete and not self._anyone_to_come()
         if not (last_call or expired):
             return
-        self._out_of_time = not last_call
         if not self.on_arrival:
-            self._form_groups()
+            self._form_groups(out_of_time=not last_call)
         left = {player.number: player for player in self._waiting()}
         if last_call:
             while self.match.fill and (ready := self._ready()) and self._fill(ready):
@@ -120,17 +118,26 @@ class Lobby:
     def _kept(self, ready: Sequence[PlayerState]) -> grouping.Kept:
         return {player.number: player.role for player in ready} if self.match.keep_roles else {}
 
-    def _form_groups(self) -> None:
-        while ready := self._ready():
-            seats = self._seats(ready[0])
-            groups = self._divide(ready, [role for role, agent in seats if not agent])
-            # By arrival, each group's first member has a say in its seats.
-            for group in groups[:1] if self.way == "arrival" else groups:
-                self._seat(seats, group)
-            if not groups or self.way != "arrival":
-                return
+    def _form_groups(self, out_of_time: bool = False) -> None:
+        self.form_groups([player.number for player in self._ready()], out_of_time)
 
-    def _divide(self, ready: list[PlayerState], roles: grouping.Roles) -> list[list[int]]:
+    def form_groups(self, present: list[int], out_of_time: bool) -> None:
+        """As many as these make. If it is `out_of_time`, more may still come."""
+        here = set(present)
+        with self.turn.running(Run.MATCH, self.gate.at, self.gate.pool, present, out_of_time):
+            while ready := [p for p in self._waiting() if p.number in here and not p.parked]:
+                seats = self._seats(ready[0])
+                roles = [role for role, agent in seats if not agent]
+                groups = self._divide(ready, roles, out_of_time)
+                # By arrival, each group's first member has a say in its seats.
+                for group in groups[:1] if self.way == "arrival" else groups:
+                    self._seat(seats, group)
+                if not groups or self.way != "arrival":
+                    return
+
+    def _divide(
+        self, ready: list[PlayerState], roles: grouping.Roles, out_of_time: bool
+    ) -> list[list[int]]:
         turn, numbers, kept = self.turn, [player.number for player in ready], self._kept(ready)
         if callable(self.way):
             return self._ask_author(ready, roles)
@@ -138,7 +145,7 @@ class Lobby:
             return grouping.in_order(numbers, roles, kept)
         rng = turn.draw(self.gate.pool, self.gate.at, "groups")
         if self.way == "random":
-            if self._out_of_time:  # Those who came last can still wait for more.
+            if out_of_time:  # Those who came last can still wait for more.
                 numbers = [n for group in grouping.in_order(numbers, roles, kept) for n in group]
             return grouping.in_order(rng.sample(sorted(numbers), len(numbers)), roles, kept)
         numbers.sort(key=lambda n: turn.draw(str(n), Position(self.node.id), "ring").random())

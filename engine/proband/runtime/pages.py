@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from proband.runtime import signals
 from proband.runtime.lookup import Lookup
 from proband.runtime.parking import Resume, park
 from proband.runtime.scene import Scene, carried_depth
@@ -13,6 +14,7 @@ from proband.runtime.walker import Walker
 from proband.store import codec
 from proband.store.events import Kind, Source
 from proband.store.state import PlayerState
+from proband.store.uploads import slot_of
 from proband.study.agents import Agent
 from proband.study.errors import StudyError
 from proband.study.fields.base import Attachment
@@ -174,15 +176,22 @@ class Visit:
     def _walker(self, back: int | None) -> Walker:
         return Walker(self.turn, self.player.number, back)
 
+    @property
+    def _is_watched(self) -> bool:
+        return self.turn.plan.study.signals and self.player.human
+
     def _receive(self, sent: Sent) -> Typed:
         """What belongs to this page's fields, with each file stored and named by its id."""
         fields = {field.name: field for field in self.page.fields}
         typed = {n: list(v) for n, v in sent.typed.items() if n.partition("__")[0] in fields}
+        # They go with the draft, and so outlast a reload, Back and a timeout.
+        if self._is_watched and signals.counts(sent.typed):
+            typed[signals.INPUT] = [sent.typed[signals.INPUT][0]]
         for name, file in sent.files.items():
             taker = fields.get(name.partition("__")[0])
             if taker and taker.upload_bytes():
                 base = _UNPRINTABLE.sub("", re.split(r"[/\\]", file.name)[-1])[-200:] or "file"
-                owner, slot = (self.player.session, self.player.number), f"{self.at}|{name!a}"
+                owner, slot = (self.player.session, self.player.number), slot_of(self.at, name)
                 typed[name] = [self.turn.tx.uploads.put(*owner, slot, base, file.data)]
         return typed
 
@@ -195,6 +204,8 @@ class Visit:
         park(turn, number, self.at, Resume.SUBMIT, error, seq)
 
     def count_wrong(self, checked: Checked) -> None:
+        if checked.wrong and self._is_watched:
+            signals.raise_flag(self.turn, self.player, "failed")
         for name, answer in checked.wrong.items():
             fact = self._fact(f"{name}__tried")
             tried = codec.from_text(fact) if fact else []
@@ -222,6 +233,12 @@ class Visit:
             f"{name}__seconds": seconds,
             f"{name}__timed_out": timed_out,
         }
+        if self._is_watched:
+            counted = signals.counts(self.draft())
+            notes |= {f"{name}__{what}": count for what, count in counted.items()}
+            if source is Source.SUBMITTED:
+                for flag in signals.flags(self.page, checked.answers, counted, seconds):
+                    signals.raise_flag(turn, self.player, flag)
         for key, value in checked.notes.items():
             if self._fact(key) != codec.to_text(value):
                 notes[key] = value

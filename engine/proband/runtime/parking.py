@@ -7,7 +7,7 @@ from enum import StrEnum
 from proband.runtime.turn import Turn
 from proband.store.events import Kind
 from proband.store.state import PlayerState
-from proband.study.errors import StudyError
+from proband.study.errors import Erased, StudyError
 from proband.study.position import Position
 from proband.study.units import player_key
 
@@ -38,6 +38,9 @@ def park(
     }
     # An error's text may quote any answer.
     turn.emit(Kind.PARKED, player_key(number), at, payload, number, bool(turn.plan.personal))
+    if isinstance(error.__cause__, Erased):
+        turn.bereft.add(number)  # No edit could help them.
+        return
     error.add_note(f'Participant {number} of session "{turn.session.name}" waits at {at}.')
     if error not in turn.errors:
         turn.errors.append(error)

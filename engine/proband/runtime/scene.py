@@ -14,7 +14,7 @@ from proband.store import codec
 from proband.store.events import Kind, Source
 from proband.store.facts import Fact
 from proband.study import limits
-from proband.study.errors import MissingValue, Misuse, Unanswered, did_you_mean, quoted
+from proband.study.errors import Erased, MissingValue, Misuse, Unanswered, did_you_mean, quoted
 from proband.study.names import variable_problem
 from proband.study.numbers import to_decimal
 from proband.study.order import is_before
@@ -133,6 +133,9 @@ class Scene:
         if problem := variable_problem(name):
             raise Misuse(f"makes a record, but {problem}")
         payload = {"name": name, "row": codec.encode(dict(row))}
+        node = self._turn.plan.nodes.get(self._at.step)
+        if unit[0] != "p" and node and node.step.per != "player" and node.step.kind != "page":
+            payload["shared"] = True  # Its owner only happened to be the first there.
         owner = int(unit[1:]) if unit[0] == "p" else self._number or None
         self._turn.emit(Kind.RECORDED, unit, self._at, payload, owner)
 
@@ -271,6 +274,8 @@ class Scene:
 
     def _missing(self, unit: str, name: str) -> MissingValue:
         turn, scope = self._turn, self._at.scope
+        if turn.session.erasures and unit[0] == "p" and self._has_lost_values(unit):
+            return Erased(f'reads "{name}" of participant {unit[1:]}, which has been erased.')
         owner = {"s": "session", "g": "group"}.get(unit[0], "player")
         known = {*turn.tx.facts.names(turn.session.name, unit)}
         known |= {touched for whose, touched in self._slots if whose == unit}
@@ -285,6 +290,11 @@ class Scene:
         if whose and name in known:
             cure = "\nPut a Wait before this step, so that they have got that far." + cure
         return MissingValue(f'reads {owner}["{name}"]{whose}, which has no value {when}.{cure}')
+
+    def _has_lost_values(self, unit: str) -> bool:
+        player = self._turn.player(int(unit[1:]))
+        gifts = self._turn.tx.log.of_kinds(player.session, unit, Kind.INHERITED)
+        return player.erased or any(self._has_lost_values(e.payload["from"]) for e in gifts)
 
     def _need_current(self, unit: str, name: str, slot: _Slot) -> None:
         """A sum that starts from an earlier pass would undo what others have added since."""

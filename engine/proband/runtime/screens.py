@@ -118,7 +118,8 @@ def _veiled_draft(visit: Visit, sent: Sent | None) -> Typed:
 
 def _messages(turn: Turn, player: PlayerState) -> tuple[str, ...]:
     texts, seq = list[str](), player.message
-    while seq and (payload := turn.tx.log.event(seq).payload):
+    while seq:
+        payload = turn.tx.log.event(seq).payload
         texts.append(payload["text"])
         seq = payload["after"]
     return tuple(reversed(texts))
@@ -140,13 +141,17 @@ def _paragraph(language: Language, key: str) -> Markup:
 def _ending(turn: Turn, player: PlayerState, voice: Voice) -> Ending:
     node = turn.plan.nodes.get(player.position.step)
     html, link = Markup(), None
+    if player.erased:
+        return Ending(_paragraph(voice.language, "ended"), None, None)
     if player.human and node and isinstance(end := node.step, End):
         try:
             with end.blamed():
                 html = voice.html(end.text, inline=False)
                 link = voice.stage.writing(lambda: Markup.escape(end.link(voice) or "")).unescape()
         except StudyError as error:
-            turn.errors.append(error)  # An edit since they ended must not cost them their code.
+            # An edit or an erasure since they ended must not cost them their code.
+            if not turn.session.erasures:
+                turn.errors.append(error)
     link = panels.redirect(turn.session, player) or link
     key = player.status if player.status in _WORDED else "ended"
     # A seat in a lab has nowhere to go.

@@ -9,11 +9,12 @@ from itertools import count
 from typing import Any
 
 from proband.runtime.design import Design
-from proband.runtime.turn import Turn
+from proband.runtime.turn import Scribe, Turn
 from proband.store import codec
 from proband.store.events import Cause, Event, Kind
 from proband.store.state import SessionState
 from proband.store.transaction import Transaction
+from proband.store.versions import packages
 from proband.study import edits, limits
 from proband.study.built import rules
 from proband.study.built.document import FILE, read
@@ -103,7 +104,8 @@ def open_session(tx: Transaction, plan: Plan, now: float, opening: Opening) -> S
         "stand_ins": opening.stand_ins,
         "design": opening.design and opening.design.stored(),
     }
-    _log(tx, name, now, Kind.OPENED, plan.version, payload)
+    where = name, now, SESSION, Kind.OPENED, "", ()
+    tx.log.append(Event(*where, plan.version, Cause.ADMIN, None, False, payload))
     adopt(Turn(tx, plan, need_session(tx, name), now, Cause.ADMIN))
     return need_session(tx, name)
 
@@ -112,7 +114,7 @@ def close_session(tx: Transaction, name: str, now: float) -> None:
     """Admit nobody new. Those who have started go on."""
     session = need_session(tx, name)
     if not session.closed:
-        _log(tx, name, now, Kind.CLOSED, session.versions[-1], {})
+        Scribe(tx, session, now, Cause.ADMIN).emit(Kind.CLOSED, SESSION)
 
 
 def reconfigure(tx: Transaction, plan: Plan, now: float, opening: Opening) -> None:
@@ -123,7 +125,7 @@ def reconfigure(tx: Transaction, plan: Plan, now: float, opening: Opening) -> No
     )
     if (codec.dumps(settings), opening.stand_ins) != (session.settings, session.stand_ins):
         changes = {"settings": settings, "stand_ins": opening.stand_ins}
-        _log(tx, session.name, now, Kind.CONFIGURED, plan.version, changes)
+        Scribe(tx, session, now, Cause.ADMIN).emit(Kind.CONFIGURED, SESSION, payload=changes)
 
 
 def stored_settings(plan: Plan, given: Mapping[str, Any]) -> Any:
@@ -141,7 +143,8 @@ def adopt(turn: Turn) -> None:
     plan = turn.plan
     if turn.session.versions[-1:] != (plan.version,):
         turn.tx.versions.record(plan, turn.now)
-        turn.emit(Kind.ADOPTED, SESSION, payload={"folder": str(plan.folder)})
+        setting = {"folder": str(plan.folder), "packages": packages()}
+        turn.emit(Kind.ADOPTED, SESSION, payload=setting, version=plan.version)
 
 
 def is_running(tx: Transaction, session: SessionState) -> bool:
@@ -177,16 +180,8 @@ def unsafe_edits(
     if session.admits or occupied or revived:
         recoded = edits.recoded(old, plan.codebook)
         problems += [why for name, why in recoded if tx.facts.has_value(session.name, name)]
-        was = tx.versions.source(session.versions[-1], FILE) if plan.built else None
+        was = tx.versions.files(session.versions[-1]).get(FILE) if plan.built else None
         if session.people and was:
             now = plan.files[FILE].content or b""
-            problems += rules.changed(read(was, FILE), read(now, FILE), occupied)
+            problems += rules.changed(read(was.content or b"", FILE), read(now, FILE), occupied)
     return problems
-
-
-def _log(
-    tx: Transaction, name: str, now: float, kind: Kind, version: str, payload: dict[str, Any]
-) -> None:
-    tx.log.append(
-        Event(name, now, SESSION, kind, "", (), version, Cause.ADMIN, None, False, payload)
-    )

@@ -6,6 +6,7 @@ from proband.runtime.turn import Turn
 from proband.runtime.walker import Walker
 from proband.store.groups import Gate
 from proband.study import limits
+from proband.study.steps.flow import PARTNER_LEFT
 
 
 def settle(turn: Turn) -> None:
@@ -16,6 +17,9 @@ def settle(turn: Turn) -> None:
         players = [int(unit[1:]) for unit in units if unit[0] == "p"]
         for number in players:
             clocks.catch_up(turn, number)
+        while turn.bereft:
+            if turn.player(number := turn.bereft.pop()).parked:
+                Walker(turn, number).eject(turn.plan.ending(PARTNER_LEFT))
         if not turn.plan.interactive:
             return
         for gate in dict.fromkeys(gate for unit in units for gate in gates.concerned(turn, unit)):

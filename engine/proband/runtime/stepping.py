@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Self, TypeVar, cast
 
 from proband.runtime import presence
+from proband.runtime.ending import finish
 from proband.runtime.glance import Glance
 from proband.runtime.parking import Resume, park
 from proband.runtime.scene import Scene
@@ -16,10 +17,10 @@ from proband.store.events import Kind, Source
 from proband.store.groups import Gate
 from proband.study.agents import pause
 from proband.study.errors import Misuse, StudyError
-from proband.study.position import Position, Scope, scope_text
+from proband.study.position import Position, Scope
 from proband.study.steps import together
 from proband.study.steps.base import Node, seconds
-from proband.study.steps.flow import FINISHED, End
+from proband.study.steps.flow import End
 from proband.study.steps.page import Page
 from proband.study.text import visible_text
 from proband.study.units import SESSION, group_key
@@ -197,31 +198,10 @@ class Stepping(Glance):
     def end(self, status: str, code: str | None) -> None:
         turn, node, scope = self.turn, self.node, self.scope
         fellows = self.evaluate(lambda unit: [p.number for p in getattr(unit, "players", ())])
-        self._finish(status, code, self.at)
+        finish(turn, self.number, status, code, self.at, self.at)
         for number in fellows:
             if turn.player(number).active:
                 Stepping(turn, number).eject(node, scope)
-
-    def _finish(self, status: str, code: str | None, origin: Position) -> None:
-        turn, player = self.turn, self.turn.player(self.number)
-        if player.human:
-            code = turn.session.endings.get(status, {}).get("code") or code
-        payload: dict[str, Any] = {"status": status, "code": code}
-        if player.group:  # What a stand-in would need.
-            clocks = turn.tx.state.deadlines(player.session, self.unit)
-            payload["from"] = [origin.step, scope_text(origin.scope)]
-            payload["clocks"] = [
-                [c.position.step, scope_text(c.position.scope), c.due] for c in clocks
-            ]
-        turn.emit(Kind.ENDED, self.unit, self.at, payload)
-        turn.tx.drafts.clear(player)
-        turn.tx.uploads.drop_unsent(player.session, self.number)
-        turn.tx.presence.forget(player.session, self.number)
-        if player.group and status != FINISHED:
-            seats = turn.tx.groups.members(player.session, player.group)
-            people = (turn.player(seat.number) for seat in seats)
-            if all(other.left for other in people if other.principal):
-                turn.emit(Kind.GONE, group_key(player.group), self.at)  # Its arms are free again.
 
     def _withdraw_path(self, since: int) -> None:
         """`since` is the event at which the abandoned path branched off."""
@@ -289,7 +269,7 @@ class Stepping(Glance):
                 code = self.at_step(ending, scope).is_human and self.voice.value(step.code)
         except StudyError as error:
             self.turn.errors.append(error)
-        self._finish(step.status, str(code) if code else None, origin)
+        finish(self.turn, self.number, step.status, str(code) if code else None, self.at, origin)
 
 
 def _digest(values: Sequence[Any]) -> str:

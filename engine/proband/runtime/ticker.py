@@ -46,7 +46,7 @@ class Ticker:
                     presence.mark_gone(turn, number)
         for deadline in deadlines:
             with engine.writing(deadline.session, Cause.CLOCK) as turn:
-                if deadline.unit[0] == "p":
+                if deadline.unit[0] == "p" and turn.player(int(deadline.unit[1:])).active:
                     recovery.park_if_stranded(turn, int(deadline.unit[1:]))
                     clocks.catch_up(turn, int(deadline.unit[1:]))
                 else:

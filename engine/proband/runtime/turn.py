@@ -10,12 +10,12 @@ from typing import Any
 
 from proband.runtime.design import Cell, read_design
 from proband.store import codec
-from proband.store.events import Cause, Event, Kind, Source
+from proband.store.events import Cause, Event, Kind, Run, Source
 from proband.store.state import PlayerState, SessionState
 from proband.store.transaction import Transaction
 from proband.study.errors import Interruption, StudyError
 from proband.study.plan import Plan
-from proband.study.position import Position
+from proband.study.position import Position, scope_text
 from proband.study.units import SESSION, Settings
 
 NOWHERE = Position("")
@@ -23,22 +23,69 @@ _BESIDE = (Kind.SET, Kind.CLOCK_SET, Kind.CLOCK_STOPPED, Kind.RECORDED)
 """Events that leave a PlayerState or SessionState as it is."""
 
 
-class Turn:
-    def __init__(
-        self, tx: Transaction, plan: Plan, session: SessionState, now: float, cause: Cause
-    ) -> None:
+class Scribe:
+    """Writes a session's events. This much needs no study code."""
+
+    def __init__(self, tx: Transaction, session: SessionState, now: float, cause: Cause) -> None:
         self.tx = tx
-        self.plan = plan
         self.session = session
         self.now = now
         self.cause = cause
+        self.touched: dict[str, None] = {}
+        """The units that have changed, and whose consequences are still to be drawn."""
+        self._players: dict[int, PlayerState] = {}
+        self._call: list[Any] | None = None
+        self._run: int | None = None
+
+    def player(self, number: int) -> PlayerState:
+        if number not in self._players:
+            self._players[number] = self.tx.state.player(self.session.name, number)
+        return self._players[number]
+
+    def emit(
+        self,
+        kind: Kind,
+        subject: str,
+        at: Position = NOWHERE,
+        payload: dict[str, Any] | None = None,
+        owner: int | None = None,
+        personal: bool = False,
+        version: str | None = None,
+    ) -> int:
+        if kind is Kind.REPLACED:
+            self._players.clear()
+        elif subject[0] == "p" and kind not in _BESIDE:
+            self._players.pop(int(subject[1:]), None)
+        self.touched[subject] = None
+        call = None if self._run else self._call
+        where = self.session.name, self.now, subject, kind, at.step, at.scope
+        version = version or self.session.versions[-1]
+        seq = self.tx.log.append(
+            Event(*where, version, self.cause, owner, personal, payload or {}, 0, self._run, call)
+        )
+        if call:
+            self._run = seq
+        if kind in (Kind.JOINED, Kind.MATCHED) or (subject == SESSION and kind not in _BESIDE):
+            self._reread()
+        return seq
+
+    def _reread(self) -> None:
+        self._players.clear()
+        self.session = self.tx.state.session(self.session.name) or self.session
+
+
+class Turn(Scribe):
+    def __init__(
+        self, tx: Transaction, plan: Plan, session: SessionState, now: float, cause: Cause
+    ) -> None:
+        super().__init__(tx, session, now, cause)
+        self.plan = plan
         self.errors: list[StudyError] = []
         """What parked someone. They are reported once the transaction has committed."""
         self.actor: int | None = None
         """The player whose request this is."""
-        self.touched: dict[str, None] = {}
-        """The units that have changed, and whose consequences are still to be drawn."""
-        self._players: dict[int, PlayerState] = {}
+        self.bereft: set[int] = set()
+        """Those who cannot go on, because their code needs what has been erased."""
 
     @cached_property
     def settings(self) -> Settings:
@@ -68,41 +115,6 @@ class Turn:
         """The time as deadlines count it: it stands still while the session is paused."""
         return self.now if self.session.paused is None else self.session.paused
 
-    def player(self, number: int) -> PlayerState:
-        if number not in self._players:
-            self._players[number] = self.tx.state.player(self.session.name, number)
-        return self._players[number]
-
-    def emit(
-        self,
-        kind: Kind,
-        subject: str,
-        at: Position = NOWHERE,
-        payload: dict[str, Any] | None = None,
-        owner: int | None = None,
-        personal: bool = False,
-    ) -> int:
-        if kind is Kind.REPLACED:
-            self._players.clear()
-        elif subject[0] == "p" and kind not in _BESIDE:
-            self._players.pop(int(subject[1:]), None)
-        name = self.session.name
-        version = self.plan.version if kind is Kind.ADOPTED else self.session.versions[-1]
-        self.touched[subject] = None
-        seq = self.tx.log.append(
-            Event(
-                *(name, self.now, subject, kind, at.step, at.scope, version, self.cause),
-                *(owner, personal, payload or {}),
-            )
-        )
-        if kind in (Kind.JOINED, Kind.MATCHED) or (subject == SESSION and kind not in _BESIDE):
-            self._reread()
-        return seq
-
-    def _reread(self) -> None:
-        self._players.clear()
-        self.session = self.tx.state.session(self.session.name) or self.session
-
     def set(
         self,
         unit: str,
@@ -127,9 +139,24 @@ class Turn:
         return random.Random(f"{self.session.seed}|{unit}|{at}|{purpose}")
 
     @contextmanager
+    def running(self, kind: Run, at: Position, *arguments: Any) -> Iterator[None]:
+        """Mark the block's events as one run of study code, which a replay can make again.
+
+        All other events are inputs. A run within a run is part of it.
+        """
+        if self._call:
+            yield
+            return
+        self._call = [kind, at.step, scope_text(at.scope), *arguments]
+        try:
+            yield
+        finally:
+            self._call = self._run = None
+
+    @contextmanager
     def attempt(self) -> Iterator[None]:
         """Undo what the block wrote if it raises."""
-        touched, errors = len(self.touched), len(self.errors)
+        touched, errors, run = len(self.touched), len(self.errors), self._run
         try:
             with self.tx.savepoint():
                 yield
@@ -138,5 +165,6 @@ class Turn:
         except BaseException:
             self.touched = dict.fromkeys(islice(self.touched, touched))
             del self.errors[errors:]
+            self._run = run
             self._reread()
             raise

@@ -2,7 +2,7 @@
 
 from proband.runtime.parking import Resume, park
 from proband.runtime.stepping import Stepping
-from proband.store.events import Kind
+from proband.store.events import Kind, Run
 from proband.study import limits
 from proband.study.errors import Misuse, StudyError
 from proband.study.position import Position, Scope
@@ -11,23 +11,28 @@ from proband.study.steps.base import Node, Outcome
 
 class Walker(Stepping):
     def enter(self, node: Node, scope: Scope) -> None:
-        self._go(node, scope, Resume.ENTER)
+        self.go(node, scope, Resume.ENTER)
 
     def release(self) -> None:
         """Show a held player the page before which they wait."""
         step, scope = self.turn.player(self.number).position
-        self._go(self.turn.plan.nodes[step], scope, Resume.ENTER, released=True)
+        self.go(self.turn.plan.nodes[step], scope, Resume.ENTER, released=True)
 
     def leave(self, node: Node, scope: Scope) -> None:
         """Go on after `node`."""
-        self._go(node, scope, Resume.LEAVE)
+        self.go(node, scope, Resume.LEAVE)
 
     def pass_gate(self, node: Node, scope: Scope) -> None:
         """Go on after a gate, or after the block around one."""
         self.stop_clocks_within(node)
         self.leave(node, scope[: len(node.loops)])
 
-    def _go(self, node: Node, scope: Scope, phase: Resume, released: bool = False) -> None:
+    def go(self, node: Node, scope: Scope, phase: Resume, released: bool = False) -> None:
+        at = Position(node.id, scope)
+        with self.turn.running(Run.WALK, at, self.number, phase, released, self._back):
+            self._walk(node, scope, phase, released)
+
+    def _walk(self, node: Node, scope: Scope, phase: Resume, released: bool) -> None:
         for moves in range(limits.STEPS_WITHOUT_PAGE + 1):
             if phase is Resume.LEAVE and node.next:
                 node, phase = node.next, Resume.ENTER

@@ -12,7 +12,7 @@ from proband.study.errors import ProbandError
 class Database(Protocol):
     @property
     def location(self) -> str | None:
-        """What another process would open it by. None if it is in memory."""
+        """What another process would open it by. None if it is temporary."""
 
     def write(self, urgent: bool = False) -> AbstractContextManager[Transaction]:
         """A transaction that is on disk when the block ends, or else raises.
@@ -23,11 +23,14 @@ class Database(Protocol):
     def read(self) -> AbstractContextManager[Transaction]:
         """One snapshot. It blocks no writer."""
 
+    def purge(self) -> None:
+        """Leave no trace in the database's files of what has been changed or deleted."""
+
     def close(self) -> None: ...
 
 
 def open_database(location: str | None, create: bool = True) -> Database:
-    """The database at a path, or one in memory."""
+    """The database at a path, or a temporary one."""
     if location is not None and "://" in location:
         raise ProbandError("--db takes the path of an SQLite file, not a URL.")
     return SqliteDatabase(None if location is None else Path(location), create)

@@ -1,8 +1,7 @@
 """What the log holds. docs/storage.md describes each kind's payload."""
 
-from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from proband.study.position import Scope
 
@@ -54,6 +53,8 @@ class Kind(StrEnum):
     SHOWN = "shown"
     PROMPTED = "prompted"
     TROUBLE = "trouble"
+    FLAGGED = "flagged"
+    ERASED = "erased"
 
 
 class Cause(StrEnum):
@@ -62,6 +63,16 @@ class Cause(StrEnum):
     CLOCK = "clock"
     SERVER = "server"
     ADMIN = "admin"
+
+
+class Run(StrEnum):
+    """The ways in which study code comes to write events."""
+
+    WALK = "walk"
+    GATE = "gate"
+    MATCH = "match"
+    ACTION = "action"
+    BUTTON = "button"
 
 
 class Source(StrEnum):
@@ -83,12 +94,14 @@ class Source(StrEnum):
     """What an agent has from the person beside or instead of whom it was seated."""
 
 
+ERASED = "[erased]"
+"""In place of a text."""
+
 ANSWERS = frozenset({Source.SUBMITTED, Source.DRAFT, Source.DEFAULT, Source.AGENT, Source.ADMIN})
 UNDONE_BY_BACK = (*sorted(ANSWERS), Source.FLOW, Source.DECISION, Source.ASSIGNED)
 
 
-@dataclass(frozen=True, slots=True)
-class Event:
+class Event(NamedTuple):
     session: str
     time: float
     subject: str
@@ -102,3 +115,12 @@ class Event:
     personal: bool
     payload: dict[str, Any]
     seq: int = 0
+    run: int | None = None
+    """If it came of a run of study code and is not that run's first event, the first."""
+    call: list[Any] | None = None
+    """For the first event of a run, what `Turn.running` was told."""
+
+    @property
+    def erased(self) -> bool:
+        """Whether an erasure has changed its payload."""
+        return "erased" in self.payload

@@ -44,6 +44,10 @@ class Jobs:
         row = self._sql.one(select, *studies)
         return row[0] if row else None
 
+    def is_busy(self, studies: Sequence[str], now: float) -> bool:
+        select = f"SELECT 1 FROM jobs WHERE (due <= ? OR lease IS NOT NULL) AND {served(studies)}"
+        return self._sql.one(select, now, *studies) is not None
+
     def claim(self, studies: Sequence[str], now: float, until: float, limit: int) -> list[Job]:
         """Lease what is due. A leased job's `due` is the end of its lease."""
         select = (

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from typing import Any
 
-from proband.store import schema
 from proband.store.codec import dumps, loads
 from proband.store.events import Event, Kind
 from proband.store.projection import project
@@ -11,7 +10,12 @@ from proband.store.sql import Sql
 from proband.study.position import parse_scope, scope_text
 from proband.study.units import SESSION
 
-_COLUMNS = "session, time, subject, kind, step, scope, version, cause, owner, personal, payload"
+_COLUMNS = (
+    "session, time, subject, kind, step, scope, version, cause, owner, personal, payload, run, call"
+)
+_EVENTS = f"SELECT {_COLUMNS}, seq FROM events"
+_APPEND = f"INSERT INTO events ({_COLUMNS}) VALUES ({'?, ' * 12}?)"
+_COPY = f"INSERT INTO events ({_COLUMNS}, seq) VALUES ({'?, ' * 13}?)"
 
 
 class Log:
@@ -19,44 +23,50 @@ class Log:
         self._sql = sql
 
     def append(self, event: Event) -> int:
-        """Add an event and bring the derived tables up to date. Gives its sequence number."""
-        seq = self._sql.insert(
-            f"INSERT INTO events ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            event.session,
-            event.time,
-            event.subject,
-            event.kind,
-            event.step,
+        """Add an event and bring the derived tables up to date. Gives its sequence number.
+
+        One that has a number already, from another log, keeps it.
+        """
+        row = (
+            *event[:5],
             scope_text(event.scope),
-            event.version,
-            event.cause,
-            event.owner,
-            event.personal,
+            *event[6:9],
+            int(event.personal),
             dumps(event.payload),
+            event.run,
+            event.call and dumps(event.call),
         )
+        if seq := event.seq:
+            self._sql.run(_COPY, *row, seq)
+        else:
+            seq = self._sql.insert(_APPEND, *row)
         project(self._sql, event, seq)
         return seq
 
     def event(self, seq: int) -> Event:
-        return _event(self._sql.one(f"SELECT {_COLUMNS}, seq FROM events WHERE seq = ?", seq))
+        return _event(self._sql.one(f"{_EVENTS} WHERE seq = ?", seq))
 
-    def events(self, session: str) -> Iterator[Event]:
+    def events(self, session: str, after: int = 0) -> Iterator[Event]:
         # The + keeps SQLite from using the index by subject, after which it would have to sort.
-        select = f"SELECT {_COLUMNS}, seq FROM events WHERE +session = ? ORDER BY seq"
+        select = f"{_EVENTS} WHERE +session = ? AND seq > ? ORDER BY seq"
+        return map(_event, self._sql.stream(select, session, after))
+
+    def by_runs(self, session: str) -> Iterator[Event]:
+        """In order, but with each run's events together, whatever else happened meanwhile."""
+        select = f"{_EVENTS} WHERE +session = ? ORDER BY coalesce(run, seq), seq"
         return map(_event, self._sql.stream(select, session))
 
     def page_of(self, session: str, subject: str, before: int | None, limit: int) -> list[Event]:
         """A unit's latest events before one, newest first."""
         select = (
-            f"SELECT {_COLUMNS}, seq FROM events WHERE session = ? AND subject = ? AND seq < ? "
-            "ORDER BY seq DESC LIMIT ?"
+            f"{_EVENTS} WHERE session = ? AND subject = ? AND seq < ? ORDER BY seq DESC LIMIT ?"
         )
         return [*map(_event, self._sql.all(select, session, subject, before or 2**62, limit))]
 
     def of_kinds(self, session: str, subject: str, *kinds: Kind) -> list[Event]:
         """Some of a unit's events, oldest first."""
         select = (
-            f"SELECT {_COLUMNS}, seq FROM events WHERE session = ? AND subject = ? "
+            f"{_EVENTS} WHERE session = ? AND subject = ? "
             f"AND kind IN ({', '.join('?' * len(kinds))}) ORDER BY seq"
         )
         return [*map(_event, self._sql.all(select, session, subject, *kinds))]
@@ -99,40 +109,28 @@ class Log:
         select = "SELECT seq, time, version FROM events WHERE session = ? AND subject = ?"
         return {row[0]: row[1:] for row in self._sql.all(select, session, subject)}
 
-    def rebuild(self, session: str) -> None:
-        """Derive a session's tables afresh. This needs no study code."""
-        for table in schema.DERIVED:
-            self._sql.run(f"DELETE FROM {table} WHERE {_session_column(table)} = ?", session)
-        for event in self.events(session):
-            project(self._sql, event, event.seq)
+    def answerers(self, session: str) -> dict[str, list[int]]:
+        """For each version of the study, who left a page under it."""
+        select = "SELECT DISTINCT version, subject FROM events WHERE +session = ? AND kind = ?"
+        found: dict[str, list[int]] = {}
+        for version, subject in self._sql.stream(select, session, Kind.LEFT):
+            found.setdefault(version, []).append(int(subject[1:]))
+        return {version: sorted(numbers) for version, numbers in found.items()}
 
-    def derived(self, session: str) -> dict[str, set[Any]]:
-        """The rows of a session's derived tables, to compare one state with another."""
-        return {
-            table: set(
-                self._sql.all(f"SELECT * FROM {table} WHERE {_session_column(table)} = ?", session)
-            )
-            for table in schema.DERIVED
-        }
+    def derive(self, event: Event) -> None:
+        """Apply another log's event to the derived tables alone. This needs no study code."""
+        project(self._sql, event, event.seq)
 
-
-def _session_column(table: str) -> str:
-    return "name" if table == "sessions" else "session"
+    def derived(self, session: str, table: str) -> Iterator[Any]:
+        """A session's rows in one of the derived tables, to compare one state with another."""
+        column = "name" if table == "sessions" else "session"
+        return self._sql.stream(f"SELECT * FROM {table} WHERE {column} = ?", session)
 
 
 def _event(row: Any) -> Event:
-    session, time, subject, kind, step, scope, version, cause, owner, personal, payload, seq = row
-    return Event(
-        session,
-        time,
-        subject,
-        kind,
-        step,
-        parse_scope(scope),
-        version,
-        cause,
-        owner,
-        bool(personal),
-        loads(payload or "{}"),
-        seq,
+    personal, payload, run, call, seq = row[9:]
+    fields = (
+        *(*row[:5], parse_scope(row[5]), *row[6:9], bool(personal)),
+        *(loads(payload), seq, run, call and loads(call)),
     )
+    return Event._make(fields)

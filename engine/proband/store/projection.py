@@ -194,15 +194,8 @@ def _inherited(sql: Sql, e: Event, seq: int) -> None:
 
 @_on(Kind.ACTED)
 def _acted(sql: Sql, e: Event, seq: int) -> None:
-    if p := e.payload:
-        sql.run(
-            "INSERT INTO acts VALUES (?, ?, ?, ?, ?)",
-            e.session,
-            e.owner,
-            p["key"],
-            p["action"],
-            e.time,
-        )
+    row = (e.session, e.owner, e.payload["key"], e.payload["action"], e.time)
+    sql.run("INSERT INTO acts VALUES (?, ?, ?, ?, ?)", *row)
 
 
 @_on(Kind.LEFT)
@@ -244,7 +237,7 @@ def _add(sql: Sql, e: Event, column: str, amount: str) -> None:
 
 @_on(Kind.RECORDED)
 def _recorded(sql: Sql, e: Event, seq: int) -> None:
-    if p := e.payload:
+    if "row" in (p := e.payload):
         row = (*_unit(e), p["name"], seq, e.time, e.step, scope_text(e.scope), e.owner)
         sql.run("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", *row, dumps(p["row"]))
 
@@ -417,8 +410,7 @@ def _corrected(sql: Sql, e: Event, seq: int) -> None:
             "DO UPDATE SET value = excluded.value, source = excluded.source",
             *(name, e.payload["source"], dumps(value), *_unit(e), min(values), e.payload["of"]),
         )
-    if values:
-        _player(sql, e, "corrected = corrected || ?", f"{min(values)} ")
+    _player(sql, e, "corrected = corrected || ?", f"{min(values or e.payload['erased'])} ")
 
 
 @_on(Kind.ADJUSTED)
@@ -436,7 +428,8 @@ def _prompted(sql: Sql, e: Event, seq: int) -> None:
             sql, e, "model = ?, temperature = ?", p["model"], p["parameters"].get("temperature")
         )
     if not p["cached"]:
-        sql.run("INSERT INTO replies VALUES (?, ?, ?)", p["key"], e.session, seq)
+        if not e.erased:
+            sql.run("INSERT INTO replies VALUES (?, ?, ?)", p["key"], e.session, seq)
         (cost,) = sql.one("SELECT cost FROM sessions WHERE name = ?", e.session)
         total = str(Decimal(cost) + Decimal(p["cost"] or 0))
         _session(sql, e, "tokens = tokens + ?, cost = ?", sum(p["tokens"]), total)
@@ -445,3 +438,15 @@ def _prompted(sql: Sql, e: Event, seq: int) -> None:
 @_on(Kind.TROUBLE)
 def _trouble(sql: Sql, e: Event, seq: int) -> None:
     _session(sql, e, "trouble = ?", e.payload["message"])
+
+
+@_on(Kind.FLAGGED)
+def _flagged(sql: Sql, e: Event, seq: int) -> None:
+    _player(sql, e, "flags = flags || ?", f"{e.payload['flag']} ")
+
+
+@_on(Kind.ERASED)
+def _erased(sql: Sql, e: Event, seq: int) -> None:
+    if e.subject[0] == "p":
+        _player(sql, e, "erased = 1, message = NULL, revision = ?", seq)
+    _session(sql, e, "erasures = erasures + 1")

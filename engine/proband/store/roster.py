@@ -16,8 +16,9 @@ STATES = {
     "held": "held = 1",
     "error": "parked IS NOT NULL",
     "agents": "kind != 'human'",
+    "flagged": "flags != ''",
 }
-"""What the active may be besides, and can be filtered by."""
+"""What participants may be besides their status, and can be filtered by."""
 _ORDERS = {"number": "number", "longest": "status != 'active', since, number"}
 
 
@@ -63,6 +64,11 @@ class Roster:
             "WHERE session = ? AND status = 'active' GROUP BY step"
         )
         return [*map(Stop._make, self._sql.all(select, session))]
+
+    def places(self, session: str) -> list[tuple[str, str, int, int]]:
+        """For each Assign and arm, how many were given it, and how many of them hold it still."""
+        select = "SELECT step, arm, count(*), sum(held) FROM places WHERE session = ?"
+        return self._sql.all(f"{select} GROUP BY step, arm ORDER BY step, arm", session)
 
     def count_simulated(self, session: str) -> tuple[int, int]:
         """How many are active: of a simulation's own agents, and of all."""

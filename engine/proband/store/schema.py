@@ -1,5 +1,9 @@
 """The database's format: its version, and the migrations that lead up to it."""
 
+from contextlib import closing
+from functools import cache
+from typing import NamedTuple
+
 from proband.store.library import Database, Migrations
 
 APPLICATION_ID = 0x50524F42  # "PROB"
@@ -25,7 +29,8 @@ _FORMAT_1 = """
 CREATE TABLE events (
     seq INTEGER PRIMARY KEY, session TEXT NOT NULL, time REAL NOT NULL, subject TEXT NOT NULL,
     kind TEXT NOT NULL, step TEXT NOT NULL, scope TEXT NOT NULL, version TEXT NOT NULL,
-    cause TEXT NOT NULL, owner INTEGER, personal INTEGER NOT NULL, payload TEXT
+    cause TEXT NOT NULL, owner INTEGER, personal INTEGER NOT NULL, payload TEXT NOT NULL,
+    run INTEGER, call TEXT
 );
 CREATE INDEX events_by_subject ON events (session, subject);
 CREATE TABLE versions (
@@ -73,7 +78,7 @@ CREATE TABLE sessions (
     endings TEXT NOT NULL DEFAULT '{}', revision INTEGER NOT NULL DEFAULT 0,
     runner TEXT NOT NULL, design TEXT, stand_ins INTEGER NOT NULL,
     budget TEXT NOT NULL DEFAULT '{}', tokens INTEGER NOT NULL DEFAULT 0,
-    cost TEXT NOT NULL DEFAULT '0', trouble TEXT
+    cost TEXT NOT NULL DEFAULT '0', trouble TEXT, erasures INTEGER NOT NULL DEFAULT 0
 ) WITHOUT ROWID;
 CREATE TABLE replies (
     key TEXT NOT NULL, session TEXT NOT NULL, seq INTEGER NOT NULL, PRIMARY KEY (key, seq)
@@ -90,7 +95,8 @@ CREATE TABLE players (
     held INTEGER NOT NULL DEFAULT 0, hold TEXT, message INTEGER,
     revision INTEGER NOT NULL DEFAULT 0, adjustment TEXT NOT NULL DEFAULT '0',
     corrected TEXT NOT NULL DEFAULT '', cell INTEGER, simulated INTEGER NOT NULL DEFAULT 0,
-    model TEXT, temperature REAL,
+    model TEXT, temperature REAL, erased INTEGER NOT NULL DEFAULT 0,
+    flags TEXT NOT NULL DEFAULT '',
     PRIMARY KEY (session, number)
 ) WITHOUT ROWID;
 CREATE UNIQUE INDEX players_by_label ON players (session, label) WHERE label IS NOT NULL;
@@ -161,25 +167,46 @@ CREATE INDEX jobs_by_due ON jobs (due);
 CREATE TABLE pulses (study TEXT PRIMARY KEY, time REAL NOT NULL) WITHOUT ROWID
 """
 
+# An erasure may replace a payload, and must say so in it. The rest of an event is permanent.
+_PERMANENT = "seq session time subject kind step scope version cause owner personal run call"
+_OLD, _NEW = (", ".join(f"{row}.{name}" for name in _PERMANENT.split()) for row in ("OLD", "NEW"))
+_NO_ERASURE = """NEW.payload NOT LIKE '%"erased":%'"""
+
 
 @migrations(name="format_1")
 def _format_1(db: Database) -> None:
     for statement in _FORMAT_1.split(";"):
         db.execute(statement)
-    for table in ("events", "versions", "sources"):
-        for verb in ("UPDATE", "DELETE"):
-            db.execute(
-                f"CREATE TRIGGER {table}_no_{verb.lower()} BEFORE {verb} ON {table} "
-                f"BEGIN SELECT RAISE(ABORT, '{table} is append-only'); END"
-            )
+
+    def refuse(table: str, verb: str, when: str = "1") -> None:
+        db.execute(
+            f"CREATE TRIGGER {table}_no_{verb.lower()} BEFORE {verb} ON {table} WHEN {when} "
+            f"BEGIN SELECT RAISE(ABORT, '{table} is append-only'); END"
+        )
+
+    for table in ("versions", "sources"):
+        refuse(table, "UPDATE")
+        refuse(table, "DELETE")
+    refuse("events", "DELETE")
+    refuse("events", "UPDATE", f"({_OLD}) IS NOT ({_NEW}) OR {_NO_ERASURE}")
     # Without this, INSERT OR REPLACE on another program's connection could overwrite an event.
-    db.execute(
-        "CREATE TRIGGER events_no_replace BEFORE INSERT ON events "
-        "WHEN EXISTS (SELECT 1 FROM events WHERE seq = NEW.seq) "
-        "BEGIN SELECT RAISE(ABORT, 'events is append-only'); END"
-    )
+    refuse("events", "INSERT", "EXISTS (SELECT 1 FROM events WHERE seq = NEW.seq)")
     db.execute("PRAGMA user_version = 1")
 
 
 FORMAT = 1
 """The version that the last migration leaves in `PRAGMA user_version`."""
+
+
+class Table(NamedTuple):
+    columns: list[str]
+    key: list[str]
+
+
+@cache
+def tables() -> dict[str, Table]:
+    """Those of the current format."""
+    with closing(Database(memory=True, execute_plugins=False)) as db:
+        migrations.apply(db)
+        ours = (table for table in db.tables if not table.name.startswith("_"))
+        return {t.name: Table([column.name for column in t.columns], t.pks) for t in ours}

@@ -1,19 +1,24 @@
 """The store on one SQLite file."""
 
 import sqlite3
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
 from proband.store import library, schema
+from proband.store.blocking import in_thread
 from proband.store.filelock import FileLock
+from proband.store.inspection import need_usable
 from proband.store.queue import WriterQueue
 from proband.store.sql import Unavailable
 from proband.store.transaction import Transaction
 from proband.study.errors import ProbandError
 
 _IDLE_READERS = 8
+_PURGE_SECONDS = 30
+_EMPTY_WAL = "PRAGMA wal_checkpoint(TRUNCATE)"
 
 
 class _Sql:
@@ -83,17 +88,15 @@ class _Sql:
 
 
 class SqliteDatabase:
-    """A file, or memory if `path` is None. Threads and greenlets may share one; a fork may not."""
+    """Without a `path`, a temporary one. Threads and greenlets may share one; a fork may not."""
 
     def __init__(self, path: Path | None, create: bool = True) -> None:
         self.path = path
         self.location = str(path.resolve()) if path else None
         self._queue = WriterQueue()
         self._readers: list[library.Database] = []
-        if path and not create and not path.is_file():
-            raise ProbandError(f"There is no database {path}.\nName the right file with --db.")
-        if path and not path.resolve().parent.is_dir():
-            raise ProbandError(f"There is no folder {path.parent} for the database.\nCreate it.")
+        if path:
+            need_usable(path, create)
         # One lock around every write, and so every checkpoint. Before 3.51.3, SQLite can corrupt
         # a WAL file when one connection checkpoints while another writes.
         self._file_lock = FileLock(Path(f"{path.resolve()}.lock")) if path else nullcontext()
@@ -128,6 +131,31 @@ class SqliteDatabase:
             else:
                 reader.close()
 
+    def purge(self) -> None:
+        execute = self._writer.conn.execute
+        give_up = time.monotonic() + _PURGE_SECONDS
+        try:
+            with self._queue.turn(), self._file_lock, self._pragma("temp_store", "FILE"):
+                in_thread(lambda: execute("VACUUM"), sqlite3.Error)
+            while True:
+                with self._queue.turn(), self._file_lock, self._pragma("busy_timeout", "0"):
+                    if not in_thread(lambda: execute(_EMPTY_WAL).fetchone()[0], sqlite3.Error):
+                        return
+                if time.monotonic() > give_up:
+                    raise Unavailable(f"Another program is still reading {self.path}.")
+                time.sleep(0.02)
+        except sqlite3.DatabaseError as error:
+            raise Unavailable(f"{self.path} cannot be rewritten: {error}.") from error
+
+    @contextmanager
+    def _pragma(self, name: str, value: str) -> Iterator[None]:
+        (before,) = self._writer.execute(f"PRAGMA {name}").fetchone()
+        self._writer.execute(f"PRAGMA {name} = {value}")
+        try:
+            yield
+        finally:
+            self._writer.execute(f"PRAGMA {name} = {before}")
+
     def close(self) -> None:
         # The last connection to close checkpoints.
         with self._queue.turn(), self._file_lock:
@@ -139,7 +167,7 @@ class SqliteDatabase:
 
     def _connect(self) -> library.Database:
         connection = sqlite3.connect(
-            self.path or ":memory:",
+            self.path or "",  # Without a name, it goes to a temporary file once it is large.
             isolation_level=None,
             check_same_thread=False,
             cached_statements=256,
@@ -156,18 +184,7 @@ class SqliteDatabase:
 
     def _prepare(self) -> None:
         db = self._writer
-        # Look first: another program's file must stay exactly as it is.
-        application, version, tables = db.execute(
-            "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master) "
-            "FROM pragma_application_id, pragma_user_version"
-        ).fetchone()
-        if application != schema.APPLICATION_ID and (application or tables):
-            raise ProbandError(f"{self.path} is not a Proband database.\nName another with --db.")
-        if version > schema.FORMAT:
-            raise ProbandError(
-                f"{self.path} has format {version}, and this Proband reads up to {schema.FORMAT}.\n"
-                "Upgrade Proband."
-            )
+        (version,) = db.execute("PRAGMA user_version").fetchone()
         db.execute("PRAGMA synchronous = FULL")
         db.execute("PRAGMA temp_store = MEMORY")  # Savepoints keep their undo pages there.
         db.execute("PRAGMA fullfsync = ON")  # On macOS, a plain fsync stops at the disk's cache.

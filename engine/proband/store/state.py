@@ -55,6 +55,7 @@ class SessionState:
     cost: str
     trouble: str | None
     """Why its models cannot be asked just now."""
+    erasures: int
 
     @property
     def admits(self) -> bool:
@@ -111,6 +112,9 @@ class PlayerState(NamedTuple):
     """Whether this is an agent that started at the top, as a person would."""
     model: str | None
     temperature: float | None
+    erased: bool
+    flags: str
+    """The signals that they have raised, each followed by a space."""
 
     @property
     def key(self) -> str:
@@ -188,8 +192,11 @@ class State:
         return int(self._sql.one(select, session)[0])
 
     def numbers(self, session: str) -> list[int]:
-        """Those who have not left."""
-        select = "SELECT number FROM players WHERE session = ? AND status IN (?, ?) ORDER BY number"
+        """Those who have not left, and whose data are there."""
+        select = (
+            "SELECT number FROM players WHERE session = ? AND status IN (?, ?) AND erased = 0 "
+            "ORDER BY number"
+        )
         return [number for (number,) in self._sql.all(select, session, ACTIVE, FINISHED)]
 
     def labelled(self, session: str, label: str) -> int | None:

@@ -8,11 +8,13 @@ from proband.store.jobs import Jobs
 from proband.store.log import Log
 from proband.store.logins import Logins
 from proband.store.published import Published
+from proband.store.rewriting import Rewriting
 from proband.store.rooms import Rooms
 from proband.store.roster import Roster
 from proband.store.scratch import Drafts, Presence
 from proband.store.sql import Sql
 from proband.store.state import State
+from proband.store.tables import Tables
 from proband.store.tokens import Tokens
 from proband.store.uploads import Uploads
 from proband.store.versions import Versions
@@ -49,6 +51,14 @@ class Transaction:
     @property
     def logins(self) -> Logins:
         return Logins(self._sql)
+
+    @property
+    def rewriting(self) -> Rewriting:
+        return Rewriting(self._sql)
+
+    @property
+    def tables(self) -> Tables:
+        return Tables(self._sql)
 
     def savepoint(self) -> AbstractContextManager[None]:
         """Undo what the block wrote if it raises."""

@@ -1,11 +1,21 @@
 """Participants' files. One is a draft until an answer keeps it."""
 
+import ast
 import hashlib
 
 from proband.store.sql import Sql
+from proband.study.position import Position
 from proband.study.voice import StoredFile
 
 _OWNER = "session = ? AND owner = ?"
+
+
+def slot_of(at: Position, input_name: str) -> str:
+    return f"{at}|{input_name!a}"
+
+
+def field_of(slot: str) -> str:
+    return str(ast.literal_eval(slot.partition("|")[2])).partition("__")[0]
 
 
 class Uploads:

@@ -55,6 +55,7 @@ class Study(Part):
         endings: Sequence[End] = (),
         actions: Sequence[Action] = (),
         report: Callable[[Session], Mapping[str, Any]] | None = None,
+        signals: bool = False,
     ) -> None:
         if not isinstance(title, str):
             raise self.mistake('Study needs a title first.\nWrite Study("My study", Page(...)).')
@@ -76,6 +77,7 @@ class Study(Part):
         self.bot = bot
         self.actions = self._actions(actions)
         self.report = report
+        self.signals = bool(signals)
         if report is not None:
             self.need_function(report, "report=", "session")
         with self.blamed():

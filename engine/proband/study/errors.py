@@ -68,6 +68,10 @@ class Unanswered(MissingValue):
     """A field read another on its own page that has no valid answer yet."""
 
 
+class Erased(MissingValue):
+    """Study code read a value of someone who has been erased."""
+
+
 def caller() -> Where:
     """The line of the author's code that is calling into the engine."""
     if item := making.get():

@@ -75,6 +75,15 @@ def load_unchecked(study: Study | str | os.PathLike[str], suffix: str = "") -> P
     return Plan(study, name_of(folder, suffix), folder, used)
 
 
+def load_as(folder: Path, original: str) -> Plan:
+    """A copy of a study whose folder had another name. Stored values name their classes by it."""
+    if source_in(folder) != folder / "study.py":
+        return load(folder)
+    study, used = _execute(folder, original)
+    checks.check(plan := Plan(study, name_of(folder), folder, used))
+    return plan
+
+
 def load_built(content: bytes, folder: Path, name: str) -> Plan:
     """A checked plan from what a study.json holds, or once held."""
     plan = _built(content, folder, name)
@@ -88,9 +97,9 @@ def _built(content: bytes, folder: Path, name: str) -> Plan:
     return Plan(study, name, folder, (), content)
 
 
-def _execute(folder: Path) -> tuple[Study, set[Path]]:
+def _execute(folder: Path, name: str = "") -> tuple[Study, set[Path]]:
     file = folder / "study.py"
-    module = types.ModuleType(f"study_{re.sub(r'[^a-zA-Z0-9_]', '_', folder.name)}")
+    module = types.ModuleType(f"study_{re.sub(r'[^a-zA-Z0-9_]', '_', name or folder.name)}")
     module.__file__ = str(file)
     sys.modules[module.__name__] = module
     with _imports_from(folder) as helpers, table.watched() as tables:

@@ -22,7 +22,7 @@ from proband.study.sources import read_catalog, read_files, source_file, version
 from proband.study.steps.base import Node
 from proband.study.steps.flow import OWN_ENDINGS
 from proband.study.steps.loops import Repeating
-from proband.study.steps.page import Page
+from proband.study.steps.page import SIGNALS, Page
 from proband.study.steps.together import Gate, Match
 from proband.study.text import Environment, Texts
 
@@ -157,7 +157,9 @@ class Plan:
 
     def variables(self, node: Node) -> Iterator[Variable]:
         loops = [*node.loops, node.step.loop] if node.step.loop else list(node.loops)
-        for variable in node.step.variables():
+        watched = self.study.signals and node.id in self.pages
+        counted = (Variable(f"{node.id}__{n}", "signal", text) for n, text in SIGNALS.items())
+        for variable in (*node.step.variables(), *(counted if watched else ())):
             name = variable.name.replace("{id}", node.id)
             if variable.kind == "result" and node.step.per != "player":
                 name = f"{node.step.per}__{name}"

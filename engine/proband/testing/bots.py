@@ -38,6 +38,10 @@ class Report:
     statuses: Counter[str] = field(default_factory=Counter)
     unreached: list[str] = field(default_factory=list)
     payments: list[Decimal] = field(default_factory=list)
+    arms: dict[str, dict[str, tuple[int, int]]] = field(default_factory=dict)
+    """By Assign and arm, how many places were given, and how many of those are still held."""
+    faults: Counter[str] = field(default_factory=Counter)
+    session: str = ""
 
     def add_problem(self, problem: object) -> None:
         if str(problem) not in self.problems:
@@ -52,6 +56,9 @@ class Report:
                     reached.add(event.step)
                 elif event.kind == Kind.PARKED:
                     self.add_problem(event.payload["error"])
+            self.session = session
+            for step, arm, given, kept in tx.roster.places(session):
+                self.arms.setdefault(step.removeprefix("assign_"), {})[arm] = given, kept
             people = [player for player in tx.state.players(session) if player.kind == "human"]
             try:
                 run_report(engine.turn(tx, session))

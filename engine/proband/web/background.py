@@ -18,7 +18,9 @@ _JOBS_AT_ONCE = 256
 
 
 class Background:
-    def __init__(self, tasks: Tasks) -> None:
+    def __init__(self, tasks: Tasks, real_time: bool = True) -> None:
+        """Without `real_time`, someone else moves the engine's clock, and a jump is no outage."""
+        self._real_time = real_time
         self._tasks = tasks
         self._engine = engine = tasks.engine
         self._ticker = Ticker(engine)
@@ -32,11 +34,12 @@ class Background:
         while True:
             pause = 1.0
             try:
-                self._ticker.beat()
+                if self._real_time:
+                    self._ticker.beat()
                 fired = self._ticker.tick()
                 has_jobs = any(plan.interactive for plan in self._engine.plans.values())
                 started = has_jobs and self._start_jobs()
-                pause = 0.005 if fired or started else _TICK_SECONDS
+                pause = 0.005 if fired or started or not self._real_time else _TICK_SECONDS
             except Unavailable as error:
                 log.error("%s", error)
             except Exception:

@@ -2,6 +2,7 @@
 
 import { secondsLeft } from "./clock.js";
 import { form, isOurs, notify, screen, swap } from "./screen.js";
+import * as signals from "./signals.js";
 import { forgetFiles } from "./widgets.js";
 
 const TYPING_MS = 700;
@@ -44,6 +45,7 @@ export function begin(reloaded) {
 }
 
 function restore(kept) {
+  signals.begin(kept.get("_signals") ?? undefined);
   const seen = new Map();
   for (const control of form().querySelectorAll("input[name], select[name], textarea[name]")) {
     const values = kept.getAll(control.name);

@@ -2,6 +2,7 @@
 
 import * as actions from "./actions.js";
 import * as drafts from "./drafts.js";
+import * as signals from "./signals.js";
 import * as watch from "./watch.js";
 import * as widgets from "./widgets.js";
 import { form, isOurs, notify, screen, swap } from "./screen.js";
@@ -49,6 +50,7 @@ function arrive() {
   call = screen().dataset.call;
   document.documentElement.lang = screen().lang;
   document.documentElement.dir = screen().dir;
+  signals.begin();
   drafts.begin(first);
   if (!first) {
     window.scrollTo(0, 0);

@@ -10,6 +10,7 @@ from proband.runtime.admin.orders import Impossible, Order
 from proband.runtime.scene import Scene
 from proband.runtime.turn import NOWHERE, Turn
 from proband.store import codec
+from proband.store.events import Run
 from proband.study.errors import did_you_mean
 from proband.study.units import Player, Session, Unit
 from proband.study.view import ActionView
@@ -65,18 +66,24 @@ def press(turn: Turn, token: str, order: Order) -> None:
     if checked.errors:
         raise Impossible("\n".join(f"{name}: {text}" for name, text in checked.errors.items()))
     answers = {name: checked.answers.get(name) for name in form.fields}
+    perform(turn, token, order.key or secrets.token_hex(8), answers)
+    turn.touched |= dict.fromkeys(p.key for p in turn.tx.state.active(turn.session.name) if p.pool)
+
+
+def perform(turn: Turn, token: str, key: str, answers: dict[str, Any]) -> None:
+    action = turn.plan.study.actions[token.partition(".")[0]]
+    item = action.rows(_voice(turn))[token]
     # Each press draws anew, and yet by the session's seed alone.
     presses = turn.tx.groups.count_acts(turn.session.name, 0, "_action")
-    key, personal = order.key or secrets.token_hex(8), any(f.personal for f in action.fields)
+    personal = any(field.personal for field in action.fields)
     details = {"action": token, "values": codec.encode(answers)}
-    steering.announce(turn, "action", key, None, personal, **details)
-    if rows[token] is not UNSET:
-        answers["item"] = rows[token]
+    answers = answers if item is UNSET else answers | {"item": item}
     scene = Scene(turn, 0, NOWHERE, writable=True, salt=presses)
-    with action.blamed():
-        refusal = action.perform(cast(Player, Session(scene)), Session(scene), answers)
-        if not refusal:
-            scene.finish()
+    with turn.running(Run.BUTTON, NOWHERE):
+        steering.announce(turn, "action", key, None, personal, **details)
+        with action.blamed():
+            refusal = action.perform(cast(Player, Session(scene)), Session(scene), answers)
+            if not refusal:
+                scene.finish()
     if refusal:
         raise Impossible(refusal)
-    turn.touched |= dict.fromkeys(p.key for p in turn.tx.state.active(turn.session.name) if p.pool)

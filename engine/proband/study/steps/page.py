@@ -26,6 +26,13 @@ from proband.study.units import Unit
 from proband.study.view import ActionView, Fragment, Prose, Question, Typed, View
 from proband.study.voice import UNSET, Label, Spec, Unset, Voice, is_function
 
+SIGNALS = {
+    "keys": "Keystrokes on the page",
+    "pasted": "Characters pasted on the page",
+    "switches": "Switches to another tab or window from the page",
+}
+"""What a study with signals=True counts, by the ending of its variable."""
+
 _PLACED = re.compile(r"(?:<p>)?<!--field:(\w+)-->(?:</p>)?")
 
 

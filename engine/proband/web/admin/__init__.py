@@ -2,7 +2,7 @@
 
 from flask import Flask
 
-from proband.web.admin import data, guard, monitor, participant, results, rooms, sessions
+from proband.web.admin import data, erasing, guard, monitor, participant, results, rooms, sessions, versions
 from proband.web.admin.replies import explain, prepare
 
 __all__ = ["explain", "register"]
@@ -11,5 +11,5 @@ __all__ = ["explain", "register"]
 def register(app: Flask) -> None:
     prepare(app.extensions["proband"].admin)
     app.before_request(guard.check)
-    for module in (guard, sessions, monitor, participant, results, data, rooms):
+    for module in (guard, sessions, monitor, participant, results, data, versions, erasing, rooms):
         app.register_blueprint(module.routes, url_prefix="/admin")

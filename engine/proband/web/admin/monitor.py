@@ -52,11 +52,14 @@ def show(name: str) -> str:
         total, players = look.tx.roster.find(name, query, (number - 1) * _ROWS, _ROWS)
         stops = {stop.step: stop for stop in look.tx.roster.stops(name)}
         order = [step.id for step in look.codebook.steps]
+        watched = any(variable.kind == "signal" for variable in look.codebook.variables)
         return look.page(
             "monitor.html",
             statuses=look.tx.state.statuses(name),
             stops=[stops[step] for step in dict.fromkeys([*order, *stops]) if step in stops],
             gates={s.id for s in look.codebook.steps if s.kind in ("wait", "match", "call")},
+            watched=watched,
+            flagged=watched and look.tx.roster.find(name, Query(state="flagged"), 0, 0)[0],
             jams=jams,
             blocking=blocking,
             failures=trouble.failures(look.tx, name),

@@ -1,5 +1,6 @@
 """How the admin's routes read, write and answer."""
 
+from proband.runtime import signals
 import secrets
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -75,6 +76,7 @@ def prepare(theme: Theme) -> None:
         {
             "to": to,
             "links": links,
+            "signals": signals.FLAGS,
             "unconnected": ledger.unconnected,
             "charts": charts,
             "request": request,

@@ -30,6 +30,8 @@ _SENTENCES = {
     Kind.ADJUSTED: "Payment changed by {amount}",
     Kind.PROMPTED: "Asked {model}: {outcome}",
     Kind.INTERVENED: "Intervention: {deed}",
+    Kind.FLAGGED: "Raised the signal {flag} at {at}",
+    Kind.ERASED: "Their data were erased",
 }
 _SETS = {
     Source.SUBMITTED: "Answered",
@@ -67,6 +69,8 @@ def entries(events: Iterable[Event], withheld: Collection[str], personal: bool) 
         sentence = _SENTENCES.get(Kind(event.kind))
         if event.kind == Kind.SET:
             sentence = _SETS.get(payload.get("source", ""))
+        elif event.erased and event.kind == Kind.SEATED:
+            sentence = "Took a seat"
         elif event.kind == Kind.LEFT and payload["timed_out"]:
             sentence = "Time ran out on {at}"
         elif event.kind == Kind.HOLD_SET and payload["page"] is not None:
@@ -77,6 +81,7 @@ def entries(events: Iterable[Event], withheld: Collection[str], personal: bool) 
                 (name, "(personal)" if hide or name in withheld else text[:_LONGEST])
                 for name, text in _details(event)
             ]
+            details += [("erased", ", ".join(payload["erased"]))] if payload.get("erased") else []
             yield Entry(event, sentence.format_map(_Blanks(payload, at=at)), details)
 
 

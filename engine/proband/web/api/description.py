@@ -55,7 +55,8 @@ _PARTICIPANT = {
     **dict.fromkeys(["number", "visit"], _WHOLE),
     **dict.fromkeys(["label", "seat", "agent", "role", "code"], _MAYBE_TEXT),
     **dict.fromkeys(["kind", "status", "step"], _TEXT),
-    **dict.fromkeys(["gone", "held", "parked"], _FLAG),
+    **dict.fromkeys(["gone", "held", "parked", "erased"], _FLAG),
+    "flags": _a("array", "The signals that they have raised", items=_TEXT),
     "scope": _SCOPE,
     "since": _TIME,
     "group": _a("integer null"),
@@ -113,6 +114,7 @@ SCHEMAS: dict[str, Schema] = {
     "SessionChange": _taking(**_STEERED),
     "NewParticipant": _taking(label=_TEXT),
     "NewInvitations": _taking("labels", labels=_TEXTS),
+    "Erasure": _taking("confirm", confirm=_a("string", "The session's name once more")),
     "Press": _taking(answers=_a("object"), item={"description": "The row, if the action has each"}),
     "Intervention": _taking(
         "deed",
@@ -196,6 +198,12 @@ _PATHS: dict[str, Schema] = {
     },
     f"{_PERSON}/interventions": {
         "post": _operation("Intervene", "LinkedParticipant", "Intervention", once=True)
+    },
+    f"{_PERSON}/erasure": {
+        "post": _operation("Erase their data for good", "LinkedParticipant", "Erasure")
+    },
+    f"{_SESSION}/erasure": {
+        "post": _operation("Erase all labels and personal fields for good", "Session", "Erasure")
     },
     _SESSION + "/actions/{action}": {
         "post": _operation("Press one of the study's own buttons", "Session", "Press", once=True)

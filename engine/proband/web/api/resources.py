@@ -74,6 +74,8 @@ def participant(player: PlayerState, rates: Rates) -> dict[str, Any]:
         "gone": player.active and player.gone,
         "held": player.held,
         "parked": player.parked is not None,
+        "erased": bool(player.erased),
+        "flags": player.flags.split(),
         "group": player.group,
         "role": player.role,
         "code": player.code,

@@ -1,5 +1,6 @@
 """The API's routes. `description` says what each takes and gives."""
 
+from proband.audit import erasure
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from typing import Any
@@ -155,6 +156,15 @@ def intervene(session: str, participant: int) -> Response:
     if outcome.refused:
         raise outcome.refused[participant]
     return show_participant(session, participant)
+
+
+@routes.post("/sessions/<session>/erasure")
+@routes.post(f"{_PARTICIPANT}/erasure")
+def erase(session: str, participant: int | None = None) -> Response:
+    if body("Erasure")["confirm"] != session:
+        raise ProbandError("confirm is not this session's name. Nothing was erased.")
+    erasure.erase(site().engine.db, session, participant, site().engine.clock)
+    return show_session(session) if participant is None else show_participant(session, participant)
 
 
 @routes.post("/sessions/<session>/actions/<action>")

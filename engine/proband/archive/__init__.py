@@ -1,0 +1,1 @@
+"""A session as one zip for a journal."""

@@ -1,0 +1,1 @@
+"""Work on a whole log: checking it, and erasing from it."""

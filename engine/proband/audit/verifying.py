@@ -1,0 +1,26 @@
+"""Checks a session: its state against its log, and its log against its study's code."""
+
+from proband.audit.findings import Findings
+from proband.audit.rebuilding import check_state
+from proband.audit.replay import replay
+from proband.audit.sources import Code
+from proband.store.state import SessionState
+from proband.store.transaction import Transaction
+
+
+def verify(tx: Transaction, session: SessionState, code: Code | None, findings: Findings) -> None:
+    """Without `code`, nothing is run."""
+    if code is None:
+        check_state(tx, session.name, findings)
+        return
+    with code.plans(tx, session) as plan_of:
+        plan = plan_of(session.versions[-1])
+        others = [version for version in dict.fromkeys(session.versions) if version != plan.version]
+        if others and not code.stored:
+            findings.notes.append(
+                f"{plan.folder} is version {plan.version}, and the session ran {', '.join(others)}"
+                f"{' as well' * (plan.version in session.versions)}. "
+                "--run-stored-source replays each with its own code."
+            )
+        if check_state(tx, session.name, findings):
+            replay(tx, session.name, plan_of, findings)

@@ -1,0 +1,42 @@
+"""What several commands write."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+from proband.study.errors import ProbandError
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def need_other_file(output: Path | None, db: str) -> None:
+    if output and str(output.resolve()).removesuffix("-wal") == str(Path(db).resolve()):
+        raise ProbandError(f"{output} is the database itself.\nChoose another file.")
+
+
+@contextmanager
+def whole_or_nothing(path: Path | None) -> Iterator[IO[bytes]]:
+    """A file that gets its name only once it is complete."""
+    if path is None:
+        yield sys.stdout.buffer
+        return
+    # A device or a pipe cannot be replaced.
+    part = path if path.exists() and not path.is_file() else Path(f"{path}.{os.getpid()}.part")
+    try:
+        with part.open("wb") as file:
+            yield file
+        if part != path:
+            part.replace(path)
+    except OSError as error:
+        raise ProbandError(
+            f"{path} was not written: {error.strerror}.\n"
+            "Check that the folder exists and has room, and that no program has the file open."
+        ) from None
+    finally:
+        if part != path:
+            part.unlink(missing_ok=True)

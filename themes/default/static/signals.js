@@ -1,0 +1,34 @@
+// Counts keystrokes, pasted characters and switches to other tabs, if the study asks for that.
+// Neither the keys nor the text are looked at.
+
+import { form } from "./screen.js";
+
+let counts = null;
+
+export function begin(soFar = form()?.dataset.signals) {
+  const [keys, pasted, switches] = soFar?.split(" ").map(Number) ?? [];
+  counts = keys === undefined ? null : { keys, pasted, switches };
+}
+
+function add(what, amount, event) {
+  if (counts && event.isTrusted) counts[what] += amount;
+}
+
+// A phone's keyboard sends no reliable key events, so it is edits that are counted.
+document.addEventListener("input", (event) => {
+  if (event.inputType && !/^insertFrom(Paste|Drop)/.test(event.inputType)) add("keys", 1, event);
+});
+
+for (const type of ["paste", "drop"]) {
+  document.addEventListener(type, (event) => {
+    const text = (event.clipboardData ?? event.dataTransfer)?.getData("text") ?? "";
+    if (event.target.matches?.("input, textarea")) add("pasted", text.length, event);
+  });
+}
+
+// Going to another window leaves the page visible, so it is the focus that is followed.
+addEventListener("blur", (event) => add("switches", 1, event));
+
+document.addEventListener("formdata", ({ target, formData }) => {
+  if (counts && target === form()) formData.set("_signals", Object.values(counts).join(" "));
+});
