@@ -3,7 +3,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import admin, builder, models, release, turns, waiting
+from benchmarks import admin, builder, models, release, turns, verify, waiting
 
 BENCHMARKS = {
     "turns": turns.run,
@@ -11,6 +11,7 @@ BENCHMARKS = {
     "waiting": waiting.run,
     "admin": admin.run,
     "models": models.run,
+    "verify": verify.run,
     "builder": builder.run,
 }
 

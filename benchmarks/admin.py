@@ -1,7 +1,6 @@
 """The monitor and the wide CSV of a large session, while others take part."""
 
 import os
-import random
 import threading
 import time
 from collections.abc import Iterator
@@ -13,13 +12,8 @@ from urllib.parse import urlencode
 
 import psutil
 
-from benchmarks import meter, turns
+from benchmarks import crowding, meter, turns
 from benchmarks.client import FORM, Client
-from proband.runtime import entry, sessions
-from proband.runtime.engine import Engine
-from proband.runtime.pages import Sent, Visit
-from proband.store.database import open_database
-from proband.study.loading import load
 from proband.testing.served import Server, served
 
 FINISHED = 10_000
@@ -29,7 +23,7 @@ _SESSION = f"/admin/sessions/{turns.STUDY.name}"
 
 
 def run(db: Path) -> Iterator[tuple[str, str]]:
-    fill(db)
+    crowding.fill(db, FINISHED)
     os.environ["PROBAND_ADMIN_PASSWORD"] = password = os.urandom(8).hex()
     with served([turns.STUDY, "--db", db]) as server, closing(Client(server.url)) as admin:
         cookie = _log_in(admin, password)
@@ -67,29 +61,6 @@ def run(db: Path) -> Iterator[tuple[str, str]]:
     yield "Page turns during the export", f"{len(during) / seconds:.0f} a second, p99 {p99:.0f} ms"
     yield "Results page", f"{results:.1f} s"
     yield "Slowest page turn throughout", f"{1000 * max(took for _, took in times):.0f} ms"
-
-
-def fill(db: Path) -> None:
-    """Through the real runtime, but without HTTP and with few commits."""
-    plan, rng = load(turns.STUDY), random.Random(1)
-    with closing(open_database(str(db))) as database:
-        with database.write() as tx:
-            sessions.open_session(tx, plan, time.time(), sessions.Opening(plan.name))
-        now = [time.time()]
-        engine = Engine(database, [plan], lambda: now[0])
-        for _ in range(FINISHED // 500):
-            with database.write() as tx:
-                for _ in range(500):
-                    label = f"{rng.getrandbits(96):024x}"
-                    arrival = entry.Arrival({"PROLIFIC_PID": label})
-                    number = entry.admit(engine.turn(tx, plan.name), arrival, label)
-                    for page in range(1, 11):
-                        now[0] += rng.random() / 1000
-                        turn = engine.turn(tx, plan.name)
-                        visit = Visit(turn, turn.player(number))
-                        answers = turns.answers(page, f"word{rng.randrange(10**6)}")
-                        typed = {name: [str(value)] for name, value in answers.items()}
-                        visit.submit(Sent(visit.player.visit, typed))
 
 
 def _log_in(admin: Client, password: str) -> dict[str, str]:

@@ -24,4 +24,7 @@ def run(db: Path) -> Iterator[tuple[str, str]]:
         raise RuntimeError(said)
     yield f"{PARTICIPANTS:,} participants", " ".join(said.split())
     yield "The whole command", f"{time.perf_counter() - began:.1f} s"
-    yield "Its peak memory", f"{usage.ru_maxrss / (1e6 if sys.platform == 'darwin' else 1e3):.0f} MB"
+    yield (
+        "Its peak memory",
+        f"{usage.ru_maxrss / (1e6 if sys.platform == 'darwin' else 1e3):.0f} MB",
+    )

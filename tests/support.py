@@ -24,6 +24,7 @@ from proband.runtime.entry import Arrival
 from proband.runtime.ticker import Ticker
 from proband.store.database import open_database
 from proband.study.loading import load
+from proband.study.plan import Plan
 from proband.testing import Sandbox, bots
 from proband.web.admin import passwords
 from proband.web.app import create_app
@@ -63,7 +64,7 @@ class Site:
         self.path = str(folder / "test.db")
         self.now = time.time()
         self.errors = []
-        self.plan = load(study)
+        self.plan = study if isinstance(study, Plan) else load(study)
         self.db = open_database(self.path)
         with self.db.write() as tx:
             opening = sessions.Opening("s", **{"seed": 1, **session})
@@ -195,9 +196,9 @@ def replayed(db, session, plan):
     return [str(difference) for difference in found], findings
 
 
-def run(*arguments, code=0):
+def run(*arguments, code=0, input=None):
     """The `proband` command."""
-    result = CliRunner().invoke(main, [str(argument) for argument in arguments])
+    result = CliRunner().invoke(main, [str(argument) for argument in arguments], input=input)
     assert result.exit_code == code, (result.output, result.exception)
     return result
 

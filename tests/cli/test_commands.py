@@ -102,6 +102,8 @@ def eventually(url, text):
             page = urllib.request.urlopen(url).read().decode()
         except urllib.error.HTTPError as error:
             page = error.read().decode()
+        except ConnectionError:
+            page = ""  # A reload stops the old server at once.
         if text in page:
             return True
         time.sleep(0.1)

@@ -49,8 +49,11 @@ def test_every_reply_fits_its_description(site):
         "Intervention": {"deed": "message", "text": "Hello"},
         "Press": {"answers": {"text": "Fire alarm"}},
         "NewInvitations": {"labels": ["b"]},
+        "Erasure": {"confirm": "s"},
     }
     for method, path in sorted(operations(spec), reverse=True):
+        if path == "/sessions/{session}/erasure":
+            site.intervene(2, "remove")
         operation = spec["paths"][path][method.lower()]
         takes = re.search(r"schemas/(\w+)", str(operation.get("requestBody")))
         status, reply = min(operation["responses"].items())

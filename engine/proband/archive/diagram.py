@@ -38,7 +38,8 @@ class _Box:
 
 def diagram(plan: Plan, reached: Mapping[str, int]) -> str:
     """`reached` says how many came to each step."""
-    flow = _column(plan.root.branches[0], plan, reached)
+    *own, closing = plan.root.branches[0]
+    flow = _column(own if own and own[-1].step.kind == "end" else [*own, closing], plan, reached)
     early = [node for node in plan.root.branches[1] if reached.get(node.id)]
     aside = [_stack([_text(["Ended early"]), _step(node, plan, reached)], 0) for node in early]
     whole = _row([flow, _stack(aside, _GAP)] if aside else [flow])
@@ -64,8 +65,9 @@ def _step(node: Node, plan: Plan, reached: Mapping[str, int]) -> _Box:
 
 def _lines(node: Node, plan: Plan, reached: Mapping[str, int]) -> list[str]:
     step = node.step
-    name = step.loop or node.id.removeprefix(f"{step.kind}_")
-    lines = [f"{type(step).__name__}: {name}" if name != step.kind else type(step).__name__]
+    lines = [
+        ": ".join(filter(None, [type(step).__name__, step.loop or step.own_id() or step.stem()]))
+    ]
     if step.kind == "assign":
         lines.append(", ".join(next(iter(step.variables())).options or ()))
     elif step.kind == "shuffle":

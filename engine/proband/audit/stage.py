@@ -4,7 +4,7 @@ Its events have the logged numbers times SPACING. So an input that names an earl
 it, even where changed code has written more events or fewer.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from proband.audit.comparing import RESULTS
@@ -98,6 +98,24 @@ class _Facts(Facts):
         return super().records(session, unit, name)
 
 
+class _Params(Mapping[str, str]):
+    """Those that an erasure has left. Any other may have been there."""
+
+    def __init__(self, left: Mapping[str, str], stage: Stage) -> None:
+        self._left, self._stage = left, stage
+
+    def __getitem__(self, name: str) -> str:
+        self._stage.read_lost |= name not in self._left
+        return self._left[name]
+
+    def __iter__(self) -> Iterator[str]:
+        self._stage.read_lost = True
+        return iter(self._left)
+
+    def __len__(self) -> int:
+        return len([*iter(self)])
+
+
 class _State(State):
     def __init__(self, sql: Sql, stage: Stage) -> None:
         super().__init__(sql)
@@ -105,8 +123,9 @@ class _State(State):
 
         class Anonymous(PlayerState):
             def __getattribute__(self, name: str) -> Any:
-                stage.read_lost |= name in ("label", "params")
-                return super().__getattribute__(name)
+                value = super().__getattribute__(name)
+                stage.read_lost |= name == "label"
+                return _Params(value, stage) if name == "params" else value
 
         self._anonymous = Anonymous
 

@@ -94,6 +94,7 @@ class _Run:
         self._bots: list[_Bot] = []
         self._next_kill = rng.randint(1, count)
         self._confirmed: list[Move] = []
+        self._reloaded: set[str] = set()
 
     def play(self) -> None:
         self._rig.start()
@@ -181,6 +182,8 @@ class _Run:
             fault == "Backs" and not self._player(bot).back
         ):
             fault = ""
+        if not fault and move.at.step not in self._reloaded:
+            fault = "reloads"
         self.report.faults.update([fault] if fault else [])
         if fault == "Backs":
             self._send(wire.post(bot.token, move.sent, "back"))
@@ -209,6 +212,7 @@ class _Run:
 
     def _reload(self, bot: _Bot, move: Move) -> None:
         first, second = (_ONCE_ONLY.sub("", self._send(wire.look(bot.token))[0].text) for _ in "12")
+        self._reloaded.add(move.at.step)
         if first != second:
             page = self._plan.pages[move.at.step]
             self.report.add_problem(

@@ -2,7 +2,17 @@
 
 from flask import Flask
 
-from proband.web.admin import data, erasing, guard, monitor, participant, results, rooms, sessions, versions
+from proband.web.admin import (
+    data,
+    erasing,
+    guard,
+    monitor,
+    participant,
+    results,
+    rooms,
+    sessions,
+    versions,
+)
 from proband.web.admin.replies import explain, prepare
 
 __all__ = ["explain", "register"]

@@ -29,4 +29,6 @@ def erase(name: str, number: int | None = None) -> Response:
         raise ProbandError("That is not this session's name. Nothing was erased.")
     erasure.erase(site().engine.db, name, number, site().engine.clock)
     note = "Erased. Earlier backups, exports and archives still have the data."
-    return done(note, to("data.show" if number is None else "participant.show", name=name, number=number))
+    return done(
+        note, to("data.show" if number is None else "participant.show", name=name, number=number)
+    )

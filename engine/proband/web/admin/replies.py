@@ -1,6 +1,5 @@
 """How the admin's routes read, write and answer."""
 
-from proband.runtime import signals
 import secrets
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -13,6 +12,7 @@ from flask import Response, g, make_response, redirect, request, url_for
 from htmx_flask import request as htmx_request
 
 from proband.agents import ledger
+from proband.runtime import signals
 from proband.runtime.sessions import codebook_of, need_session
 from proband.runtime.turn import Turn
 from proband.store.events import Cause

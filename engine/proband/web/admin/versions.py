@@ -39,11 +39,14 @@ class _Period:
 @routes.get("/sessions/<name>/versions")
 def show(name: str) -> str:
     with looking(name) as look:
-        answerers, periods, before = look.tx.log.answerers(name), [], None
+        answerers, periods = look.tx.log.answerers(name), list[_Period]()
+        before: Mapping[str, SourceFile] = {}
         for event in look.tx.log.of_kinds(name, SESSION, Kind.ADOPTED):
             files = look.tx.versions.files(event.version)
-            changes = [] if before is None else list(_changes(before, files))
-            periods.append(_Period(event.version, event.time, answerers.get(event.version, []), changes))
+            changes = list(_changes(before, files)) if periods else []
+            periods.append(
+                _Period(event.version, event.time, answerers.get(event.version, []), changes)
+            )
             before = files
         seen, several = set[int](), set[int]()
         for numbers in answerers.values():
@@ -58,7 +61,9 @@ def _changes(old: Mapping[str, SourceFile], new: Mapping[str, SourceFile]) -> It
             yield _Change(path, "added" if path in new else "removed", [])
         elif old[path].digest != new[path].digest:
             before, after = _lines(path, old[path]), _lines(path, new[path])
-            lines = difflib.unified_diff(before, after, n=2, lineterm="") if before and after else ()
+            lines = (
+                difflib.unified_diff(before, after, n=2, lineterm="") if before and after else ()
+            )
             yield _Change(path, "changed", list(islice(lines, 2, _LINES)))
 
 

@@ -1,6 +1,5 @@
 """The API's routes. `description` says what each takes and gives."""
 
-from proband.audit import erasure
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 from flask import Blueprint, Response, jsonify, request
 
 from proband.agents.trial import try_settings
+from proband.audit import erasure
 from proband.export import lists
 from proband.export.formats.plain import as_json
 from proband.export.source import Snapshot

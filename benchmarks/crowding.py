@@ -1,0 +1,36 @@
+"""Fills a session of the survey with finished participants."""
+
+import random
+import time
+from contextlib import closing
+from pathlib import Path
+
+from benchmarks import turns
+from proband.runtime import entry, sessions
+from proband.runtime.engine import Engine
+from proband.runtime.pages import Sent, Visit
+from proband.store.database import open_database
+from proband.study.loading import load
+
+
+def fill(db: Path, count: int) -> None:
+    """Through the real runtime, but without HTTP and with few commits."""
+    plan, rng = load(turns.STUDY), random.Random(1)
+    with closing(open_database(str(db))) as database:
+        with database.write() as tx:
+            sessions.open_session(tx, plan, time.time(), sessions.Opening(plan.name))
+        now = [time.time()]
+        engine = Engine(database, [plan], lambda: now[0])
+        for _ in range(count // 500):
+            with database.write() as tx:
+                for _ in range(500):
+                    label = f"{rng.getrandbits(96):024x}"
+                    arrival = entry.Arrival({"PROLIFIC_PID": label})
+                    number = entry.admit(engine.turn(tx, plan.name), arrival, label)
+                    for page in range(1, 11):
+                        now[0] += rng.random() / 1000
+                        turn = engine.turn(tx, plan.name)
+                        visit = Visit(turn, turn.player(number))
+                        answers = turns.answers(page, f"word{rng.randrange(10**6)}")
+                        typed = {name: [str(value)] for name, value in answers.items()}
+                        visit.submit(Sent(visit.player.visit, typed))
