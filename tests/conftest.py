@@ -1,8 +1,13 @@
+from contextlib import closing
+
 import pytest
 from benchmarks.endpoint import Endpoint
 from hypothesis import HealthCheck, settings
 
+import backends
 from proband import Study
+from proband.store.database import open_database
+from proband.testing import sandbox
 from support import MODEL_KEY, Site
 
 settings.register_profile(
@@ -44,3 +49,37 @@ def site_of(tmp_path):
     yield make
     for site in made:
         site.db.close()
+
+
+def pytest_generate_tests(metafunc):
+    """The store's and the runtime's tests run on both databases."""
+    test = metafunc.definition
+    both = test.path.parent.name in ("store", "runtime") or test.get_closest_marker(
+        "both_databases"
+    )
+    if both and not test.get_closest_marker("own_database"):
+        postgres = pytest.param("postgres", marks=backends.needs_postgres)
+        metafunc.parametrize("backend", ["sqlite", postgres], indirect=True)
+
+
+@pytest.fixture(scope="session")
+def schemas():
+    with closing(backends.Schemas()) as made:
+        yield made
+
+
+@pytest.fixture(autouse=True)
+def backend(request, monkeypatch):
+    opened = []
+    if getattr(request, "param", None) == "postgres":
+        schemas = request.getfixturevalue("schemas")
+
+        def for_a_sandbox(_):
+            opened.append(open_database(schemas.location(which=len(opened))))
+            return opened[-1]
+
+        monkeypatch.setattr(backends, "current", schemas)
+        monkeypatch.setattr(sandbox, "open_database", for_a_sandbox)
+    yield backends.current
+    for db in opened:
+        db.close()

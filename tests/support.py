@@ -11,6 +11,7 @@ from pathlib import Path
 from axe_playwright_python.sync_playwright import Axe
 from click.testing import CliRunner
 
+import backends
 from proband import Study
 from proband.agents.endpoint import Caller
 from proband.agents.tasks import Tasks
@@ -61,7 +62,7 @@ class Site:
     """The Flask app on a real file, with a clock that the test moves and a server that restarts."""
 
     def __init__(self, folder, study, **session):
-        self.path = str(folder / "test.db")
+        self.path = backends.current.location(folder)
         self.now = time.time()
         self.errors = []
         self.plan = study if isinstance(study, Plan) else load(study)
@@ -106,7 +107,7 @@ class Site:
         ticker = Ticker(self.engine)
         self.now += seconds
         with self.db.write() as tx:
-            tx.presence.beat(self.plan.name, self.now)
+            tx.studies.beat(self.plan.name, self.now)
         while ticker.tick():
             pass
         while jobs := work.claim(self.engine, 1):

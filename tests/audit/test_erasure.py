@@ -2,9 +2,13 @@
 
 import io
 import json
+import random
+import re
 import threading
 import time
+import zipfile
 from contextlib import closing
+from operator import setitem
 from pathlib import Path
 
 import pytest
@@ -13,8 +17,10 @@ from benchmarks.client import Client
 import proband as p
 from proband import Do, Match, Page, Scripted, Text, Wait
 from proband.runtime import work
-from proband.store import sqlite
 from proband.store.database import open_database
+from proband.store.sqlite import database as sqlite
+from proband.study.loading import bundled
+from proband.testing import bots
 from proband.testing.served import served
 from support import assert_rebuilds, exported, prompt_of, replayed, run, write_study
 
@@ -52,6 +58,10 @@ def all_bytes(path):
 def planted_in(path, who):
     content = all_bytes(path)
     return [word for word in PLANTED if f"{who}{word}".encode() in content]
+
+
+def unnumbered(text):
+    return re.sub(r"\[erased [\d.]+]", "[erased]", text)
 
 
 def echo(request):
@@ -116,16 +126,17 @@ def test_nothing_of_a_person_is_left_in_the_files_of_a_running_server(tmp_path, 
     after = exported(db, "game")
     assert [row["payoff"] for row in after] == [row["payoff"] for row in before] == ["7"] * 3
     assert (after[0]["participant__erased"], after[0]["give"], after[1]["give"]) == ("1", "", "4")
-    assert json.loads(after[1]["group__names"]) == ["[erased]", "amyNICK", None]
+    assert json.loads(unnumbered(after[1]["group__names"])) == ["[erased]", "amyNICK", None]
     assert [row["pot"] for row in exported(db, "game", "records:rounds")] == ["7"]
-    assert [row["text"] for row in exported(db, "game", "records:chat")] == [
+    assert [unnumbered(row["text"]) for row in exported(db, "game", "records:chat")] == [
         "Hi, amyCHAT!",
+        "[erased]",
         "[erased]",
     ]
     assert {row["tokens_in"] for row in exported(db, "game", "transcripts")} == {"90"}
     assert [row["owner"] for row in exported(db, "game", "log") if row["kind"] == "erased"] == [""]
     said = run("verify", "game", "--db", db).output
-    assert "need what has been erased" in said and "wait_settle" in said
+    assert "needs what has been erased" in said and "wait_settle" in said
 
 
 def erase(site, number):
@@ -133,8 +144,9 @@ def erase(site, number):
 
 
 def test_a_call_to_a_model_that_is_under_way_is_logged_without_its_texts(site_of, endpoint):
-    quoting = Page("read", "{{ player.others[0].get('nick') }}", p.YesNo("ok"))
-    steps = Page("a", Text("nick")), Match(2, agents={2: "it"}), quoting
+    quoting = Page("read", "{{ group.host }}", p.YesNo("ok"))
+    copy = Do(lambda group: setitem(group, "host", group.players[0]["nick"]), per="group")
+    steps = Page("a", Text("nick")), Match(2, agents={2: "it"}), copy, quoting
     site = site_of(*steps, agents={"it": p.LLM()})
     site.join().post(nick="zedNICK")
     task = site.tasks.begin(*work.claim(site.engine, 1))
@@ -210,7 +222,7 @@ def test_what_others_wrote_themselves_stays_and_a_copy_that_they_picked_goes(sit
     tabs[1].post(best="zedCHAT walks in")
     erase(site, 1)
     row = site.table()[1]
-    assert (row["town"], row["town_again"], row["best"]) == (
+    assert (row["town"], row["town_again"], unnumbered(row["best"])) == (
         "Springfield",
         "Springfield",
         "[erased]",
@@ -277,3 +289,112 @@ def test_a_long_read_is_waited_for_or_else_named(site_of, monkeypatch):
         site.join().post(nick="amyNICK")
     again.join()
     assert planted_in(site.path, "zed") == [] and planted_in(site.path, "amy") == ["NICK"]
+
+
+@pytest.mark.parametrize(
+    "reading",
+    [
+        lambda other: other.get("give", 0),
+        lambda other: sum(filter(None, other.history("give"))),
+        lambda other: len(other.records("gifts")),
+    ],
+)
+def test_no_default_quietly_takes_the_place_of_an_erased_value(site_of, reading):
+    site = site_of(
+        *(Match(2), Page("a", p.Integer("give")), Do(lambda player: player.record("gifts", n=1))),
+        *(Wait(), Page("b"), Do(lambda player: player.pay(1 + reading(player.other)))),
+    )
+    zed, amy = site.join(), site.join()
+    zed.reload(), zed.post(give=9), amy.post(give=1)
+    erase(site, 1)
+    amy.post()
+    assert (site.table()[1]["status"], site.table()[1]["payoff"], site.errors) == (
+        "partner_left",
+        0,
+        [],
+    )
+    assert_rebuilds(site.db, "s", site.plan)
+
+
+@pytest.mark.parametrize("moves", range(2, 7))
+def test_the_bundled_dilemma_goes_on_or_ends_when_its_stand_in_lacks_values(site_of, moves):
+    site, rng = site_of(bundled()["repeated_dilemma"], session={"size": 2}), random.Random(1)
+    tokens = [site.join().token for _ in range(2)]
+    for turn in range(moves + 4):
+        if turn == moves:
+            erase(site, 1)
+        site.wait(3)
+        for token in tokens:
+            if move := bots.choose(site.engine, token, rng):
+                site.engine.submit(token, move.sent)
+    assert site.errors == [] and not site.engine.show(tokens[1]).player.parked
+
+
+def test_masks_keep_keys_apart_and_a_group_keeps_its_records(site_of):
+    def buy(player):
+        player.group.record("trades", buyer=player["nick"], price=10)
+
+    rate = p.Integer("close", each=lambda player: [other["nick"] for other in player.others])
+    site = site_of(Page("a", Text("nick")), Match(3), Do(buy), Page("b", rate))
+    tabs = [site.join() for _ in range(3)]
+    for tab, nick in zip(tabs, ("zedNICK", "zedSTORY", "Amy"), strict=True):
+        tab.post(nick=nick)
+    tabs[2].post(close__zedNICK=1, close__zedSTORY=7)
+    erase(site, 1), erase(site, 2)
+    assert [row["value"] for row in site.table("answers") if row["field"] == "close"] == [1, 7]
+    assert [row["price"] for row in site.table("records:trades")] == [10] * 3
+    assert planted_in(site.path, "zed") == []
+
+
+def test_a_judge_that_read_them_loses_its_prompt_and_its_verdict(site_of, endpoint):
+    def judge(player):
+        return p.LLM().ask(json.dumps([other["essay"] for other in player.session.players]))
+
+    site = site_of(Page("a", p.LongText("essay")), Page("b"), p.Call("verdict", judge))
+    site.join().post(essay='One "zedSTORY" line\n\nand  zedCHAT another')
+    endpoint.replies = ["I liked zedNICK best"]
+    amy = site.join()
+    amy.post(essay="Mine"), amy.post(), site.wait(0)
+    assert planted_in(site.path, "zed") == ["NICK", "STORY", "CHAT"]
+    erase(site, 1)
+    assert planted_in(site.path, "zed") == [] and site.table()[1]["essay"] == "Mine"
+
+
+def test_labels_and_personal_answers_go_wherever_code_has_put_them(tmp_path, site_of):
+    source = """
+        def announce(player):
+            player.session["news"] = f"Top: {player['name']} ({player.label})"
+            player.session["by"] = {**player.session.get("by", {}), player.label: player.number}
+
+        def order(player, mail, amount):
+            player.pay(amount)
+
+        labels = lambda player: [other.label for other in player.session.players]
+        study = Study(
+            "T",
+            Page("a", "Mark one.", Text("name", personal=True), Text("pasted_id"), Upload("cv")),
+            Do(announce),
+            Page(
+                "b", "{{ session.news }}", Choice("vote", options=labels),
+                Action("order", order, Text("mail", personal=True), Integer("amount")),
+                data=lambda player: player["name"].swapcase(),
+            ),
+        )
+    """
+    site = site_of(write_study(tmp_path / "s", source))
+    for label in ("zedLABEL", "zedPARAM"):
+        tab = site.join(f"label={label}")
+        tab.post(name="zedNICK", pasted_id=f"It is {label}", cv=(io.BytesIO(b"x"), "zedFILE.pdf"))
+        tab.post(_action="order", _key="a-single-use-key", mail="zedMAIL", amount=777)
+        tab.post(vote="zedLABEL")
+    run("archive", "s", "-o", tmp_path / "s.zip", "--db", site.path)
+    with zipfile.ZipFile(tmp_path / "s.zip") as archive:
+        assert [
+            n for n in archive.namelist() if re.search(b"(?i)zed[a-z]{4}", archive.read(n))
+        ] == []
+    site.api("POST", "erasure", {"confirm": "s"})
+    assert planted_in(site.path, "zed") == ["FILE"]
+    assert sorted(site.table()[0]["session__by"].values()) == [1, 2]
+    acted = [row["payload"] for row in site.table("log", personal=True) if row["kind"] == "acted"]
+    assert [payload["values"] for payload in acted] == [{"amount": 777}] * 2
+    assert_rebuilds(site.db, "s", site.plan)

@@ -81,6 +81,7 @@ def test_an_edit_that_changes_nothing_is_no_difference_in_any_folder(played, tmp
         ('p["give"] > 0', 'p["give"] < 0', ["was the page market, and is now the ending finished"]),
         ('how="random"', 'roles=["a", "b"], how="random"', ["what followed was the group "]),
         ("pot = sum(", "pot = 1 / 0 + sum(", ["ZeroDivisionError"]),
+        ("    actions=", "    point_value=2, actions=", ["point_value was 1, and is now 2"]),
         ('Page("give"', 'Page("other"', ['has no step "give"']),
     ],
 )

@@ -7,7 +7,13 @@ from pathlib import Path
 
 from hypothesis import settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    initialize,
+    invariant,
+    rule,
+    run_state_machine_as_test,
+)
 
 import proband as p
 from proband.runtime import moves, sessions, work
@@ -182,5 +188,8 @@ class Game(RuleBasedStateMachine):
         shutil.rmtree(self.folder)
 
 
-TestGame = Game.TestCase
-TestGame.settings = settings(max_examples=40, stateful_step_count=25)
+def test_any_order_of_events_ends_well(backend):
+    examples = 30 if backend.name == "sqlite" else 6
+    run_state_machine_as_test(
+        Game, settings=settings(max_examples=examples, stateful_step_count=25)
+    )

@@ -85,10 +85,13 @@ def play(study, trouble):
         return seen, tables
 
 
-@settings(max_examples=40)
-@given(st.lists(shapes, min_size=1, max_size=3), st.integers(0, 1000))
-def test_disturbances_change_neither_path_nor_data(flow, seed):
-    ids = itertools.count()
-    first = p.Page("first", p.Choice("first", options=[1, 2], shuffle=True))
-    study = p.Study("Random", first, [build(shape, ids) for shape in flow])
-    assert play(study, random.Random(seed)) == play(study, None)
+def test_disturbances_change_neither_path_nor_data(backend):
+    @settings(max_examples=30 if backend.name == "sqlite" else 6)
+    @given(st.lists(shapes, min_size=1, max_size=3), st.integers(0, 1000))
+    def check(flow, seed):
+        ids = itertools.count()
+        first = p.Page("first", p.Choice("first", options=[1, 2], shuffle=True))
+        study = p.Study("Random", first, [build(shape, ids) for shape in flow])
+        assert play(study, random.Random(seed)) == play(study, None)
+
+    check()

@@ -18,6 +18,8 @@ from hypothesis import strategies as st
 from proband import StudyError, register_type
 from proband.store.codec import from_text, to_text
 
+pytestmark = pytest.mark.own_database
+
 
 class Suit(enum.IntEnum):
     HEARTS = 1

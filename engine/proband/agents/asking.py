@@ -55,14 +55,16 @@ class AskingTask(CallTask):
 
     def conclude(self, turn: Turn, counts: bool) -> None:
         self._caller.unbooked.pop(self, None)
-        erased = turn.session.erasures != self._erasures  # A prompt may quote what has gone.
+        erased = turn.session.erasures != self._erasures  # It may quote what has gone.
         for payload in map(ledger.without_texts, self._entries) if erased else self._entries:
             turn.emit(Kind.PROMPTED, player_key(self.first or 0), self.job.at, payload, self.first)
         if self._overdrawn:
             ledger.stop_for_budget(turn, self._overdrawn)
         elif self._entries:
             ledger.note_trouble(turn, self._trouble)
-        if not self._unfinished:
+        if erased and counts:
+            turn.tx.jobs.put_off(self.job, turn.now)
+        elif not self._unfinished:
             super().conclude(turn, counts)
         elif counts:
             since = turn.player(self.first or 0).since

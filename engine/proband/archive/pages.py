@@ -28,7 +28,7 @@ from proband.web.theme import Theme
 MOST_VARIANTS = 64
 _STATIC = re.compile(r"""\.\./static/[^/"']+/[^/"']+/([^"'()\s?#]+)""")
 _OF_THE_MOMENT = re.compile(
-    r""" data-(state|visit|left|poll)="[^"]*"|<input type="hidden" name="_[^>]*>"""
+    r""" data-(state|visit|left|poll|data)="[^"]*"|<input type="hidden" name="_[^>]*>"""
 )
 
 

@@ -24,6 +24,8 @@ _LITTER = ("__MACOSX", ".DS_Store", "Thumbs.db")
 
 @contextmanager
 def opened(path: Path, findings: Findings) -> Iterator[tuple[Transaction, SessionState]]:
+    if not path.is_file():
+        raise ProbandError(f"There is no file {path}.\nName a session, or an archive's zip file.")
     with tempfile.TemporaryDirectory() as scratch:
         database = Path(scratch, contents.DATABASE)
         try:

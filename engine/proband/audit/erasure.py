@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from itertools import takewhile
 
-from proband.audit.redaction import OnePerson, Personal
+from proband.audit.person import OnePerson
+from proband.audit.personal import Personal
 from proband.export.pace import Pace
 from proband.runtime.admin.interventions import need_player
 from proband.runtime.admin.orders import Impossible

@@ -1,10 +1,13 @@
 """Finds what someone wrote in stored values, and masks it there."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
+from proband.runtime.veiling import spellings
 from proband.store.events import ERASED
 from proband.store.state import SessionState
 from proband.store.transaction import Transaction
@@ -12,7 +15,7 @@ from proband.study.encodings import decode
 from proband.study.errors import StudyError, Where
 
 LONG = 8
-"""From this length on, the same text elsewhere is taken for a copy wherever it stands."""
+"""From this length on, a text within another is taken for a copy wherever it stands."""
 _SHORTEST = 3
 _SHORTEST_NUMBER = 5
 _CONTAINERS = {"tuple", "set", "frozenset", "deque", "counter", "ordered", "default", "dict"}
@@ -34,8 +37,11 @@ def texts_in(data: Any) -> Iterator[str]:
             yield from texts_in(part)
 
 
-def with_texts(data: Any, change: Callable[[str], str], keys: bool = True) -> Any:
-    """A value in stored form, with each of its texts changed."""
+Mask = Callable[[str], str]
+
+
+def with_texts(data: Any, change: Mask, keys: Mask) -> Any:
+    """A value in stored form, with each of its texts and keys changed."""
     if isinstance(data, str):
         return change(data)
     if isinstance(data, list):
@@ -44,40 +50,95 @@ def with_texts(data: Any, change: Callable[[str], str], keys: bool = True) -> An
         return data
     if "$" in data:
         return data | {"v": with_texts(data["v"], change, keys)} if _holds_texts(data) else data
-    return {change(k) if keys else k: with_texts(part, change, keys) for k, part in data.items()}
+    return {keys(k): with_texts(part, change, keys) for k, part in data.items()}
 
 
-def is_telling(text: str) -> bool:
-    """Whether a text is too long to come up by chance in whatever code computes."""
-    return len(text) >= (_SHORTEST if any(map(str.isalpha, text)) else _SHORTEST_NUMBER)
+class Wording:
+    """The author's own texts, such as options. They are nobody's data."""
+
+    def __init__(self, tx: Transaction, session: SessionState) -> None:
+        parts = [session.settings, session.design or ""]
+        for version in set(session.versions):
+            book = tx.versions.codebook(version)
+            parts += [step.id for step in book.steps]
+            parts += [key for keys in book.passes.values() for key in keys or ()]
+            parts += [key for v in book.variables for key in (*(v.options or ()), *(v.rows or ()))]
+            for path, file in tx.versions.files(version).items():
+                if file.content and not path.startswith("static/"):
+                    with suppress(StudyError):  # A workbook. The codebook has its keys.
+                        parts.append(decode(file.content, Where(path)))
+        self._text = "\n".join(["", *parts, ""])
+        self._values = {piece.strip() for piece in re.split(r"""["',;\t\n]""", self._text)}
+        self.has = lru_cache(maxsize=50_000)(lambda text: text in self._text or _is_mask(text))
+        """Whether a text stands anywhere in it."""
+
+    def has_value(self, text: str) -> bool:
+        """Whether it stands there by itself, as in quotation marks or a table's cell."""
+        return text in self._values or (len(text) >= LONG and self.has(text))
 
 
 class Quotes:
-    def __init__(self, texts: Iterable[str]) -> None:
-        self.texts = sorted(set(filter(is_telling, texts)), key=len, reverse=True)
+    """Texts to be masked. Each has a mask of its own, so that keys stay apart."""
 
-    def mask(self, text: str) -> str:
-        """A short one counts only as a word of its own."""
-        for quote in self.texts:
-            if quote in text:
-                alone = rf"(?<![\w\[]){re.escape(quote)}(?![\w\]])"
-                text = re.sub(alone if len(quote) < LONG else re.escape(quote), ERASED, text)
-        return text
+    def __init__(self, wording: Wording, erasure: int) -> None:
+        self._wording, self._erasure = wording, erasure
+        self._masks: dict[str, str] = {}
+        self._whole: set[str] = set()
+        self._by_start = defaultdict[str, set[str]](set)
+
+    def add(self, text: str) -> set[str]:
+        """Gives the spellings by which it will be found."""
+        text, wording = text.strip(), self._wording
+        if len(text) < _SHORTEST or wording.has_value(text):
+            return set()
+        self._whole.add(text)
+        lines = (" ".join(line.split()) for line in text.splitlines())
+        plain = {text, *(line for line in lines if len(line) >= LONG)}
+        found = {
+            spelling
+            for one in plain
+            if _is_telling(one) and not wording.has(one)
+            for spelling in spellings(one)
+        }
+        for spelling in found:
+            self._by_start[spelling[: LONG if len(spelling) >= LONG else _SHORTEST]].add(spelling)
+        return found
+
+    def replacement(self, text: str) -> str:
+        return self._masks.setdefault(text, f"[erased {self._erasure}.{len(self._masks) + 1}]")
+
+    def mask(self, text: str, short: Container[str] | None = None) -> str:
+        """Within a longer text, a short one counts only as a word, and only if it is in `short`."""
+        if text.strip() in self._whole:
+            return self.replacement(text)
+        parts, done = [], 0
+        for start in range(len(text) if self._by_start else 0):
+            if start >= done and (quote := self._at(text, start, short)):
+                parts += [text[done:start], self.replacement(quote)]
+                done = start + len(quote)
+        return "".join([*parts, text[done:]])
+
+    def _at(self, text: str, start: int, short: Container[str] | None) -> str | None:
+        for length in (LONG, _SHORTEST):
+            if quotes := self._by_start.get(text[start : start + length]):
+                for quote in sorted(quotes, key=len, reverse=True):
+                    end = start + len(quote)
+                    is_word = not (
+                        text[start - 1 : start].isalnum() or text[end : end + 1].isalnum()
+                    )
+                    counts = len(quote) >= LONG or (is_word and (short is None or quote in short))
+                    if counts and text.startswith(quote, start):
+                        return quote
+        return None
 
 
-def study_wording(tx: Transaction, session: SessionState) -> Callable[[str], bool]:
-    """Says whether a text is the author's, such as an option: then it is nobody's own."""
-    parts = [ERASED, session.settings, session.design or ""]
-    for version in set(session.versions):
-        codebook = tx.versions.codebook(version)
-        parts += [step.id for step in codebook.steps]
-        parts += [key for keys in codebook.passes.values() for key in keys or ()]
-        parts += [key for v in codebook.variables for key in (*(v.options or ()), *(v.rows or ()))]
-        for path, file in tx.versions.files(version).items():
-            if file.content and not path.startswith("static/"):
-                try:
-                    parts.append(decode(file.content, Where(path)))
-                except StudyError:
-                    continue  # A workbook. The codebook has its keys.
-    wording = "\n".join(parts)
-    return lru_cache(maxsize=50_000)(lambda text: text in wording)
+def _is_mask(text: str) -> bool:
+    return text.startswith(ERASED[:-1])
+
+
+def _is_telling(text: str) -> bool:
+    """A name may be found within other texts. A common word or a small number would be too."""
+    if len(text) >= LONG:
+        return True
+    is_common = text.isascii() and text.isalpha() and text.islower()
+    return not is_common if any(map(str.isalpha, text)) else len(text) >= _SHORTEST_NUMBER

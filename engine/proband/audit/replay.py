@@ -27,7 +27,7 @@ from proband.study.numbers import plain
 from proband.study.position import Position, parse_scope
 from proband.study.voice import UNSET
 
-ERASED = "they need what has been erased"
+ERASED = "it needs what has been erased or left out"
 FAILED = "the study's code failed there at the time"
 
 

@@ -1,9 +1,10 @@
 """Checks a session: its state against its log, and its log against its study's code."""
 
-from proband.audit.findings import Findings
+from proband.audit.findings import Difference, Findings
 from proband.audit.rebuilding import check_state
 from proband.audit.replay import replay
 from proband.audit.sources import Code
+from proband.runtime.sessions import codebook_of
 from proband.store.state import SessionState
 from proband.store.transaction import Transaction
 
@@ -22,5 +23,9 @@ def verify(tx: Transaction, session: SessionState, code: Code | None, findings: 
                 f"{' as well' * (plan.version in session.versions)}. "
                 "--run-stored-source replays each with its own code."
             )
+        old, new = (book.rates for book in (codebook_of(tx, session), plan.codebook))
+        for what in ("currency", "point_value", "show_up_fee"):
+            if (was := getattr(old, what)) != (now := getattr(new, what)):
+                findings.differ(Difference("Every payment", what, str(was), str(now)))
         if check_state(tx, session.name, findings):
             replay(tx, session.name, plan_of, findings)

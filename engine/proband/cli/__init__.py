@@ -44,5 +44,6 @@ for command in (
     keeping.archive,
     keeping.erase,
     keeping.backup,
+    keeping.copy,
 ):
     main.add_command(command)

@@ -17,8 +17,6 @@ from proband.cli import options, output
 from proband.study.errors import ProbandError
 
 if TYPE_CHECKING:
-    from collections import Counter
-
     from proband.study.plan import Plan
     from proband.testing.bots import Report
 
@@ -114,13 +112,12 @@ def test(
 
 
 def _tell(plan: "Plan", report: "Report") -> None:
-    def listed(counts: "Counter[str]") -> str:
-        return ", ".join(f"{number} {name}" for name, number in counts.most_common())
-
+    endings = ", ".join(f"{number} {status}" for status, number in report.statuses.most_common())
     bots = output.count(report.statuses.total(), "bot")
-    click.echo(f"{bots} made {output.count(len(report.moves), 'move')}: {listed(report.statuses)}.")
+    click.echo(f"{bots} made {output.count(len(report.moves), 'move')}: {endings}.")
     if report.faults:
-        click.echo(f"Faults: {listed(report.faults)}.")
+        faults = (f"{name} {number}" for name, number in report.faults.most_common())
+        click.echo(f"Faults: {', '.join(faults)}.")
     for step, arms in report.arms.items():
         shares = (f"{arm} {given} ({kept})" for arm, (given, kept) in sorted(arms.items()))
         click.echo(f"Arms of {step}, assigned (and kept): {', '.join(shares)}.")

@@ -1,4 +1,4 @@
-"""Commands that look after data: verify, archive, erase, backup."""
+"""Commands that look after data: verify, archive, erase, backup, copy."""
 
 import sys
 import time
@@ -158,16 +158,35 @@ def _number(tx: "Transaction", name: str, who: str) -> int:
 
 
 @click.command()
-@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@click.argument("file")
 @options.db
-def backup(file: Path, db: str) -> None:
+def backup(file: str, db: str) -> None:
     """Copy the whole database into a new file. This works while the server runs.
 
     To restore it, serve a copy of that file with --db.
     """
-    from proband.store.copying import copy, new_file
-    from proband.store.database import open_database
+    _copy(db, file)
 
-    with closing(open_database(db, create=False)) as source, new_file(file) as target:
-        events = copy(source, target)
-    click.echo(f"Wrote {file}, with {count(events, 'event')}.")
+
+@click.command()
+@click.argument("source")
+@click.argument("target")
+def copy(source: str, target: str) -> None:
+    """Copy a whole database, between SQLite and PostgreSQL too.
+
+    Each is a file or a postgresql:// URL. TARGET must be new or empty. Stop the server first, or
+    what is answered meanwhile stays behind.
+    """
+    _copy(source, target)
+
+
+def _copy(source: str, target: str) -> None:
+    from proband.store import copying
+    from proband.store.database import is_url, open_database
+
+    with (
+        closing(open_database(source, create=False)) as old,
+        closing(open_database(target)) if is_url(target) else copying.new_file(Path(target)) as new,
+    ):
+        events = copying.copy(old, new)
+    click.echo(f"Wrote {new.name if is_url(target) else target}, with {count(events, 'event')}.")

@@ -109,7 +109,7 @@ class Launch:
         elif not os.environ.get("PROBAND_ADMIN_PASSWORD"):
             click.echo("For a new password, start once with PROBAND_ADMIN_PASSWORD set to it.")
         kind = "Test data" if self.suffix else "Data"
-        click.echo(f"{kind} are saved in {self.db}. Press Ctrl-C to stop.")
+        click.echo(f"{kind} are saved in {db.name}. Press Ctrl-C to stop.")
 
     def _open_own_session(self, tx: Transaction, plan: Plan) -> None:
         defaults, now = plan.study.settings, time.time()

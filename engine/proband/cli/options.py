@@ -10,8 +10,8 @@ db = click.option(
     default="proband.db",
     show_default=True,
     show_envvar=True,
-    metavar="FILE",
-    help="The database.",
+    metavar="FILE|URL",
+    help="An SQLite file, or postgresql://...",
 )
 host = click.option(
     "--host", default="127.0.0.1", show_default=True, help="0.0.0.0 admits other machines."

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -17,6 +17,10 @@ def count(number: int, noun: str) -> str:
 def need_other_file(output: Path | None, db: str) -> None:
     if output and str(output.resolve()).removesuffix("-wal") == str(Path(db).resolve()):
         raise ProbandError(f"{output} is the database itself.\nChoose another file.")
+    if output and output.is_file():
+        with suppress(OSError), output.open("rb") as file:
+            if file.read(15) == b"SQLite format 3":
+                raise ProbandError(f"{output} is a database.\nChoose another file.")
 
 
 @contextmanager

@@ -67,8 +67,9 @@ def perform(
 
     def log() -> None:
         payload = {"action": action.name, "key": key, "values": codec.encode(logged)}
-        personal = any(field.personal for field in action.fields)
-        turn.emit(Kind.ACTED, shared._key, visit.at, payload, player.number, personal)
+        if personal := [field.name for field in action.fields if field.personal]:
+            payload["personal_values"] = personal
+        turn.emit(Kind.ACTED, shared._key, visit.at, payload, player.number, bool(personal))
 
     try:
         with turn.attempt(), turn.running(Run.ACTION, visit.at, player.number, token):

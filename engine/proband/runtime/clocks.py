@@ -3,7 +3,7 @@
 from proband.runtime import gates
 from proband.runtime.pages import Visit
 from proband.runtime.parking import Resume, park
-from proband.runtime.turn import Turn
+from proband.runtime.turn import Scribe, Turn
 from proband.runtime.walker import Walker
 from proband.store.events import Cause, Kind
 from proband.store.groups import Gate
@@ -63,25 +63,33 @@ def retire(turn: Turn, deadline: Deadline) -> None:
 
 def _was_out(turn: Turn) -> bool:
     """A simulation has a clock of its own, which knows no outages."""
-    served = turn.session.design is None
-    return served and return_lost_time(turn.tx, turn.plan, turn.now, OUTAGE_SECONDS)
+    return turn.session.design is None and return_lost_time(turn, OUTAGE_SECONDS)
 
 
-def return_lost_time(tx: Transaction, plan: Plan, now: float, tolerance: float) -> bool:
+def return_lost_time(scribe: Scribe, tolerance: float) -> bool:
     """Give running clocks the time for which no server ran, if that is above `tolerance`."""
-    pulse = tx.presence.pulse(plan.name)
-    if pulse is None or now - pulse <= tolerance:
+    tx, session, now = scribe.tx, scribe.session, scribe.now
+    pulse = tx.studies.pulse(session.study)
+    if pulse is None or now - pulse <= tolerance or session.paused is not None:
         return False
-    tx.presence.beat(plan.name, now)
-    returned = False
     # The pulse rests while no clock runs, so an outage begins no earlier than the oldest clock.
-    for name, oldest in tx.state.oldest_clocks(plan.name).items():
-        session = tx.state.session(name)
-        if session and now - max(pulse, oldest) > tolerance:
-            turn = Turn(tx, plan, session, now, Cause.SERVER)
-            turn.emit(Kind.TIME_RETURNED, SESSION, payload={"since": pulse})
-            returned = True
-    return returned
+    oldest = tx.state.oldest_clock(session.name)
+    if oldest is None or now - (since := max(pulse, oldest)) <= tolerance:
+        return False
+    Scribe(tx, session, now, Cause.SERVER).emit(
+        Kind.TIME_RETURNED, SESSION, payload={"since": since}
+    )
+    return True
+
+
+def end_outage(tx: Transaction, plan: Plan, now: float, tolerance: float) -> None:
+    """After a time in which no server may have run the study."""
+    for session in tx.state.sessions():
+        if session.runner == plan.name:
+            return_lost_time(Scribe(tx, session, now, Cause.SERVER), tolerance)
+    tx.studies.beat(plan.name, now)
+    # Nobody could show that they were there.
+    tx.presence.extend_all(plan.name, now + (plan.study.idle or 0))
 
 
 def _is_over(visit: Visit | None) -> bool:

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -19,7 +20,9 @@ from proband.runtime.turn import Turn
 from proband.runtime.watching import Crowds, Watch, watch
 from proband.store.database import Database
 from proband.store.events import Cause, Kind
-from proband.store.state import SessionState
+from proband.store.fence import OutOfReach, Reach, fenced
+from proband.store.sql import Unavailable
+from proband.store.state import PlayerState, SessionState
 from proband.store.tokens import is_veiled
 from proband.store.transaction import Transaction
 from proband.study.errors import ProbandError, StudyError
@@ -35,6 +38,10 @@ log = logging.getLogger("proband")
 
 def log_error(error: StudyError) -> None:
     log.error("\n".join([str(error), *getattr(error, "__notes__", ())]), exc_info=error.__cause__)
+
+
+class Outdated(Unavailable):
+    """A page that gets this tries again, and may then reach another server."""
 
 
 @dataclass(frozen=True)
@@ -100,8 +107,16 @@ class Engine:
 
     def join(self, name: str, arrival: Arrival) -> str:
         """Gives the participant's token."""
-        with self.writing(name) as turn:
-            return entry.enter(turn, arrival)
+
+        def enter(tx: Transaction, reach: Reach) -> tuple[Turn, str]:
+            session = sessions.need_session(tx, name)
+            with fenced(tx, session.name, None, reach) as inside:
+                turn = self._turn_to_write(inside, name, Cause.PARTICIPANT)
+                token = entry.enter(turn, arrival)
+                settle(turn)
+            return turn, token
+
+        return self._within_reach(enter, Reach.TALLIES)
 
     def show(self, token: str, refused: Refusal | None = None, present: bool = True) -> Screen:
         """Where the player is. Unless `present`, someone else is looking on their behalf."""
@@ -110,14 +125,9 @@ class Engine:
             token, present, lambda turn, n, seen: screen(turn, n, seen, refused, veiled)
         )
 
-    def watch(self, token: str, present: bool = True) -> tuple[str, Watch, int]:
-        """The player's session, what their page looks out for, and the log's last event so far."""
-        return self._look(
-            token,
-            present,
-            lambda turn, _, watch: (turn.session.name, watch, turn.tx.log.last()),
-            polling=True,
-        )
+    def watch(self, token: str, present: bool = True) -> tuple[str, Watch]:
+        """The player's session, and what their page looks out for."""
+        return self._look(token, present, lambda turn, _, seen: (turn.session.name, seen), True)
 
     def _look(
         self, token: str, present: bool, see: Callable[[Turn, int, Watch], T], polling: bool = False
@@ -133,10 +143,7 @@ class Engine:
                         return see(turn, number, watch(turn, player, self._crowds))
                 except StudyError as error:
                     failure = error
-            with self._acting(token, returned) as (turn, number):
-                now = turn.player(number)
-                if failure and now.active and not now.parked and now.visit == player.visit:
-                    park(turn, number, player.position, Resume.SHOW, failure)
+            self._act(token, partial(_park_if_still_there, player, failure), returned)
 
     def ping(self, token: str) -> None:
         """Note that the player has their page open."""
@@ -145,7 +152,7 @@ class Engine:
 
     def leave(self, token: str) -> None:
         """Note that the player has closed their page."""
-        with self.db.write() as tx:
+        with self.db.write(alone=False) as tx:
             turn, number = self._turn_of(tx, token, present=True)
             tx.presence.mark_away(turn.session.name, number, turn.now)
 
@@ -185,21 +192,45 @@ class Engine:
 
     @contextmanager
     def writing(self, name: str, cause: Cause = Cause.PARTICIPANT) -> Iterator[Turn]:
-        with self.db.write() as tx, self.settling(tx, name, cause) as turn:
+        with self.db.write(alone=False) as tx, self.settling(tx, name, cause) as turn:
             yield turn
         self.report(turn)
 
     @contextmanager
     def settling(self, tx: Transaction, name: str, cause: Cause) -> Iterator[Turn]:
         """A turn within a transaction that does more. Its caller must `report` it."""
+        tx.lock_session(name)
+        turn = self._turn_to_write(tx, name, cause)
+        yield turn
+        settle(turn)
+
+    def _turn_to_write(self, tx: Transaction, name: str, cause: Cause) -> Turn:
         turn = self.turn(tx, name, cause)
+        if turn.session.design is None:
+            self.need_current(tx, turn.plan)
         if turn.session.runner not in self.runners:
             raise ProbandError(f'"{name}" is a simulation.\nOnly proband simulate can change it.')
         # Putting an old session's affairs in order must not give it a newer codebook.
         if cause is not Cause.ADMIN or sessions.is_running(tx, turn.session):
             sessions.adopt(turn)
-        yield turn
-        settle(turn)
+        return turn
+
+    def need_current(self, tx: Transaction, plan: Plan) -> None:
+        if (version := tx.studies.version(plan.name)) not in (None, plan.version):
+            raise Outdated(
+                f'Another server has put version {version} of "{plan.name}" into the field. '
+                f"This one has {plan.version}, and writes nothing more of it.\n"
+                "Restart it with the new files."
+            )
+
+    def drop_outdated(self, tx: Transaction) -> None:
+        """Leave their clocks and jobs to the servers that have the current version."""
+        for name in self.runners:
+            try:
+                self.need_current(tx, self.plans[name])
+            except Outdated as error:
+                log.error("%s", error)
+                self.runners = [other for other in self.runners if other != name]
 
     @contextmanager
     def looking(self, token: str, present: bool = True) -> Iterator[tuple[Turn, int]]:
@@ -209,54 +240,93 @@ class Engine:
             yield turn, number
         self.report(turn)
 
-    @contextmanager
-    def _acting(
-        self, token: str, present: bool = True, urgent: bool = False
-    ) -> Iterator[tuple[Turn, int]]:
-        with self.db.write(urgent) as tx:
-            turn, number = self._turn_of(tx, token, present)
-            sessions.adopt(turn)
-            if present:
-                presence.mark_present(turn, number)
-            recovery.park_if_stranded(turn, number)
-            # A deadline that has passed comes first, whether or not a tick has seen it yet.
-            clocks.catch_up(turn, number)
-            yield turn, number
-            settle(turn)
-        self.report(turn)
+    def _within_reach(
+        self,
+        work: Callable[[Transaction, Reach], tuple[Turn, T]],
+        reach: Reach,
+        urgent: bool = False,
+    ) -> T:
+        """Make a turn with as narrow a lock as it turns out to need: see `fenced`."""
+        while True:
+            try:
+                with self.db.write(urgent, alone=False) as tx:
+                    turn, result = work(tx, reach)
+            except OutOfReach as crossed:
+                reach = crossed.needed
+            else:
+                self.report(turn)
+                return result
+
+    def _act(
+        self, token: str, deed: Callable[[Turn, int], T], present: bool = True, urgent: bool = False
+    ) -> T:
+        def work(tx: Transaction, reach: Reach) -> tuple[Turn, T]:
+            name, number = _holder(tx, token)
+            with fenced(tx, name, number, reach) as inside:
+                turn = self._turn_to_write(inside, name, Cause.PARTICIPANT)
+                if present:
+                    self._note_seen(turn, number)
+                    presence.mark_present(turn, number)
+                recovery.park_if_stranded(turn, number)
+                # A deadline that has passed comes first, whether or not a tick has seen it yet.
+                clocks.catch_up(turn, number)
+                result = deed(turn, number)
+                settle(turn)
+            return turn, result
+
+        return self._within_reach(work, Reach.CIRCLE, urgent)
 
     def _on_page(self, token: str, sent: Sent, act: Callable[[Visit, Sent], T]) -> T | None:
-        with self._acting(token, urgent=self._is_awaited(token)) as (turn, number):
+        def deed(turn: Turn, number: int) -> T | None:
             if sent.read and sent.read == turn.player(number).message:
                 turn.emit(Kind.READ, player_key(number))
-            visit = Visit.of(turn, number, sent.visit)
-            if visit and is_veiled(token):
-                sent = visit.with_personal_kept(sent)
-            if visit and turn.paused:
-                visit.save(sent)
+            if not (visit := Visit.of(turn, number, sent.visit)):
+                return None
+            whole = visit.with_personal_kept(sent) if is_veiled(token) else sent
+            if turn.paused:
+                visit.save(whole)
                 return None
             try:
-                return act(visit, sent) if visit else None
+                return act(visit, whole)
             except StudyError as error:
                 park(turn, number, turn.player(number).position, Resume.SHOW, error)
                 return None
 
+        return self._act(token, deed, urgent=self._is_awaited(token))
+
     def _is_awaited(self, token: str) -> bool:
         """A delay to this player's page would be a delay to all who wait for it."""
-        if not any(plan.awaited for plan in self.plans.values()):
+        if self.db.shared or not any(plan.awaited for plan in self.plans.values()):
             return False
         with self.looking(token) as (turn, number):
             return turn.player(number).position.step in turn.plan.awaited
 
     def _turn_of(self, tx: Transaction, token: str, present: bool) -> tuple[Turn, int]:
-        holder = tx.tokens.holder(token) if token.isascii() and token.isalnum() else None
-        if holder is None:
-            raise NotFound("There is no such participant.")
-        turn = self.turn(tx, holder[0])
-        if present and turn.plan.study.idle is not None:
-            self.expiries[holder] = turn.now + turn.plan.study.idle
-        return turn, holder[1]
+        name, number = _holder(tx, token)
+        turn = self.turn(tx, name)
+        if present:
+            self._note_seen(turn, number)
+        return turn, number
+
+    def _note_seen(self, turn: Turn, number: int) -> None:
+        if turn.plan.study.idle is not None:
+            self.expiries[turn.session.name, number] = turn.now + turn.plan.study.idle
 
     def report(self, turn: Turn) -> None:
         for error in turn.errors:
             self.on_error(error)
+
+
+def _holder(tx: Transaction, token: str) -> tuple[str, int]:
+    holder = tx.tokens.holder(token) if token.isascii() and token.isalnum() else None
+    if holder is None:
+        raise NotFound("There is no such participant.")
+    return holder
+
+
+def _park_if_still_there(
+    seen: PlayerState, failure: StudyError | None, turn: Turn, number: int
+) -> None:
+    now = turn.player(number)
+    if failure and now.active and not now.parked and now.visit == seen.visit:
+        park(turn, number, seen.position, Resume.SHOW, failure)

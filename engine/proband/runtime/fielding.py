@@ -26,11 +26,11 @@ def take_over(engine: Engine, force: bool = False) -> None:
         if not force:
             _refuse_harm(tx, plans, "start with --force")
         for plan in plans:
-            clocks.return_lost_time(tx, plan, now, tolerance=0)
-            tx.presence.beat(plan.name, now)
-            tx.jobs.release_all(plan.name)
-            # Nobody could show that they were there while the server was down.
-            tx.presence.extend_all(plan.name, now + (plan.study.idle or 0))
+            # Where other servers may have run on, they have kept the clocks, and keep their jobs.
+            clocks.end_outage(tx, plan, now, 2 * clocks.PULSE_SECONDS * engine.db.shared)
+            tx.studies.field(plan.name, plan.version, now)
+            if not engine.db.shared:
+                tx.jobs.release_all(plan.name)
     _adopt(engine, plans)
 
 
@@ -47,8 +47,7 @@ def publish(engine: Engine, plan: Plan, force: bool = False) -> None:
             _refuse_harm(tx, [plan], "insist")
         content = plan.files[FILE].content or b""
         tx.published.put(engine.server or "", plan.name, str(plan.folder), content)
-        if not served:
-            tx.presence.beat(plan.name, engine.clock())
+        tx.studies.field(plan.name, plan.version, engine.clock())
     _adopt(engine, [plan])
 
 

@@ -36,6 +36,7 @@ class Glance:
     def recall(self, what: str) -> Any:
         fact = self._decision(self.unit, what, self.scope[: len(self.node.loops)])
         if fact is None:
+            self.turn.need_kept(self.unit, f"{self.node.id}__{what}")
             raise Misuse(
                 "was put around this participant by an edit, after they had passed its start.\n"
                 "Undo the edit until they have finished."

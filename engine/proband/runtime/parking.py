@@ -38,7 +38,7 @@ def park(
     }
     # An error's text may quote any answer.
     turn.emit(Kind.PARKED, player_key(number), at, payload, number, bool(turn.plan.personal))
-    if isinstance(error.__cause__, Erased):
+    if _is_for_erasure(error):
         turn.bereft.add(number)  # No edit could help them.
         return
     error.add_note(f'Participant {number} of session "{turn.session.name}" waits at {at}.')
@@ -52,3 +52,7 @@ def park_all(
     for player in players:
         if not player.parked:
             park(turn, player.number, player.position, resume, error)
+
+
+def _is_for_erasure(error: BaseException | None) -> bool:
+    return error is not None and (isinstance(error, Erased) or _is_for_erasure(error.__cause__))

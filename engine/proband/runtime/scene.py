@@ -14,7 +14,7 @@ from proband.store import codec
 from proband.store.events import Kind, Source
 from proband.store.facts import Fact
 from proband.study import limits
-from proband.study.errors import Erased, MissingValue, Misuse, Unanswered, did_you_mean, quoted
+from proband.study.errors import MissingValue, Misuse, Unanswered, did_you_mean, quoted
 from proband.study.names import variable_problem
 from proband.study.numbers import to_decimal
 from proband.study.order import is_before
@@ -114,6 +114,8 @@ class Scene:
 
     def previous(self, unit: str, name: str, default: Any) -> Any:
         fact = self._lookup.previous(unit, name)
+        if fact is None:
+            self._need_kept(unit, name)
         return codec.from_text(fact.text) if fact else default
 
     def history(self, unit: str, name: str, counters: Mapping[str, Any]) -> list[Any]:
@@ -124,6 +126,8 @@ class Scene:
             self._turn.set(unit, self._at, {name: slot.value}, Source.CODE, depths)
             slot.assigned, slot.loaded = False, codec.to_text(slot.value)
         facts = self._lookup.history(unit, name, counters)
+        if not (facts and all(facts)):
+            self._need_kept(unit, name)
         return [codec.from_text(fact.text) if fact else None for fact in facts]
 
     # Records
@@ -140,6 +144,7 @@ class Scene:
         self._turn.emit(Kind.RECORDED, unit, self._at, payload, owner)
 
     def records(self, unit: str, name: str, counters: Mapping[str, Any]) -> list[Any]:
+        self._need_kept(unit, name)
         loops = self._turn.plan.codebook.passes
         for loop in counters.keys() - loops.keys():
             cure = did_you_mean(loop, loops, "To narrow by a column, use a list comprehension.")
@@ -266,6 +271,7 @@ class Scene:
         if (unit, name) not in self._slots:
             fact = self._lookup.find(unit, name)
             if fact is None:
+                self._need_kept(unit, name)
                 return absent
             value = codec.from_text(fact.text)
             loaded = None if isinstance(value, _IMMUTABLE) else codec.to_text(value)
@@ -274,8 +280,6 @@ class Scene:
 
     def _missing(self, unit: str, name: str) -> MissingValue:
         turn, scope = self._turn, self._at.scope
-        if turn.session.erasures and unit[0] == "p" and self._has_lost_values(unit):
-            return Erased(f'reads "{name}" of participant {unit[1:]}, which has been erased.')
         owner = {"s": "session", "g": "group"}.get(unit[0], "player")
         known = {*turn.tx.facts.names(turn.session.name, unit)}
         known |= {touched for whose, touched in self._slots if whose == unit}
@@ -291,10 +295,10 @@ class Scene:
             cure = "\nPut a Wait before this step, so that they have got that far." + cure
         return MissingValue(f'reads {owner}["{name}"]{whose}, which has no value {when}.{cure}')
 
-    def _has_lost_values(self, unit: str) -> bool:
-        player = self._turn.player(int(unit[1:]))
-        gifts = self._turn.tx.log.of_kinds(player.session, unit, Kind.INHERITED)
-        return player.erased or any(self._has_lost_values(e.payload["from"]) for e in gifts)
+    def _need_kept(self, unit: str, name: str) -> None:
+        """A report, which only looks, finds such a value missing like any other."""
+        if self._number or self._writable:
+            self._turn.need_kept(unit, name)
 
     def _need_current(self, unit: str, name: str, slot: _Slot) -> None:
         """A sum that starts from an earlier pass would undo what others have added since."""

@@ -79,7 +79,8 @@ def beat(engine: Engine, link: Link, machine: str, touched: bool) -> Display:
         due = _is_due(engine, tx, room, seat)
     changed = due or machine != seat.machine or (touched and room.idle is not None)
     if changed or now - seat.seen > _SAVE_SECONDS:
-        with engine.db.write() as tx:
+        with engine.db.write(alone=False) as tx:
+            tx.lock(f"seat {link.room} {link.seat}")
             room, seat = _open(tx, link)
             # A page that has stayed open keeps its own time, also while we could not be reached.
             # On one that has just been opened, the touch is the next person's.

@@ -1,12 +1,13 @@
 """Ends every transaction: whatever the changes in it set off happens before it commits."""
 
-from proband.runtime import clocks, gates
+from proband.runtime import clocks, gates, seating
 from proband.runtime.parking import park_all
 from proband.runtime.turn import Turn
 from proband.runtime.walker import Walker
 from proband.store.groups import Gate
+from proband.store.state import PlayerState
 from proband.study import limits
-from proband.study.steps.flow import PARTNER_LEFT
+from proband.study.steps.flow import PARTNER_LEFT, REMOVED
 
 
 def settle(turn: Turn) -> None:
@@ -18,8 +19,7 @@ def settle(turn: Turn) -> None:
         for number in players:
             clocks.catch_up(turn, number)
         while turn.bereft:
-            if turn.player(number := turn.bereft.pop()).parked:
-                Walker(turn, number).eject(turn.plan.ending(PARTNER_LEFT))
+            _end_bereft(turn, turn.player(min(turn.bereft)))
         if not turn.plan.interactive:
             return
         for gate in dict.fromkeys(gate for unit in units for gate in gates.concerned(turn, unit)):
@@ -46,3 +46,16 @@ def _refresh(turn: Turn, gate: Gate) -> None:
             clocks.catch_up(turn, player.number)
         if not player.human and turn.player(player.number).visit == player.visit:
             Walker(turn, player.number).wake_agent()
+
+
+def _end_bereft(turn: Turn, player: PlayerState) -> None:
+    """A group cannot go on without its agent, and another would lack the same values."""
+    turn.bereft.discard(player.number)
+    if not player.parked:
+        return
+    with_group = player.group and not player.human
+    for other in seating.members(turn, player.group or 0) if with_group else [player]:
+        if other.active:
+            Walker(turn, other.number).eject(
+                turn.plan.ending(PARTNER_LEFT if player.group else REMOVED)
+            )

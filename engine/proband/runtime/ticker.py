@@ -19,15 +19,17 @@ class Ticker:
             return
         was_out = now - self._last_beat > clocks.OUTAGE_SECONDS
         with engine.db.read() as tx:
-            timed = tx.state.next_deadlines(self._engine.runners, 1)
+            engine.follow(tx)
+            engine.drop_outdated(tx)
+            timed = tx.state.next_deadlines(engine.runners, 1)
         if timed or was_out:
-            with engine.db.write() as tx:
+            with engine.db.write(alone=was_out) as tx:
                 now = engine.clock()
-                for plan in engine.plans.values():
-                    clocks.return_lost_time(tx, plan, now, clocks.OUTAGE_SECONDS)
-                    tx.presence.beat(plan.name, now)
+                for name in sorted(engine.runners):
                     if was_out:
-                        tx.presence.extend_all(plan.name, now + (plan.study.idle or 0))
+                        clocks.end_outage(tx, engine.plans[name], now, clocks.OUTAGE_SECONDS)
+                    else:
+                        tx.studies.beat(name, now)
         self.save_presence()
         self._last_beat = now
 
@@ -66,5 +68,5 @@ class Ticker:
     def save_presence(self) -> None:
         expiries, self._engine.expiries = self._engine.expiries, {}
         if expiries:
-            with self._engine.db.write() as tx:
+            with self._engine.db.write(alone=False) as tx:
                 tx.presence.extend(expiries)

@@ -13,7 +13,7 @@ from proband.store import codec
 from proband.store.events import Cause, Event, Kind, Run, Source
 from proband.store.state import PlayerState, SessionState
 from proband.store.transaction import Transaction
-from proband.study.errors import Interruption, StudyError
+from proband.study.errors import Erased, Interruption, StudyError
 from proband.study.plan import Plan
 from proband.study.position import Position, scope_text
 from proband.study.units import SESSION, Settings
@@ -133,6 +133,19 @@ class Turn(Scribe):
                 if depths and (carried := {n: depths[n] for n in names if n in depths}):
                     payload["depths"] = carried
                 self.emit(Kind.SET, unit, at, payload, owner, personal)
+
+    def need_kept(self, unit: str, name: str) -> None:
+        """Raises Erased if a player has lost this value, or an agent the copy that it had."""
+        if not self.session.erasures or unit[0] != "p":
+            return
+        player = self.player(int(unit[1:]))
+        if name in player.lost.split():
+            raise Erased(f'reads "{name}" of participant {player.number}, which has been erased.')
+        for gift in (
+            () if player.human else self.tx.log.of_kinds(player.session, unit, Kind.INHERITED)
+        ):
+            if name in gift.payload["names"] or self.player(int(gift.payload["from"][1:])).erased:
+                self.need_kept(gift.payload["from"], name)
 
     def draw(self, unit: str, at: Position, purpose: str) -> random.Random:
         """The same generator whenever it is asked for. A string seed goes through SHA-512."""

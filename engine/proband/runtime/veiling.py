@@ -104,7 +104,7 @@ def scrubber(turn: Turn, number: int) -> Callable[[str], str]:
         {t for t in _texts(values) if len(t) >= _SHORTEST_SECRET}, key=len, reverse=True
     )
     # They are also found within quotation marks, where some characters are escaped.
-    forms = (form for one in secrets for form in _spellings(one))
+    forms = (form for one in secrets for form in spellings(one))
     spelt = (r"(?:\s|\\[nrt])+".join(map(re.escape, form.split())) for form in forms)
     pattern = re.compile(
         rf"(?:(?<![^\W_])|(?<=\\[nrt]))({'|'.join(spelt)})(?![^\W_])", re.IGNORECASE
@@ -112,7 +112,7 @@ def scrubber(turn: Turn, number: int) -> Callable[[str], str]:
     return lambda text: pattern.sub(MASK, text) if secrets else text
 
 
-def _spellings(text: str) -> list[str]:
+def spellings(text: str) -> list[str]:
     quoted = json.dumps(text), json.dumps(text, ensure_ascii=False), repr(text)
     return list(dict.fromkeys([text, *(one[1:-1] for one in quoted)]))
 

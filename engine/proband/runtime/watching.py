@@ -68,7 +68,8 @@ def watch(turn: Turn, player: PlayerState, crowds: Crowds) -> Watch:
         channels += [SESSION, *_group_channels(turn, player.group)]
         # A condition may depend on the time, or on someone who is in no group with them.
         patience = min(patience, _UNTIL_SECONDS) if callable(page.until) else patience
-        revision = max(turn.tx.log.last_of(player.session, unit) for unit in channels)
+        # Not the highest: on PostgreSQL, an earlier event may commit after a later one.
+        revision = sum(turn.tx.log.last_of(player.session, unit) for unit in channels)
         return Watch(visit, revision, None, left, tuple(channels), patience)
     counted, missing = crowds.get((player.session, gate), (0, None))
     if turn.now - counted > _CROWD_SECONDS:

@@ -14,7 +14,7 @@ def copy(source: Database, target: Database) -> int:
     """Into an empty one, in one transaction. Gives the number of events."""
     with source.read() as old, target.write() as new:
         if any(map(new.tables.count, schema.tables())):
-            raise ProbandError("The target holds data already.\nName an empty database.")
+            raise ProbandError(f"{target.name} holds data already.\nName an empty database.")
         for table in schema.tables():
             new.tables.fill(table, old.tables.rows(table))
         return new.tables.count("events")

@@ -4,7 +4,8 @@ from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Protocol
 
-from proband.store.sqlite import SqliteDatabase
+from proband.store.feed import Feed
+from proband.store.sqlite.database import SqliteDatabase
 from proband.store.transaction import Transaction
 from proband.study.errors import ProbandError
 
@@ -12,12 +13,26 @@ from proband.study.errors import ProbandError
 class Database(Protocol):
     @property
     def location(self) -> str | None:
-        """What another process would open it by. None if it is temporary."""
+        """What another process would open it by, with any password. None if it is temporary."""
 
-    def write(self, urgent: bool = False) -> AbstractContextManager[Transaction]:
+    @property
+    def name(self) -> str:
+        """For messages."""
+
+    @property
+    def shared(self) -> bool:
+        """Whether servers on other machines may be using it."""
+
+    @property
+    def feed(self) -> Feed: ...
+
+    def write(
+        self, urgent: bool = False, alone: bool = True
+    ) -> AbstractContextManager[Transaction]:
         """A transaction that is on disk when the block ends, or else raises.
 
-        In a burst, an `urgent` one goes before the others.
+        In a burst, an `urgent` one goes before the others. One that is not `alone` may run
+        beside others of its kind, and must `lock` what it depends on.
         """
 
     def read(self) -> AbstractContextManager[Transaction]:
@@ -29,8 +44,23 @@ class Database(Protocol):
     def close(self) -> None: ...
 
 
+def is_url(location: str) -> bool:
+    return ":/" in location[2:] and not Path(location).exists()
+
+
 def open_database(location: str | None, create: bool = True) -> Database:
-    """The database at a path, or a temporary one."""
-    if location is not None and "://" in location:
-        raise ProbandError("--db takes the path of an SQLite file, not a URL.")
-    return SqliteDatabase(None if location is None else Path(location), create)
+    """The database at a path or a URL, or a temporary one."""
+    if location is None or not is_url(location):
+        return SqliteDatabase(None if location is None else Path(location), create)
+    if not location.startswith(("postgresql://", "postgres://")):
+        raise ProbandError(
+            f"A database's address cannot start with {location.partition('/')[0][:30]}\n"
+            "Give a file's path, or postgresql://user:password@host/database."
+        )
+    try:
+        from proband.store.postgres.database import PostgresDatabase
+    except ImportError:
+        raise ProbandError(
+            'PostgreSQL needs psycopg.\nInstall it with: python -m pip install ".[postgres]"'
+        ) from None
+    return PostgresDatabase(location, create)

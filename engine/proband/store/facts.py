@@ -76,7 +76,7 @@ class Facts:
         """All or some of a unit's values, oldest first, even those that Back has hidden."""
         select = f"{_FACTS} WHERE session = ? AND unit = ?"
         if names is not None:
-            select += f" AND name IN ({', '.join('?' * len(names))})"
+            select += f" AND name IN ({', '.join('?' * len(names)) or 'NULL'})"
         rows = self._sql.all(select, session, unit, *(names or ()))
         rows.sort(key=itemgetter(1))
         # An export of 10,000 people makes a million of these, so Fact's own __new__ is skipped.

@@ -5,6 +5,7 @@ from typing import Any
 
 from proband.store.codec import dumps, loads
 from proband.store.events import Event, Kind
+from proband.store.feed import News
 from proband.store.projection import project
 from proband.store.sql import Sql
 from proband.study.position import parse_scope, scope_text
@@ -39,7 +40,7 @@ class Log:
         if seq := event.seq:
             self._sql.run(_COPY, *row, seq)
         else:
-            seq = self._sql.insert(_APPEND, *row)
+            seq = self._sql.insert_event(_APPEND, row)
         project(self._sql, event, seq)
         return seq
 
@@ -94,10 +95,9 @@ class Log:
     def last(self) -> int:
         return int(self._sql.one("SELECT max(seq) FROM events")[0] or 0)
 
-    def news(self, after: int) -> list[tuple[int, str, str, str, str]]:
-        """The number, session, subject, kind and step of each later event."""
+    def news(self, after: int) -> list[News]:
         select = "SELECT seq, session, subject, kind, step FROM events WHERE seq > ? ORDER BY seq"
-        return self._sql.all(select, after)
+        return [*map(News._make, self._sql.all(select, after))]
 
     def adoptions(self, session: str) -> list[tuple[int, str]]:
         """From which event on a session ran which version."""

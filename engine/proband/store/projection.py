@@ -20,6 +20,18 @@ _PLACE = f"{_UNIT} AND step = ? AND scope = ?"
 def project(sql: Sql, event: Event, seq: int) -> None:
     if rule := _RULES.get(event.kind):
         rule(sql, event, seq)
+    if event.erased:
+        note_losses(sql, event)
+
+
+def note_losses(sql: Sql, e: Event) -> None:
+    p = e.payload
+    gone = [name for name in p["erased"] if name not in p["values"]] if e.kind == Kind.SET else []
+    gone += [p["name"]] if e.kind == Kind.RECORDED and "row" not in p else []
+    if gone and e.subject[0] == "p":
+        select = "SELECT lost FROM players WHERE session = ? AND number = ?"
+        (lost,) = sql.one(select, e.session, int(e.subject[1:]))
+        _player(sql, e, "lost = ?", " ".join(sorted({*lost.split(), *gone})))
 
 
 def _on(kind: Kind) -> Callable[[_Rule], _Rule]:
@@ -320,9 +332,9 @@ def _clock_stopped(sql: Sql, e: Event, seq: int) -> None:
 @_on(Kind.TIME_RETURNED)
 def _time_returned(sql: Sql, e: Event, seq: int) -> None:
     sql.run(
-        "UPDATE deadlines SET due = due + ? - CASE WHEN set_at > ? THEN set_at ELSE ? END "
-        "WHERE session = ? AND fixed = 0 AND stopped IS NULL",
-        *(e.time, e.payload["since"], e.payload["since"], e.session),
+        "UPDATE deadlines SET due = due + ? - CASE WHEN set_at > ? THEN set_at ELSE ? END, "
+        "set_at = ? WHERE session = ? AND fixed = 0 AND stopped IS NULL",
+        *(e.time, e.payload["since"], e.payload["since"], e.time, e.session),
     )
 
 

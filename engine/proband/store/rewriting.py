@@ -5,7 +5,7 @@ from typing import Any
 
 from proband.store.codec import dumps
 from proband.store.events import Event, Kind
-from proband.store.projection import project
+from proband.store.projection import note_losses, project
 from proband.store.sql import Sql
 from proband.store.uploads import field_of
 
@@ -23,6 +23,7 @@ class Rewriting:
         """
         sql, new = self._sql, event._replace(payload=payload)
         sql.run("UPDATE events SET payload = ? WHERE seq = ?", dumps(payload), event.seq)
+        note_losses(sql, new)
         unit = event.session, event.subject
         if event.kind in (Kind.SET, Kind.CORRECTED):
             for holder in (event.subject, *heirs):

@@ -5,6 +5,7 @@ from functools import cache
 from typing import NamedTuple
 
 from proband.store.library import Database, Migrations
+from proband.study.errors import ProbandError
 
 APPLICATION_ID = 0x50524F42  # "PROB"
 
@@ -25,7 +26,7 @@ DERIVED = (
 )
 """The tables that can be rebuilt from the log."""
 
-_FORMAT_1 = """
+FORMAT_1 = """
 CREATE TABLE events (
     seq INTEGER PRIMARY KEY, session TEXT NOT NULL, time REAL NOT NULL, subject TEXT NOT NULL,
     kind TEXT NOT NULL, step TEXT NOT NULL, scope TEXT NOT NULL, version TEXT NOT NULL,
@@ -96,7 +97,7 @@ CREATE TABLE players (
     revision INTEGER NOT NULL DEFAULT 0, adjustment TEXT NOT NULL DEFAULT '0',
     corrected TEXT NOT NULL DEFAULT '', cell INTEGER, simulated INTEGER NOT NULL DEFAULT 0,
     model TEXT, temperature REAL, erased INTEGER NOT NULL DEFAULT 0,
-    flags TEXT NOT NULL DEFAULT '',
+    flags TEXT NOT NULL DEFAULT '', lost TEXT NOT NULL DEFAULT '',
     PRIMARY KEY (session, number)
 ) WITHOUT ROWID;
 CREATE UNIQUE INDEX players_by_label ON players (session, label) WHERE label IS NOT NULL;
@@ -164,18 +165,18 @@ CREATE TABLE jobs (
     PRIMARY KEY (session, unit, step, scope)
 ) WITHOUT ROWID;
 CREATE INDEX jobs_by_due ON jobs (due);
-CREATE TABLE pulses (study TEXT PRIMARY KEY, time REAL NOT NULL) WITHOUT ROWID
+CREATE TABLE studies (name TEXT PRIMARY KEY, pulse REAL NOT NULL, version TEXT) WITHOUT ROWID
 """
 
 # An erasure may replace a payload, and must say so in it. The rest of an event is permanent.
-_PERMANENT = "seq session time subject kind step scope version cause owner personal run call"
-_OLD, _NEW = (", ".join(f"{row}.{name}" for name in _PERMANENT.split()) for row in ("OLD", "NEW"))
-_NO_ERASURE = """NEW.payload NOT LIKE '%"erased":%'"""
+PERMANENT = "seq session time subject kind step scope version cause owner personal run call"
+_OLD, _NEW = (", ".join(f"{row}.{name}" for name in PERMANENT.split()) for row in ("OLD", "NEW"))
+NO_ERASURE = """NEW.payload NOT LIKE '%"erased":%'"""
 
 
 @migrations(name="format_1")
 def _format_1(db: Database) -> None:
-    for statement in _FORMAT_1.split(";"):
+    for statement in FORMAT_1.split(";"):
         db.execute(statement)
 
     def refuse(table: str, verb: str, when: str = "1") -> None:
@@ -188,7 +189,7 @@ def _format_1(db: Database) -> None:
         refuse(table, "UPDATE")
         refuse(table, "DELETE")
     refuse("events", "DELETE")
-    refuse("events", "UPDATE", f"({_OLD}) IS NOT ({_NEW}) OR {_NO_ERASURE}")
+    refuse("events", "UPDATE", f"({_OLD}) IS NOT ({_NEW}) OR {NO_ERASURE}")
     # Without this, INSERT OR REPLACE on another program's connection could overwrite an event.
     refuse("events", "INSERT", "EXISTS (SELECT 1 FROM events WHERE seq = NEW.seq)")
     db.execute("PRAGMA user_version = 1")
@@ -196,6 +197,13 @@ def _format_1(db: Database) -> None:
 
 FORMAT = 1
 """The version that the last migration leaves in `PRAGMA user_version`."""
+
+
+def need_format(name: str, version: int) -> None:
+    if version > FORMAT:
+        raise ProbandError(
+            f"{name} has format {version}, and this Proband reads up to {FORMAT}.\nUpgrade Proband."
+        )
 
 
 class Table(NamedTuple):

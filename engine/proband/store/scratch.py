@@ -42,7 +42,7 @@ class Drafts:
 
 
 class Presence:
-    """Who still has a page open, and when a server last ran each study."""
+    """Who still has a page open."""
 
     def __init__(self, sql: Sql) -> None:
         self._sql = sql
@@ -69,7 +69,7 @@ class Presence:
     def extend(self, expiries: Mapping[tuple[str, int], float]) -> None:
         self._sql.run_many(
             f"UPDATE presence SET expires = ? WHERE {_PLAYER} AND expires < ?",
-            [(expires, *player, expires) for player, expires in expiries.items()],
+            [(expires, *player, expires) for player, expires in sorted(expiries.items())],
         )
 
     def extend_all(self, study: str, expires: float) -> None:
@@ -88,14 +88,3 @@ class Presence:
             f"AND {served(studies)} ORDER BY expires LIMIT ?"
         )
         return self._sql.all(select, until, *studies, limit)
-
-    def pulse(self, study: str) -> float | None:
-        row = self._sql.one("SELECT time FROM pulses WHERE study = ?", study)
-        return row[0] if row else None
-
-    def beat(self, study: str, time: float) -> None:
-        self._sql.run(
-            "INSERT INTO pulses VALUES (?, ?) "
-            "ON CONFLICT (study) DO UPDATE SET time = excluded.time",
-            *(study, time),
-        )

@@ -115,6 +115,8 @@ class PlayerState(NamedTuple):
     erased: bool
     flags: str
     """The signals that they have raised, each followed by a space."""
+    lost: str
+    """The names of their variables and records that have been erased, with spaces between."""
 
     @property
     def key(self) -> str:
@@ -179,8 +181,8 @@ class State:
         """The active players who are not in this pool at this place, fetched as they are needed."""
         select = (
             "SELECT * FROM players INDEXED BY players_elsewhere WHERE session = ? AND gone = ? "
-            "AND status = 'active' AND number < ? AND (pool IS NOT ? OR step != ? OR scope != ?) "
-            "ORDER BY number DESC LIMIT 8"
+            "AND status = 'active' AND number < ? "
+            "AND (coalesce(pool, '') != ? OR step != ? OR scope != ?) ORDER BY number DESC LIMIT 8"
         )
         last, place = 2**62, (pool, at.step, scope_text(at.scope))
         while rows := self._sql.all(select, session, gone, last, *place):
@@ -257,13 +259,13 @@ class State:
         )
         return [*map(_deadline, self._sql.all(select, until, *studies, limit))]
 
-    def oldest_clocks(self, study: str) -> dict[str, float]:
-        """When the oldest running clock was set, for each of a study's sessions that has one."""
+    def oldest_clock(self, session: str) -> float | None:
+        """When the oldest of the running clocks was set, or last given time back."""
         select = (
-            "SELECT session, min(set_at) FROM deadlines "
-            f"WHERE stopped IS NULL AND fixed = 0 AND {served([study])} GROUP BY session"
+            "SELECT min(set_at) FROM deadlines WHERE session = ? AND stopped IS NULL AND fixed = 0"
         )
-        return dict(self._sql.all(select, study))
+        oldest: float | None = self._sql.one(select, session)[0]
+        return oldest
 
 
 def simulation_runner(session: str) -> str:
@@ -272,7 +274,10 @@ def simulation_runner(session: str) -> str:
 
 def served(studies: Sequence[str], or_paused: bool = False) -> str:
     """A condition that a row's session has one of these runners, which are its parameters."""
-    marks, running = ", ".join("?" * len(studies)), "" if or_paused else " AND paused IS NULL"
+    marks, running = (
+        ", ".join("?" * len(studies)) or "NULL",
+        "" if or_paused else " AND paused IS NULL",
+    )
     return f"(SELECT runner FROM sessions WHERE name = session{running}) IN ({marks})"
 
 

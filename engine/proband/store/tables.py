@@ -20,3 +20,5 @@ class Tables:
     def fill(self, table: str, rows: Iterable[Any]) -> None:
         marks = ", ".join("?" * len(schema.tables()[table].columns))
         self._sql.run_many(f"INSERT INTO {table} VALUES ({marks})", rows)
+        if table == "events":
+            self._sql.continue_numbering()

@@ -14,6 +14,7 @@ from proband.store.roster import Roster
 from proband.store.scratch import Drafts, Presence
 from proband.store.sql import Sql
 from proband.store.state import State
+from proband.store.studies import Studies
 from proband.store.tables import Tables
 from proband.store.tokens import Tokens
 from proband.store.uploads import Uploads
@@ -33,6 +34,7 @@ class Transaction:
         self.tokens = Tokens(sql)
         self.drafts = Drafts(sql)
         self.presence = Presence(sql)
+        self.studies = Studies(sql)
 
     # Made on demand: a page turn needs none of these.
 
@@ -59,6 +61,13 @@ class Transaction:
     @property
     def tables(self) -> Tables:
         return Tables(self._sql)
+
+    def lock(self, name: str) -> None:
+        """Keep out all others who lock this name, until the transaction ends."""
+        self._sql.lock(name)
+
+    def lock_session(self, session: str, shared: bool = False) -> None:
+        self._sql.lock(f"session {session}", shared)
 
     def savepoint(self) -> AbstractContextManager[None]:
         """Undo what the block wrote if it raises."""

@@ -68,8 +68,8 @@ class Unanswered(MissingValue):
     """A field read another on its own page that has no valid answer yet."""
 
 
-class Erased(MissingValue):
-    """Study code read a value of someone who has been erased."""
+class Erased(Misuse):
+    """Study code read a value that has been erased. No default may quietly take its place."""
 
 
 def caller() -> Where:

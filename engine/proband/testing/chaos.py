@@ -269,7 +269,7 @@ class _Run:
         else:
             target = now + min(self._rng.uniform(1, 8), max((due - now) / 2, 0.05))
         with self._engine.db.write() as tx:
-            tx.presence.beat(self._plan.name, target)
+            tx.studies.beat(self._plan.name, target)
         self._rig.move_clock(target)
         self._wait_for_rest()
 

@@ -90,7 +90,11 @@ def front() -> str:
 
 def health() -> Response:
     with site().engine.db.read() as tx:
+        engine = site().engine
+        engine.follow(tx)
         tx.state.session("")
+        for plan in engine.plans.values():
+            engine.need_current(tx, plan)
     return Response("ok\n", mimetype="text/plain")
 
 

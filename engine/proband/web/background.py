@@ -49,7 +49,7 @@ class Background:
     def _start_jobs(self) -> bool:
         engine, now = self._engine, self._engine.clock()
         if self._running and now - self._renewed > work.LEASE_SECONDS / 3:
-            with engine.db.write() as tx:
+            with engine.db.write(alone=False) as tx:
                 tx.jobs.renew(list(self._running), now + work.LEASE_SECONDS)
             self._renewed = now
         jobs = work.claim(engine, _JOBS_AT_ONCE - len(self._running))

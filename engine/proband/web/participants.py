@@ -89,7 +89,8 @@ def poll(token: str) -> Response:
     engine, state = site().engine, request.args.get("state", "")
     hold = request.args.get("hold", 0.0, type=float)
     give_up = time.monotonic() + (min(hold, POLL_SECONDS) if hold > 0 else 0)
-    session, watch, since = engine.watch(token)
+    since = engine.db.feed.mark() if hold > 0 else 0
+    session, watch = engine.watch(token)
     began, left = time.monotonic(), watch.seconds_left
     while watch.channels and state.startswith(f"{watch.visit}.{watch.revision}."):
         if watch.state != state:
@@ -99,7 +100,8 @@ def poll(token: str) -> Response:
         if seconds <= 0 or not site().watcher.wait(session, watch.channels, since, seconds):
             break
         # That we still hold the request does not mean that its page is still open.
-        session, watch, since = engine.watch(token, present=False)
+        since = engine.db.feed.mark()
+        session, watch = engine.watch(token, present=False)
         began, left = time.monotonic(), watch.seconds_left
     if watch.state != state:
         response = _reply(engine.show(token, present=False), token)

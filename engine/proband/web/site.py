@@ -24,7 +24,7 @@ class Site:
     api_token: str | None = None
 
     def __post_init__(self) -> None:
-        self.watcher = Watcher(self.engine.db)
+        self.watcher = Watcher(self.engine.db.feed)
         self._themes: dict[str | None, tuple[object, dict[str | None, Theme]]] = {}
         self.exporting = threading.Semaphore(_EXPORTS_AT_ONCE)
 

@@ -75,12 +75,12 @@ def perform(turn: Turn, token: str, key: str, answers: dict[str, Any]) -> None:
     item = action.rows(_voice(turn))[token]
     # Each press draws anew, and yet by the session's seed alone.
     presses = turn.tx.groups.count_acts(turn.session.name, 0, "_action")
-    personal = any(field.personal for field in action.fields)
-    details = {"action": token, "values": codec.encode(answers)}
+    personal = [field.name for field in action.fields if field.personal]
+    details = {"action": token, "values": codec.encode(answers), "personal_values": personal}
     answers = answers if item is UNSET else answers | {"item": item}
     scene = Scene(turn, 0, NOWHERE, writable=True, salt=presses)
     with turn.running(Run.BUTTON, NOWHERE):
-        steering.announce(turn, "action", key, None, personal, **details)
+        steering.announce(turn, "action", key, None, bool(personal), **details)
         with action.blamed():
             refusal = action.perform(cast(Player, Session(scene)), Session(scene), answers)
             if not refusal:

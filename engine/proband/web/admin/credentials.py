@@ -12,7 +12,8 @@ LOGIN_SECONDS = 12 * 3600
 
 def _name() -> str:
     # Browsers do not tell ports apart, so two servers on one machine need two names.
-    return f"proband_{_digest(site().engine.db.location or '')[:8]}"
+    db = site().engine.db
+    return f"proband_{_digest(db.name if db.shared else db.location or '')[:8]}"
 
 
 def secret() -> str:

@@ -65,6 +65,7 @@ def new(study: str) -> Response:
     engine, plan = site().engine, forms.plan_of(study)
     opening = forms.opening(plan)
     with engine.db.write() as tx:
+        engine.need_current(tx, plan)
         name = sessions.open_session(tx, plan, engine.clock(), opening).name
     return done(f'Opened the session "{name}".', to(".setup", name=name))
 

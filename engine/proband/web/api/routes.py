@@ -74,6 +74,7 @@ def open_session() -> Response:
         given.get("stand_ins", False),
     )
     with engine.db.write() as tx:
+        engine.need_current(tx, plan)
         opened = resources.session(tx, sessions.open_session(tx, plan, engine.clock(), opening))
     return reply(opened, 201)
 

@@ -1,5 +1,6 @@
 """Runs `proband test` and `proband simulate` for the builder, each in a process of its own."""
 
+import os
 import signal
 import subprocess
 import sys
@@ -55,14 +56,18 @@ class LongRun:
             return self._log.read_bytes()[-_SHOWN_BYTES:].decode(errors="replace").strip()
         return ""
 
-    def start(self, arguments: Sequence[str]) -> None:
+    def start(self, arguments: Sequence[str], db: str) -> None:
         if self.is_running:
             raise ProbandError("A simulation of this study is running.\nWait for it, or stop it.")
         self._log.parent.mkdir(exist_ok=True)
         self._stop.unlink(missing_ok=True)
         with self._log.open("wb") as log:
             process = subprocess.Popen(
-                [*_PROBAND, *arguments], stdin=subprocess.DEVNULL, stdout=log, stderr=log
+                [*_PROBAND, *arguments],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env=os.environ | {"PROBAND_DB": db},  # Anyone can see arguments, and so a password.
             )
         self._alive.touch()
         threading.Thread(target=self._watch, args=[process], daemon=True).start()

@@ -81,7 +81,7 @@ def _simulate(folder: Folder, tool: str, personas: list[str]) -> Outcome:
     if tool != "simulate":
         raise ProbandError("The builder has no such button.")
     with db.write():
-        long_run.start([*arguments, f"--db={db.location}"])
+        long_run.start(arguments, db.location or "")
     return Outcome("watch")
 
 

@@ -16,6 +16,8 @@ from proband.study.errors import ProbandError
 from proband.testing.served import served
 from support import BENCH_SURVEY, exported, run, write_study
 
+pytestmark = pytest.mark.own_database
+
 
 @pytest.mark.parametrize(
     "statement",

@@ -22,6 +22,10 @@ class WriterQueue:
         self._tickets = itertools.count()
         self._busy = False
 
+    @property
+    def is_wanted(self) -> bool:
+        return bool(self._waiting)
+
     @contextmanager
     def turn(self, urgent: bool = False) -> Iterator[None]:
         called = None

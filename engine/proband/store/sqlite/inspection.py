@@ -10,14 +10,6 @@ from proband.study.errors import ProbandError
 _RESTORE = "Use a backup, or copy the file again, with its -wal file if it has one."
 
 
-def need_format(name: str, version: int) -> None:
-    if version > schema.FORMAT:
-        raise ProbandError(
-            f"{name} has format {version}, and this Proband reads up to {schema.FORMAT}.\n"
-            "Upgrade Proband."
-        )
-
-
 def need_usable(path: Path, create: bool) -> None:
     if not path.exists():
         if not create:
@@ -41,7 +33,7 @@ def need_usable(path: Path, create: bool) -> None:
         raise ProbandError(f"{path} cannot be opened as a database: {error}.") from None
     if application != schema.APPLICATION_ID and (application or tables):
         raise ProbandError(f"{path} is not a Proband database.\nName another with --db.")
-    need_format(str(path), version)
+    schema.need_format(str(path), version)
     # SQLite misses a cut within the last page.
     if path.stat().st_size % page:
         raise ProbandError(f"{path} is cut off or damaged.\n{_RESTORE}")

@@ -1,0 +1,80 @@
+"""One transaction's statements."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, NoReturn
+
+from proband.store.sql import Unavailable
+
+
+class Statements:
+    """A transaction that refuses all further statements once one has failed.
+
+    SQLite may roll back by itself when the disk is full. A later statement would then commit
+    on its own, if study code had swallowed the error.
+    """
+
+    concurrent = False
+
+    def __init__(self, connection: sqlite3.Connection, name: str) -> None:
+        self._connection, self._name = connection, name
+        self.failure: Unavailable | None = None
+
+    def stream(self, statement: str, *parameters: Any) -> sqlite3.Cursor:
+        if self.failure:
+            raise self.failure
+        try:
+            return self._connection.execute(statement, parameters)
+        except sqlite3.DatabaseError as error:
+            self.fail(error)
+
+    def fail(self, error: sqlite3.DatabaseError) -> NoReturn:
+        if isinstance(error, sqlite3.IntegrityError | sqlite3.ProgrammingError):
+            raise error
+        self.failure = Unavailable(f"The database {self._name} cannot be used: {error}.")
+        raise self.failure from error
+
+    def run(self, statement: str, *parameters: Any) -> None:
+        self.stream(statement, *parameters)
+
+    def run_many(self, statement: str, rows: Iterable[Sequence[Any]]) -> None:
+        if self.failure:
+            raise self.failure
+        try:
+            self._connection.executemany(statement, rows)
+        except sqlite3.DatabaseError as error:
+            self.fail(error)
+
+    def insert_event(self, statement: str, row: Sequence[Any]) -> int:
+        return self.stream(statement, *row).lastrowid or 0
+
+    def one(self, statement: str, *parameters: Any) -> Any:
+        return self.stream(statement, *parameters).fetchone()
+
+    def all(self, statement: str, *parameters: Any) -> list[Any]:
+        return self.stream(statement, *parameters).fetchall()
+
+    def continue_numbering(self) -> None:
+        """SQLite goes on from the highest."""
+
+    def lock(self, name: str, shared: bool = False) -> None:
+        """A writer has the whole file."""
+
+    @contextmanager
+    def savepoint(self) -> Iterator[None]:
+        self.run("SAVEPOINT attempt")
+        try:
+            yield
+        except BaseException:
+            self.run("ROLLBACK TO attempt")
+            raise
+        finally:
+            self.run("RELEASE attempt")
+
+    def end(self) -> None:
+        """Undo whatever has not been committed."""
+        self.failure = self.failure or Unavailable("This transaction is over.")
+        if self._connection.in_transaction:
+            with suppress(sqlite3.Error):
+                self._connection.rollback()

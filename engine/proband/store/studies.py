@@ -1,0 +1,30 @@
+"""When a server last ran each study, and which version of it is in the field."""
+
+from proband.store.sql import Sql
+
+
+class Studies:
+    def __init__(self, sql: Sql) -> None:
+        self._sql = sql
+
+    def pulse(self, study: str) -> float | None:
+        row = self._sql.one("SELECT pulse FROM studies WHERE name = ?", study)
+        return row[0] if row else None
+
+    def version(self, study: str) -> str | None:
+        row = self._sql.one("SELECT version FROM studies WHERE name = ?", study)
+        return row[0] if row else None
+
+    def beat(self, study: str, time: float) -> None:
+        self._sql.run(
+            "INSERT INTO studies VALUES (?, ?, NULL) "
+            "ON CONFLICT (name) DO UPDATE SET pulse = excluded.pulse",
+            *(study, time),
+        )
+
+    def field(self, study: str, version: str, time: float) -> None:
+        self._sql.run(
+            "INSERT INTO studies VALUES (?, ?, ?) "
+            "ON CONFLICT (name) DO UPDATE SET version = excluded.version",
+            *(study, time, version),
+        )
