@@ -1,12 +1,29 @@
 import tempfile
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import click
 
-from benchmarks import admin, builder, models, release, turns, verify, waiting
+from benchmarks import (
+    admin,
+    builder,
+    growth,
+    models,
+    postgres,
+    release,
+    slow_disk,
+    thinking,
+    turns,
+    verify,
+    waiting,
+)
 
-BENCHMARKS = {
+BENCHMARKS: dict[str, Callable[[Path], Iterator[tuple[str, str]]]] = {
     "turns": turns.run,
+    "slow-disk": slow_disk.run,
+    "postgres": postgres.run,
+    "growth": growth.run,
+    "thinking": thinking.run,
     "release": release.run,
     "waiting": waiting.run,
     "admin": admin.run,

@@ -32,11 +32,12 @@ class Client:
     def reload(self) -> None:
         _, self.html = self.request("GET", self.path, None, _HTMX)
 
-    def poll(self, hold: float = 45) -> None:
+    def poll(self, hold: float = 45) -> int:
         """Wait, as an open page does, until the page changes or the time is up."""
         query = urlencode({"state": self.find(r'data-state="([^"]*)"'), "hold": hold})
-        _, html = self.request("GET", f"{self.path}/poll?{query}", None, _HTMX)
-        self.html = html or self.html
+        response, html = self.request("GET", f"{self.path}/poll?{query}", None, _HTMX)
+        self.html = html if response.status == 200 else self.html
+        return response.status
 
     @property
     def waits(self) -> bool:

@@ -2,14 +2,13 @@
 
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 from pathlib import Path
-from statistics import quantiles
+from typing import NamedTuple
 
-from benchmarks import meter
-from benchmarks.client import Client
-from proband.testing.served import served
+from benchmarks import meter, swarm
+from proband.testing.served import Server, served
 
 STUDY = Path(__file__).parent / "bench_survey"
 AT_ONCE = 16
@@ -21,32 +20,35 @@ def answers(page: int, word: str = "hello") -> dict[str, object]:
     return {f"{name}{page}": value for name, value in given.items()}
 
 
-def run(db: Path) -> Iterator[tuple[str, str]]:
-    with served([STUDY, "--db", db]) as server, ThreadPoolExecutor(AT_ONCE) as pool:
-        list(pool.map(_take_part, [server.url] * AT_ONCE))  # Templates compile on first use.
-        cpu, began = meter.cpu_seconds(server), time.perf_counter()
-        times = [t for one in pool.map(_take_part, [server.url] * PARTICIPANTS) for t in one]
-        cpu, seconds = meter.cpu_seconds(server) - cpu, time.perf_counter() - began
-        percentiles = quantiles(times, n=100)
-        yield "Page turns", f"{len(times)}, by {AT_ONCE} participants at a time, on one worker"
-        yield "Server CPU per page turn", f"{1000 * cpu / len(times):.2f} ms, joining included"
-        yield "Page turns a second", f"{len(times) / seconds:.0f}"
-        yield (
-            "Reply time",
-            f"p50 {1000 * percentiles[49]:.0f} ms, p99 {1000 * percentiles[98]:.0f} ms",
-        )
-        yield "Memory of the worker", f"{meter.megabytes(server)[1]:.0f} MB"
+class Load(NamedTuple):
+    times: list[float]
+    cpu_ms: float
+    """Of all the server's processes, for each page turn."""
+    a_second: float
 
 
-def _take_part(url: str) -> list[float]:
-    times = []
-    with closing(Client(url)) as client:
-        client.join(STUDY.name)
-        for page in range(1, 11):
-            began = time.perf_counter()
-            if (status := client.submit(answers(page))) != 200:
-                raise RuntimeError(f"Page {page} was answered with {status}.")
-            times.append(time.perf_counter() - began)
-        if 'data-status="finished"' not in client.html:
-            raise RuntimeError("A participant did not finish.")
+def load(server: Server, participants: int = PARTICIPANTS) -> Load:
+    play = partial(_take_part, server.url)
+    swarm.together(AT_ONCE, AT_ONCE, play)  # Templates compile on first use.
+    cpu, began = meter.cpu_seconds(server), time.perf_counter()
+    times = swarm.together(participants, AT_ONCE, play)
+    cpu, seconds = meter.cpu_seconds(server) - cpu, time.perf_counter() - began
+    return Load(times, 1000 * cpu / len(times), len(times) / seconds)
+
+
+def run(db: Path | str, module: str = "proband", workers: int = 1) -> Iterator[tuple[str, str]]:
+    with served([STUDY, "--db", db, "--workers", workers], module=module) as server:
+        times, cpu_ms, a_second = load(server)
+        yield "Page turns", f"{len(times)}, by {AT_ONCE} at a time, on {workers} worker(s)"
+        yield "Server CPU per page turn", f"{cpu_ms:.2f} ms, joining included"
+        yield "Page turns a second", f"{a_second:.0f}"
+        yield "Reply time", swarm.percentiles(times)
+        yield "Memory of a worker", f"{meter.megabytes(server)[1]:.0f} MB"
+
+
+async def _take_part(url: str) -> list[float]:
+    with closing(await swarm.Bee.join(url, STUDY.name)) as bee:
+        times = [await bee.submit(answers(page)) for page in range(1, 11)]
+    if bee.find("data-status") != "finished":
+        raise RuntimeError("A participant did not finish.")
     return times

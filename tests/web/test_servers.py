@@ -1,14 +1,12 @@
 """Real servers, and real ways for them to fail."""
 
 import http.client
-import multiprocessing
 import resource
 import shutil
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
-from functools import partial
 from urllib.parse import urlsplit
 
 import pytest
@@ -16,10 +14,8 @@ from benchmarks import meter
 from benchmarks.client import Client
 from benchmarks.turns import answers
 
-from proband.cli.launch import Launch
 from proband.store.database import open_database
 from proband.testing.served import served
-from proband.web import server as web_server
 from support import BENCH_SURVEY, assert_rebuilds, exported
 
 
@@ -100,21 +96,3 @@ def test_an_oversized_request_is_refused_before_it_is_sent(tmp_path):
         }
         connection.request("POST", client.path, headers=headers)
         assert connection.getresponse().status == 413
-
-
-def serve_as_on_windows(db, listener):
-    web_server.run, web_server.prepare_process = web_server.run_waitress, lambda: None
-    Launch([str(BENCH_SURVEY)], db).run(listener)
-
-
-def test_waitress_serves_the_same_app(tmp_path):
-    with web_server.listen("127.0.0.1", 0) as listener:
-        target = partial(serve_as_on_windows, str(tmp_path / "x.db"), listener)
-        process = multiprocessing.get_context("fork").Process(target=target)
-        process.start()
-        try:
-            client = Client(web_server.address(listener))
-            client.join("bench_survey")
-            assert (client.submit(answers(1)), client.page) == (200, "page2")
-        finally:
-            process.kill()

@@ -1,6 +1,5 @@
 """Starting a server: load the studies, open their sessions, print the links, serve."""
 
-import logging
 import os
 import socket
 import time
@@ -16,14 +15,14 @@ from proband.agents import ledger
 from proband.runtime import fielding, sessions
 from proband.runtime.engine import Engine
 from proband.store import codec
-from proband.store.database import open_database
+from proband.store.database import is_url, open_database
 from proband.store.transaction import Transaction
 from proband.study import limits
 from proband.study.errors import ProbandError
 from proband.study.loading import load
 from proband.study.plan import Plan
 from proband.study.settings import need_setting, parse_assignments
-from proband.web import server
+from proband.web import logs, server, service
 from proband.web.admin import passwords
 
 
@@ -39,21 +38,25 @@ class Launch:
     model_calls: int = limits.MODEL_CALLS
 
     def run(self, listener: socket.socket) -> None:
-        logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
         server.prepare_process()
+        logs.set_up(discreet=not self.suffix)
         plans = self._load()
         self._prepare(plans, server.address(listener))
         if any(len(ledger.unconnected(plan)) < len(plan.models) for plan in plans):
             import openai  # noqa: F401 (in a worker, this would hold up page turns for a second)
         share = max(1, self.model_calls // self.workers)
-        app = partial(server.worker_app, self.db, plans, self.suffix, share)
+        app = partial(service.start, self.db, plans, self.suffix, share)
         master = os.getpid()
+        for plan in plans:
+            logs.log.info('Serving version %s of "%s".', plan.version, plan.name)
         try:
             server.run(app, listener, self.workers)
         finally:
-            # The last connection to close folds the WAL in, so that the one file can be copied.
             if os.getpid() == master:
-                open_database(self.db).close()
+                # The last connection to close folds the WAL in, so that the one file can be copied.
+                if not is_url(self.db):
+                    open_database(self.db).close()
+                logs.log.info("Stopped.")
 
     def _load(self) -> list[Plan]:
         plans: dict[str, Plan] = {}

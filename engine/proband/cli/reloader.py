@@ -17,6 +17,7 @@ from proband.study.errors import ProbandError
 from proband.study.loading import find
 from proband.web import server
 from proband.web.app import create_broken_app
+from proband.web.service import Service
 
 _LOOK_SECONDS = 0.3
 _IGNORED = (".db", ".db-wal", ".db-shm", ".lock", ".log", ".pyc", "~")
@@ -47,7 +48,7 @@ def _serve(launch: Launch, listener: socket.socket) -> None:
     except ProbandError as error:
         problem = str(error)
         click.secho(problem, fg="red", err=True)
-        server.run(lambda: create_broken_app(problem), listener, 1)
+        server.run(lambda: Service(create_broken_app(problem)), listener, 1)
 
 
 def _stop(child: BaseProcess) -> None:

@@ -37,7 +37,12 @@ log = logging.getLogger("proband")
 
 
 def log_error(error: StudyError) -> None:
-    log.error("\n".join([str(error), *getattr(error, "__notes__", ())]), exc_info=error.__cause__)
+    notes = getattr(error, "__notes__", ())
+    # Its text may quote answers, so a server in the field leaves that to the monitor.
+    discreet = " ".join([f"{error.where}: The study's code failed; the monitor says how.", *notes])
+    log.error(
+        "\n".join([str(error), *notes]), exc_info=error.__cause__, extra={"discreet": discreet}
+    )
 
 
 class Outdated(Unavailable):

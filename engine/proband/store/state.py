@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from proband.store.codec import loads
@@ -281,6 +282,7 @@ def served(studies: Sequence[str], or_paused: bool = False) -> str:
     return f"(SELECT runner FROM sessions WHERE name = session{running}) IN ({marks})"
 
 
+@lru_cache(maxsize=64)
 def _session(row: Any) -> SessionState:
     name, study, seed, settings, size, test, opened, closed, joined, versions, folder = row[:11]
     return SessionState(

@@ -93,8 +93,11 @@ class Form:
         return Checked(answers | self.remarks(answers), errors, wrong, notes=self.orders())
 
     def shown(self) -> dict[str, Reading]:
-        with self.seeing_unsent():
-            return {name: found for name in self.fields if (found := self._reading(name))}
+        if len(self._readings) < len(self.fields):
+            with self.seeing_unsent():
+                for name in self.fields:
+                    self._reading(name)
+        return {name: found for name in self.fields if (found := self._readings[name])}
 
     @contextmanager
     def seeing_unsent(self) -> Iterator[None]:

@@ -2,7 +2,6 @@
 
 import inspect
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from functools import cache
 from typing import Any, Self, cast
 
@@ -36,15 +35,9 @@ class Part:
     def mistake(self, message: str) -> StudyError:
         return StudyError(message, self.where)
 
-    @contextmanager
-    def blamed(self) -> Iterator[None]:
+    def blamed(self) -> "_Blame":
         """Report whatever goes wrong inside as this part's failure."""
-        try:
-            yield
-        except (Interruption, Unanswered):
-            raise
-        except Exception as error:
-            raise blame(error, str(self), self.where)  # noqa: B904 (blame sets the cause)
+        return _Blame(self)
 
     def texts(self) -> Iterable[Spec]:
         """What is shown to participants, for checks and translation."""
@@ -80,6 +73,20 @@ class Part:
 
 
 @cache
+class _Blame:
+    """A class, since a generator would take four times as long, and a turn has dozens of these."""
+
+    def __init__(self, part: Part) -> None:
+        self._part = part
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if isinstance(error, Exception) and not isinstance(error, Interruption | Unanswered):
+            raise blame(error, str(self._part), self._part.where)
+
+
 def _keywords(cls: type) -> frozenset[str]:
     inits = [vars(base)["__init__"] for base in cls.__mro__[:-1] if "__init__" in vars(base)]
     taken: set[str] = set()

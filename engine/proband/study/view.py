@@ -187,6 +187,10 @@ class View:
         return {block.name: block for block in self.blocks if isinstance(block, Question)}
 
     @property
+    def takes_files(self) -> bool:
+        return any(isinstance(b, Question) and b.kind == "upload" for b in self.blocks)
+
+    @property
     def text(self) -> str:
         """All that a person reads on the page."""
         lines = [visible_text(self.title)]

@@ -11,7 +11,6 @@ import time
 from ctypes import c_double
 from multiprocessing.process import BaseProcess
 from pathlib import Path
-from wsgiref.types import WSGIApplication
 
 from proband.agents.tasks import Tasks
 from proband.runtime import fielding
@@ -22,6 +21,7 @@ from proband.study.plan import Plan
 from proband.web import server
 from proband.web.app import create_app
 from proband.web.background import Background
+from proband.web.service import Service
 
 SUFFIX = "-chaos"
 """Keeps these sessions apart from all that a real server runs."""
@@ -92,15 +92,15 @@ def _serve(
     server.prepare_process()
     plan, leader = load(folder, SUFFIX), os.getpid()
 
-    def make_app() -> WSGIApplication:
+    def start() -> Service:
         # The study's errors are read from the session's log.
         engine = Engine(open_database(db), [plan], lambda: clock.value, lambda error: None)
         fielding.take_over(engine, force=True)
         Background(Tasks(engine), real_time=False).start()
         threading.Thread(target=_end_with, args=(driver, leader), daemon=True).start()
-        return create_app(engine)
+        return Service(create_app(engine))
 
-    server.run(make_app, listener, 1)
+    server.run(start, listener, 1)
 
 
 def _end_with(driver: int, leader: int) -> None:

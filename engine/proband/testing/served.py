@@ -28,9 +28,11 @@ class Server:
 
 
 @contextmanager
-def served(arguments: Sequence[object], command: str = "serve") -> Iterator[Server]:
+def served(
+    arguments: Sequence[object], command: str = "serve", module: str = "proband"
+) -> Iterator[Server]:
     """Run `proband serve` with these arguments until the block ends."""
-    line = [sys.executable, "-m", "proband", command, "--port", "0", *map(str, arguments)]
+    line = [sys.executable, "-m", module, command, "--port", "0", *map(str, arguments)]
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder, "server.log")
         with log.open("wb") as output:

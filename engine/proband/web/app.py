@@ -12,7 +12,7 @@ from proband.runtime.entry import BadLink
 from proband.runtime.sessions import NotFound
 from proband.store.sql import Unavailable
 from proband.study import limits
-from proband.web import admin, api, builder, participants, preview, rooms
+from proband.web import admin, api, builder, compression, participants, preview, rooms
 from proband.web.site import Site, is_under, root, site
 from proband.web.statics import send_static
 from proband.web.theme import Theme, stranger_language, visitor_language
@@ -30,7 +30,6 @@ _HEADERS = {
     "X-Robots-Tag": "noindex",
 }
 _NOTICES = {400: "bad_link", 404: "bad_link", 405: "bad_link", 413: "too_large"}
-_YEAR = 365 * 24 * 3600
 
 
 def create_app(engine: Engine, showcase: bool = False, api_token: str | None = None) -> Flask:
@@ -64,7 +63,7 @@ def create_broken_app(problem: str) -> Flask:
 
     @app.get(f"/static/-/{theme.edition}/<path:path>")
     def style(path: str) -> Response:
-        return send_static(theme, path, max_age=0)
+        return send_static(theme, path, for_good=False)
 
     @app.errorhandler(404)
     def anything(_: Exception) -> ResponseReturnValue:
@@ -78,7 +77,7 @@ def create_broken_app(problem: str) -> Flask:
 
 def catch_up() -> None:
     """With the builder's studies. A participant's turn does so itself."""
-    if is_under("admin") or is_under("api"):
+    if is_under("admin", "api"):
         with site().engine.db.read() as tx:
             site().engine.follow(tx)
 
@@ -89,8 +88,8 @@ def front() -> str:
 
 
 def health() -> Response:
-    with site().engine.db.read() as tx:
-        engine = site().engine
+    engine = site().engine
+    with engine.db.read() as tx:
         engine.follow(tx)
         tx.state.session("")
         for plan in engine.plans.values():
@@ -101,7 +100,7 @@ def health() -> Response:
 def static_file(study: str, version: str, path: str) -> Response:
     theme = site().edition(study, version)
     current = version in (theme.edition, theme.plan and theme.plan.version)
-    return send_static(theme, path, max_age=_YEAR if current else 0)
+    return send_static(theme, path, for_good=current)
 
 
 def explain(error: Exception) -> Response:
@@ -122,10 +121,16 @@ def explain(error: Exception) -> Response:
         log.error("A request failed.", exc_info=error)
     notice = _NOTICES.get(status, "unavailable")
     page = site().themes[None].render("notice.html", visitor_language(), root(), notice=notice)
-    return Response(page, status)
+    return Response(page, status, {"Retry-After": "60"} if status == 429 else None)
 
 
 def protect(response: Response) -> Response:
-    response.headers.extend(_HEADERS)
-    response.headers.setdefault("Cache-Control", "no-store")
+    headers = response.headers
+    if "Cache-Control" not in headers:
+        headers.add("Cache-Control", "no-store")
+    for name, value in _HEADERS.items():
+        headers.add(name, value)
+    # An admin's page has a secret beside text from its address, which its size could give away.
+    if not is_under("admin"):
+        compression.compress(request, response)
     return response

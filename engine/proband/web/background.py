@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from contextlib import suppress
 
 from proband.agents.tasks import Tasks
 from proband.runtime import work
@@ -26,12 +27,26 @@ class Background:
         self._ticker = Ticker(engine)
         self._running: set[Job] = set()
         self._renewed = 0.0
+        self._stopping = tasks.caller.stopping
+        self._over = False
+        self._thread = threading.Thread(target=self._loop, daemon=True)
 
     def start(self) -> None:
-        threading.Thread(target=self._loop, daemon=True).start()
+        self._thread.start()
+
+    def stop(self, seconds: float) -> None:
+        """Start nothing more, and wait for the jobs under way: a model's reply is paid for."""
+        self._stopping.set()
+        give_up = time.monotonic() + seconds
+        while self._running and time.monotonic() < give_up:
+            time.sleep(0.02)
+        self._over = True
+        self._thread.join(1)
+        with suppress(Unavailable):
+            self._ticker.save_presence()
 
     def _loop(self) -> None:
-        while True:
+        while not self._over:
             pause = 1.0
             try:
                 if self._real_time:
@@ -52,7 +67,9 @@ class Background:
             with engine.db.write(alone=False) as tx:
                 tx.jobs.renew(list(self._running), now + work.LEASE_SECONDS)
             self._renewed = now
-        jobs = work.claim(engine, _JOBS_AT_ONCE - len(self._running))
+        jobs = work.claim(
+            engine, 0 if self._stopping.is_set() else _JOBS_AT_ONCE - len(self._running)
+        )
         for job in jobs:
             self._running.add(job)
             threading.Thread(target=self._do, args=[job], daemon=True).start()

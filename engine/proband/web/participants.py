@@ -4,7 +4,7 @@ import logging
 import secrets
 import time
 from dataclasses import replace
-from urllib.parse import urlencode
+from urllib.parse import parse_qsl, urlencode
 
 from flask import Blueprint, Response, abort, redirect, request
 from flask.typing import ResponseReturnValue
@@ -49,6 +49,8 @@ def door(session: str) -> ResponseReturnValue:
 
 @routes.post("/join/<session>")
 def start(session: str) -> ResponseReturnValue:
+    if not site().joins.admits(request, site().engine.clock()):
+        abort(429)
     try:
         token = site().engine.join(session, _arrival(request.form.get("_key")))
     except Closed:
@@ -63,10 +65,11 @@ def show(token: str) -> Response:
 
 @routes.post("/p/<token>")
 def submit(token: str) -> ResponseReturnValue:
-    engine = site().engine
+    here = site()
     # The whole body is read before any transaction opens, so a slow sender holds no lock.
-    sent, deed = _sent(token), request.form.get("_do")
-    act = {"draft": engine.save_draft, "back": engine.go_back}.get(deed or "", engine.submit)
+    sent, engine = _sent(token), here.engine
+    deed = sent.typed.get("_do", [""])[0]
+    act = {"draft": engine.save_draft, "back": engine.go_back}.get(deed, engine.submit)
     try:
         screen = act(token, sent)
     except Unavailable as error:
@@ -74,7 +77,7 @@ def submit(token: str) -> ResponseReturnValue:
             raise
         log.error("%s", error)
         return _reply(_unsaved(engine.show(token), sent), token, 503)
-    site().watcher.look()
+    here.watcher.look()
     stayed = screen.view is not None and screen.player.visit == sent.visit
     if screen.view and screen.view.errors:
         return _reply(screen, token, 422, stayed)
@@ -88,6 +91,8 @@ def poll(token: str) -> Response:
     """Gives the page once it differs from `state`, or 204 after `hold` seconds."""
     engine, state = site().engine, request.args.get("state", "")
     hold = request.args.get("hold", 0.0, type=float)
+    if hold > 0 and site().watcher.closed:
+        abort(503)  # Or the page would ask again at once, for as long as we are stopping.
     give_up = time.monotonic() + (min(hold, POLL_SECONDS) if hold > 0 else 0)
     since = engine.db.feed.mark() if hold > 0 else 0
     session, watch = engine.watch(token)
@@ -133,29 +138,32 @@ def _arrival(key: str | None = None) -> Arrival:
 
 
 def _sent(token: str) -> Sent:
-    if request.mimetype == "multipart/form-data":
-        uploads = site().engine.plan_of(token).upload_bytes
-        request.max_content_length = limits.REQUEST_BYTES + uploads
-    typed = request.form.to_dict(flat=False)
+    typed, files = dict[str, list[str]](), {}
+    if request.mimetype == "application/x-www-form-urlencoded":
+        # Nearly every turn. Flask's own containers would take four times as long.
+        for name, text in parse_qsl(request.get_data().decode(errors="replace"), True):
+            typed.setdefault(name, []).append(text)
+    else:
+        request.max_content_length = (
+            limits.REQUEST_BYTES + site().engine.plan_of(token).upload_bytes
+        )
+        typed = request.form.to_dict(flat=False)
+        files = {
+            n: Attachment(f.filename, f.read()) for n, f in request.files.items() if f.filename
+        }
     texts = [text for name, values in typed.items() for text in (name, *values)]
     if len(texts) > 2 * limits.FORM_INPUTS or sum(map(len, texts)) > limits.REQUEST_BYTES:
         abort(413)
-    files = {
-        name: Attachment(file.filename, file.read())
-        for name, file in request.files.items()
-        if file.filename
-    }
-    shown = request.form.get("_shown")
-    visit = request.form.get("_visit", -1, type=int)
-    return Sent(
-        visit,
-        typed,
-        files,
-        None if shown is None else shown.split(),
-        request.form.get("_action"),
-        request.form.get("_key", ""),
-        request.form.get("_read", type=int),
+    visit, shown, action, key, read = (
+        typed[name][0] if name in typed else None
+        for name in ("_visit", "_shown", "_action", "_key", "_read")
     )
+    names = None if shown is None else shown.split()
+    return Sent(_whole(visit) or -1, typed, files, names, action, key or "", _whole(read))
+
+
+def _whole(text: str | None) -> int | None:
+    return int(text) if text and text.isdecimal() and len(text) < 19 else None
 
 
 def _unsaved(screen: Screen, sent: Sent) -> Screen:
@@ -167,12 +175,12 @@ def _unsaved(screen: Screen, sent: Sent) -> Screen:
 
 
 def _reply(screen: Screen, token: str, status: int = 200, stayed: bool = False) -> Response:
-    partial = bool(htmx_request.htmx)
-    theme = site().theme_of(screen)
-    response = Response(render_screen(theme, screen, token, partial, site().showcase), status)
+    here, partial = site(), bool(htmx_request.htmx)
+    html = render_screen(here.theme_of(screen), screen, token, partial, here.showcase)
+    response = Response(html, status)
     if partial:
         # The page swaps in only what has this header: never a proxy's or a hotel's own page.
-        response.headers["Proband-Screen"] = "same" if stayed else "new"
+        response.headers.add("Proband-Screen", "same" if stayed else "new")
         # A morph keeps focus and typed text, which is right only within one visit.
-        response.headers["HX-Reswap"] = "outerMorph" if stayed else "outerHTML"
+        response.headers.add("HX-Reswap", "outerMorph" if stayed else "outerHTML")
     return response

@@ -31,13 +31,13 @@ class Watcher:
         self._lock = threading.Lock()
         self._listeners: defaultdict[_Channel, set[_Listener]] = defaultdict(set)
         self._seen: int | None = None
-        self._closed = False
+        self.closed = False
 
     def wait(self, session: str, channels: Iterable[str], since: int, seconds: float) -> bool:
         """Says whether there was news on one of the channels in time. `since` is a feed's mark."""
         listener, keys = _Listener(since), [(session, channel) for channel in set(channels)]
         with self._lock:
-            if self._closed:
+            if self.closed:
                 return False
             for key in keys:
                 self._listeners[key].add(listener)
@@ -49,7 +49,7 @@ class Watcher:
         try:
             if behind:
                 self.look()
-            return listener.woken.wait(seconds) and not self._closed
+            return listener.woken.wait(seconds) and not self.closed
         finally:
             with self._lock:
                 for key in keys:
@@ -60,7 +60,7 @@ class Watcher:
     def close(self) -> None:
         """Let every request go, now and from now on."""
         with self._lock:
-            self._closed = True
+            self.closed = True
             for listener in set().union(*self._listeners.values()):
                 listener.woken.set()
 

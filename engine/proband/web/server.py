@@ -1,23 +1,16 @@
 """Runs the app: gunicorn with gevent workers, or waitress where there is no fork."""
 
 import errno
-import os
+import logging
+import signal
 import socket
 import sys
 from collections.abc import Callable
-from typing import Any
-from wsgiref.types import WSGIApplication
 
-from proband.agents.endpoint import Caller
-from proband.agents.tasks import Tasks
-from proband.runtime.engine import Engine
-from proband.store.database import open_database
 from proband.study.errors import ProbandError
-from proband.study.plan import Plan
-from proband.web.app import create_app
-from proband.web.background import Background
+from proband.web.service import Service
 
-_CONNECTIONS = 10_000
+HAS_FORK = sys.platform != "win32"
 _BACKLOG = 2048
 _THREADS = 300  # Each waiting page holds one.
 
@@ -42,68 +35,35 @@ def address(listener: socket.socket) -> str:
 def prepare_process() -> None:
     """Call this before loading studies. What they import must wait cooperatively too, or one
     slow Call would stop its whole worker."""
-    if sys.platform != "win32":
+    if HAS_FORK:
         from gevent import monkey
 
         monkey.patch_all()
 
 
-def worker_app(db: str, plans: list[Plan], suffix: str, model_calls: int) -> WSGIApplication:
-    """One process's app, with its own connections and its own ticker."""
-    engine = Engine(open_database(db), plans, server=suffix)
-    Background(Tasks(engine, Caller(model_calls))).start()
-    token = os.environ.get("PROBAND_API_TOKEN", "").strip()
-    return create_app(engine, bool(suffix), token or None)
-
-
-def run(make_app: Callable[[], WSGIApplication], listener: socket.socket, workers: int) -> None:
+def run(start: Callable[[], Service], listener: socket.socket, workers: int) -> None:
     """Serve until stopped."""
-    (run_waitress if sys.platform == "win32" else _run_gunicorn)(make_app, listener, workers)
+    if HAS_FORK:
+        from proband.web.workers import run as run_gunicorn
+
+        run_gunicorn(start, listener, workers)
+    else:
+        _run_waitress(start(), listener)
 
 
-def run_waitress(make_app: Callable[[], WSGIApplication], listener: socket.socket, _: int) -> None:
-    import waitress
+def _run_waitress(service: Service, listener: socket.socket) -> None:
+    from waitress.server import create_server
 
-    waitress.serve(make_app(), sockets=[listener], threads=_THREADS, connection_limit=500)
+    def stop(*_: object) -> None:
+        service.stop()
+        sys.exit()  # Upon which waitress lets its threads finish.
 
-
-def _allow_many_connections() -> None:
-    """The usual limit of 1,024 open files would be the limit on waiting participants."""
-    import resource
-
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = _CONNECTIONS + 100
-    if soft < wanted:
-        most = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
-        resource.setrlimit(resource.RLIMIT_NOFILE, (most, hard))
-
-
-def _run_gunicorn(
-    make_app: Callable[[], WSGIApplication], listener: socket.socket, workers: int
-) -> None:
-    from gunicorn.app.base import BaseApplication
-
-    _allow_many_connections()
-    options = {
-        "bind": f"fd://{listener.detach()}",
-        "workers": workers,
-        "worker_class": "gevent",
-        "worker_connections": _CONNECTIONS,
-        "keepalive": 75,
-        "graceful_timeout": 3,
-        "control_socket_disable": True,
-        "limit_request_line": 8190,
-        "loglevel": "warning",
-        # Ctrl-C reaches a worker twice, and the second would interrupt an orderly exit.
-        "worker_int": lambda worker: os._exit(0),
-    }
-
-    class Application(BaseApplication):  # type: ignore[misc]
-        def load_config(self) -> None:
-            for name, value in options.items():
-                self.cfg.set(name, value)
-
-        def load(self) -> Any:
-            return make_app()
-
-    Application().run()
+    # select() takes no more than 512 sockets on Windows.
+    server = create_server(service.app, sockets=[listener], threads=_THREADS, connection_limit=500)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, stop)
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # It warns of each busy moment.
+    try:
+        server.run()
+    finally:
+        service.close()

@@ -10,6 +10,7 @@ from flask import current_app, request
 from proband.runtime.engine import Engine
 from proband.runtime.screens import Screen
 from proband.study.checks import theme_folder
+from proband.web.joins import Joins
 from proband.web.push import Watcher
 from proband.web.theme import Theme
 
@@ -25,6 +26,7 @@ class Site:
 
     def __post_init__(self) -> None:
         self.watcher = Watcher(self.engine.db.feed)
+        self.joins = Joins()
         self._themes: dict[str | None, tuple[object, dict[str | None, Theme]]] = {}
         self.exporting = threading.Semaphore(_EXPORTS_AT_ONCE)
 
@@ -89,6 +91,6 @@ def public_address(path: str) -> str:
     )
 
 
-def is_under(prefix: str) -> bool:
-    """Whether the request is for this part of the app, be there such a page or not."""
-    return request.path.lstrip("/").partition("/")[0] == prefix
+def is_under(*prefixes: str) -> bool:
+    """Whether the request is for one of these parts of the app, be there such a page or not."""
+    return request.path.lstrip("/").partition("/")[0] in prefixes

@@ -19,7 +19,7 @@ from proband.store.transaction import Transaction
 from proband.study.errors import ProbandError
 
 _IDLE_READERS = 8
-_BATCH_SECONDS = 0.004
+_BATCH_SECONDS = 0.01
 _SLOW_COMMIT_SECONDS = 0.003
 _PURGE_SECONDS = 30
 _EMPTY_WAL = "PRAGMA wal_checkpoint(TRUNCATE)"

@@ -1,0 +1,111 @@
+"""Whether a turn, or a start, costs more once the log is long."""
+
+import asyncio
+import sqlite3
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from pathlib import Path
+from statistics import median
+
+from benchmarks import crowding, meter, swarm, turns
+from benchmarks.client import Client
+from proband.store import schema
+from proband.testing.served import Server, served
+
+GAME = Path(__file__).parent / "long_game"
+ROUNDS, WINDOW = 1_000, 100
+PARTICIPANTS, ORIGINALS = 100_000, 500
+_TIMES = 5
+
+
+def run(db: Path) -> Iterator[tuple[str, str]]:
+    helping = [sys.executable, "-m", "proband", "--help"]
+    seconds = _timed(lambda: subprocess.run(helping, check=True, capture_output=True))
+    yield "proband --help", f"{seconds:.2f} s"
+    with served([GAME, "--db", db.with_stem("game")]) as server:
+        first, last = asyncio.run(_long_game(server))
+    yield f"CPU per turn, round 1 and {ROUNDS:,}", _compared(first, last, "ms")
+
+    crowding.fill(db, ORIGINALS)
+    _multiply(db)
+    yield f"A session of {PARTICIPANTS:,}", f"{db.stat().st_size / 1e6:,.0f} MB"
+    paths = db.with_stem("empty"), db
+    small, large = (_timed(lambda path=path: _start(path)) for path in paths)  # type: ignore[misc]
+    yield "Start to first reply, new and that", _compared(small, large, "s")
+    with served([turns.STUDY, "--db", paths[0]]) as new, served([turns.STUDY, "--db", db]) as old:
+        # In turns, since a shared machine's speed drifts.
+        pairs = [[turns.load(one, 48).cpu_ms for one in (new, old)] for _ in range(_TIMES)]
+    small, large = map(median, zip(*pairs, strict=True))
+    yield "CPU per turn, new and that", _compared(small, large, "ms")
+
+
+def _compared(first: float, last: float, unit: str) -> str:
+    return f"{first:.2f} and {last:.2f} {unit}: {last / first:.2f} times"
+
+
+def _timed(do: Callable[[], object]) -> float:
+    def once() -> float:
+        began = time.perf_counter()
+        do()
+        return time.perf_counter() - began
+
+    return median(once() for _ in range(_TIMES))
+
+
+def _start(db: Path) -> None:
+    with served([turns.STUDY, "--db", db]) as server, closing(Client(server.url)) as client:
+        client.join(turns.STUDY.name)
+
+
+async def _long_game(server: Server) -> tuple[float, float]:
+    """A new pair and one near its end take turns, since a shared machine's speed drifts."""
+
+    async def play(pair: list[swarm.Bee], rounds: int) -> float:
+        before = meter.cpu_seconds(server)
+        for _ in range(rounds):
+            for bee in pair:
+                await bee.poll()
+                await bee.submit({"give": 3})
+        return 1000 * (meter.cpu_seconds(server) - before)
+
+    old, new = [[await swarm.Bee.join(server.url, GAME.name) for _ in "12"] for _ in "12"]
+    await play(old, ROUNDS - WINDOW // 2)
+    costs = [[await play(pair, WINDOW // _TIMES) for pair in (new, old)] for _ in range(_TIMES)]
+    await old[0].poll()
+    if any(bee.find("data-status") != "finished" for bee in old):
+        raise RuntimeError("The long game did not come to its end.")
+    first, last = (sum(some) / (2 * WINDOW) for some in zip(*costs, strict=True))
+    return first, last
+
+
+def _multiply(db: Path) -> None:
+    """Copies of the participants, by SQL: playing them all would take a quarter of an hour."""
+    with closing(sqlite3.connect(db)) as connection, connection:
+        connection.execute("PRAGMA cache_size = -500000")
+        (last,) = connection.execute("SELECT max(seq) FROM events").fetchone()
+        for table, whose in {
+            "events": "subject",
+            "facts": "unit",
+            "players": "",
+            "tokens": "",
+        }.items():
+            original = f"{whose} != 's' AND seq <= {last}" if whose else "1"
+            connection.execute(
+                f"CREATE TEMP TABLE originals AS SELECT * FROM {table} WHERE {original}"
+            )
+            for copy in range(1, PARTICIPANTS // ORIGINALS):
+                moved = {
+                    **{name: f"{name} + {copy * last}" for name in ("seq", "run", "visit")},
+                    **{name: f"{name} + {copy * ORIGINALS}" for name in ("number", "owner")},
+                    **dict.fromkeys(("token", "label"), "lower(hex(randomblob(16)))"),
+                    whose: f"'p' || (substr({whose}, 2) + {copy * ORIGINALS})",
+                }
+                columns = ", ".join(
+                    moved.get(name, name) for name in schema.tables()[table].columns
+                )
+                connection.execute(f"INSERT INTO {table} SELECT {columns} FROM originals")
+            connection.execute("DROP TABLE originals")
+        connection.execute("UPDATE sessions SET joined = ?1, people = ?1", [PARTICIPANTS])

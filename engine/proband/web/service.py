@@ -1,0 +1,47 @@
+"""All that one server process runs: the app, its clock and its jobs."""
+
+import gc
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from wsgiref.types import WSGIApplication
+
+from proband.agents.endpoint import Caller
+from proband.agents.tasks import Tasks
+from proband.runtime.engine import Engine
+from proband.store.database import open_database
+from proband.study.plan import Plan
+from proband.web.app import create_app
+from proband.web.background import Background
+from proband.web.logs import Traffic
+
+STOP_SECONDS = 25
+"""Many hosts kill a process 30 seconds after they have asked it to stop."""
+
+
+@dataclass(frozen=True)
+class Service:
+    app: WSGIApplication
+    stop: Callable[[], None] = lambda: None
+    """Lets waiting requests go, and returns once its jobs are done."""
+    close: Callable[[], None] = lambda: None
+
+
+def start(db: str, plans: list[Plan], suffix: str, model_calls: int) -> Service:
+    """With connections of its own, so after any fork."""
+    engine = Engine(open_database(db), plans, server=suffix)
+    background = Background(Tasks(engine, Caller(model_calls)))
+    token = os.environ.get("PROBAND_API_TOKEN", "").strip()
+    app = create_app(engine, bool(suffix), token or None)
+    traffic = Traffic(app)
+    background.start()
+    # What has been loaded stays for good, and need not be gone through again and again.
+    gc.freeze()
+    gc.set_threshold(10_000)
+
+    def stop() -> None:
+        app.extensions["proband"].watcher.close()
+        background.stop(STOP_SECONDS - 5)
+        traffic.sum_up()
+
+    return Service(traffic, stop, engine.db.close)
