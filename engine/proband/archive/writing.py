@@ -27,6 +27,7 @@ from proband.store.state import SessionState
 from proband.store.transaction import Transaction
 from proband.store.versions import engine_version
 from proband.study.errors import ProbandError
+from proband.study.sources import digest_of
 from proband.study.units import SESSION
 
 _TEMPLATES = jinja2.Environment(
@@ -118,18 +119,13 @@ def _add_sources(
         paths = (folder / name.split("/", 2)[2] for folder in folders)
         if content is not None:
             out.add(name, content)
-        elif same := next((path for path in paths if _digest(path) == digest), None):
+        elif same := next(
+            (path for path in paths if path.is_file() and digest_of(path) == digest), None
+        ):
             out.add_file(name, same)
         else:
             gaps.append(f"{name}, which was too large to store and has changed since.")
     return gaps
-
-
-def _digest(path: Path) -> str | None:
-    if not path.is_file():
-        return None
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _reached(tx: Transaction, session: SessionState) -> dict[str, int]:

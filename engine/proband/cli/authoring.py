@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from proband.cli import options, output
-from proband.study.errors import ProbandError
+from proband.cli import options
+from proband.study.errors import ProbandError, counted
 
 if TYPE_CHECKING:
     from proband.study.plan import Plan
@@ -54,8 +54,8 @@ def check(study: str, write_locales: bool) -> None:
     for advice in (*checks.advice(plan), *translations.untranslated(plan)):
         click.secho(f"Warning: {advice}", fg="yellow", err=True)
     fields = sum(len(page.fields) for page in plan.pages.values())
-    pages = output.count(len(plan.pages), "page")
-    click.echo(f"{plan.name} loads: {pages}, {output.count(fields, 'field')}.")
+    pages = counted(len(plan.pages), "page")
+    click.echo(f"{plan.name} loads: {pages}, {counted(fields, 'field')}.")
 
 
 @click.command()
@@ -113,8 +113,8 @@ def test(
 
 def _tell(plan: "Plan", report: "Report") -> None:
     endings = ", ".join(f"{number} {status}" for status, number in report.statuses.most_common())
-    bots = output.count(report.statuses.total(), "bot")
-    click.echo(f"{bots} made {output.count(len(report.moves), 'move')}: {endings}.")
+    bots = counted(report.statuses.total(), "bot")
+    click.echo(f"{bots} made {counted(len(report.moves), 'move')}: {endings}.")
     if report.faults:
         faults = (f"{name} {number}" for name, number in report.faults.most_common())
         click.echo(f"Faults: {', '.join(faults)}.")

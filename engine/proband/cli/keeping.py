@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 import click
 
 from proband.cli import options
-from proband.cli.output import count, need_other_file, whole_or_nothing
-from proband.study.errors import ProbandError
+from proband.cli.output import need_other_file, whole_or_nothing
+from proband.study.errors import ProbandError, counted
 
 if TYPE_CHECKING:
     from proband.audit.findings import Findings
@@ -67,9 +67,9 @@ def _tell(findings: "Findings", ran: bool) -> None:
             click.echo(f"  and {len(units) - _MOST_NAMED:,} more")
     for note in findings.notes:
         click.secho(note, fg="yellow")
-    click.echo(f"Rebuilt the state from {count(findings.events, 'event')}.")
+    click.echo(f"Rebuilt the state from {counted(findings.events, 'event')}.")
     if ran:
-        click.echo(f"Replayed {count(findings.runs, 'run')} of the study's code.")
+        click.echo(f"Replayed {counted(findings.runs, 'run')} of the study's code.")
     else:
         click.secho(
             "The study's code was not run. For that, name its folder with --study, or add "
@@ -77,7 +77,7 @@ def _tell(findings: "Findings", ran: bool) -> None:
             fg="yellow",
         )
     if findings.differences:
-        click.secho(f"{count(findings.differences, 'difference')}.", fg="red")
+        click.secho(f"{counted(findings.differences, 'difference')}.", fg="red")
         sys.exit(1)
     click.secho("No differences.", fg="green")
 
@@ -189,4 +189,4 @@ def _copy(source: str, target: str) -> None:
         closing(open_database(target)) if is_url(target) else copying.new_file(Path(target)) as new,
     ):
         events = copying.copy(old, new)
-    click.echo(f"Wrote {new.name if is_url(target) else target}, with {count(events, 'event')}.")
+    click.echo(f"Wrote {new.name if is_url(target) else target}, with {counted(events, 'event')}.")

@@ -10,10 +10,6 @@ from typing import IO
 from proband.study.errors import ProbandError
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def need_other_file(output: Path | None, db: str) -> None:
     if output and str(output.resolve()).removesuffix("-wal") == str(Path(db).resolve()):
         raise ProbandError(f"{output} is the database itself.\nChoose another file.")

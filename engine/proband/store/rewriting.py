@@ -5,7 +5,8 @@ from typing import Any
 
 from proband.store.codec import dumps
 from proband.store.events import Event, Kind
-from proband.store.projection import note_losses, project
+from proband.store.projection import project
+from proband.store.projection.values import note_losses
 from proband.store.sql import Sql
 from proband.store.uploads import field_of
 

@@ -112,6 +112,10 @@ def did_you_mean(name: str, known: Iterable[str], otherwise: str = "") -> str:
     return f"\n{otherwise}" if otherwise else ""
 
 
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
 def quoted(names: Iterable[object], separator: str = ", ") -> str:
     return separator.join(f'"{name}"' for name in names)
 

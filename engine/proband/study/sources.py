@@ -34,11 +34,14 @@ def read_files(folder: Path, named: Iterable[Path]) -> dict[str, SourceFile]:
         if not path.is_file():
             continue
         name = path.relative_to(folder).as_posix() if path.is_relative_to(folder) else path.name
-        with path.open("rb") as file:
-            digest = hashlib.file_digest(file, "sha256").hexdigest()
         large = name.startswith("static/") and path.stat().st_size > limits.STORED_SOURCE_BYTES
-        files[name] = SourceFile(digest, None if large else path.read_bytes())
+        files[name] = SourceFile(digest_of(path), None if large else path.read_bytes())
     return dict(sorted(files.items()))
+
+
+def digest_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def source_file(content: bytes) -> SourceFile:

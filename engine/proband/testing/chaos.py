@@ -9,7 +9,6 @@ import random
 import re
 import tempfile
 import time
-from collections import Counter
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass
@@ -17,18 +16,15 @@ from pathlib import Path
 from typing import Any
 
 from proband.agents.bots import Move, refused
-from proband.audit.findings import Findings
-from proband.audit.rebuilding import check_state
-from proband.audit.replay import replay
 from proband.runtime import hangs, sessions
 from proband.runtime.engine import Engine
 from proband.runtime.ticker import Ticker
 from proband.store.database import open_database
-from proband.store.events import Kind
 from proband.store.state import PlayerState
 from proband.study.errors import ProbandError, StudyError
 from proband.study.plan import Plan
 from proband.testing import bots, wire
+from proband.testing.aftermath import check_log
 from proband.testing.bots import Report
 from proband.testing.rig import Rig
 
@@ -38,7 +34,6 @@ _LARGEST_BURST = 12
 _OUTAGE_SECONDS = 45
 _REFUSALS = 20
 _IDLE_ROUNDS = 60
-_MOST_DIFFERENCES = 5
 _ONCE_ONLY = re.compile(r'name="_key" value="\w+"')
 
 
@@ -81,7 +76,7 @@ def rehearse(
                 f"{error}\n{rig.log.read_text(errors='replace')[-3000:]}".strip()
             )
         rig.kill()
-        run.check_log()
+        check_log(engine, name, run.confirmed, run.report)
         return run.report.conclude(engine, name)
 
 
@@ -93,7 +88,7 @@ class _Run:
         self._count, self._to_come = count, count
         self._bots: list[_Bot] = []
         self._next_kill = rng.randint(1, count)
-        self._confirmed: list[Move] = []
+        self.confirmed: list[Move] = []
         self._reloaded: set[str] = set()
 
     def play(self) -> None:
@@ -203,7 +198,7 @@ class _Run:
         replies = self._send(*[request] * (2 if fault == "double submits" else 1))
         if all(reply.status == 200 for reply in replies):
             bot.last = request
-            self._confirmed.append(move)
+            self.confirmed.append(move)
         elif not move.sent.action:
             return False
         bot.moves_left -= 1
@@ -287,33 +282,3 @@ class _Run:
         with self._engine.db.read() as tx:
             deadlines = tx.state.deadlines(self._name, self._player(bot).key)
         return deadlines[0].due - self._rig.now() if deadlines else None
-
-    def check_log(self) -> None:
-        """Whatever the server confirmed is there once, and the session verifies."""
-        logged, visits = Counter[object](), dict[str, int]()
-        differences: list[object] = []
-        findings = Findings(differences.append)
-        with self._engine.db.read() as tx:
-            for event in tx.log.events(self._name):
-                if event.kind == Kind.ARRIVED:
-                    visits[event.subject] = event.seq
-                elif event.kind in (Kind.LEFT, Kind.PARKED):
-                    logged[visits.get(event.subject), event.kind] += 1
-                elif event.kind == Kind.ACTED:
-                    logged[event.payload["key"]] += 1
-            if check_state(tx, self._name, findings):
-                replay(tx, self._name, lambda version: self._plan, findings)
-        for move in self._confirmed:
-            times = logged[move.sent.key if move.sent.action else (move.visit, Kind.LEFT)]
-            if times != 1 and not logged[move.visit, Kind.PARKED]:
-                self.report.add_problem(
-                    f"The move of participant {move.number} at {move.at} was confirmed, "
-                    f"and is in the log {times} times."
-                )
-        if differences:
-            self.report.add_problem(
-                "A replay of the log comes out differently:\n"
-                + "".join(f"  {one}\n" for one in differences[:_MOST_DIFFERENCES])
-                + "Draw with player.random, take the time from session.now, keep no state in the "
-                "module, and ask other programs in a Call."
-            )

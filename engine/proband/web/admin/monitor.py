@@ -10,10 +10,9 @@ from flask import Blueprint, Response, request
 from proband.runtime.admin import buttons, interventions, steering, trouble
 from proband.runtime.admin.interventions import Outcome
 from proband.store.roster import Query
-from proband.study.errors import ProbandError, StudyError
+from proband.study.errors import ProbandError, StudyError, counted
 from proband.web.admin import forms
 from proband.web.admin.replies import Look, done, looking, to, writing
-from proband.web.admin.wording import count
 
 routes = Blueprint("monitor", __name__)
 
@@ -93,7 +92,7 @@ def intervene(name: str) -> Response:
         raise next(iter(outcome.refused.values()))
     if not outcome.done:
         raise ProbandError("\n".join(_refusals(outcome)))
-    whom = count(len(outcome.done), "participant")
+    whom = counted(len(outcome.done), "participant")
     whom = f"participant {outcome.done[0]}" if len(outcome.done) == 1 else whom
     note = "\n".join([f"{_DONE[order.deed]} {whom}.", *_refusals(outcome)])
     if order.deed == "correct":

@@ -5,10 +5,9 @@ from flask import Blueprint, Response, request
 from proband.runtime import seats, sessions
 from proband.runtime.admin import rooms
 from proband.runtime.admin.interventions import need_player
-from proband.study.errors import ProbandError
+from proband.study.errors import ProbandError, counted
 from proband.web.admin import forms
 from proband.web.admin.replies import done, page, to, writing
-from proband.web.admin.wording import count
 from proband.web.site import site
 
 routes = Blueprint("room", __name__)
@@ -27,7 +26,7 @@ def create() -> Response:
     name, names = forms.text("name"), forms.names(seats=True)
     with site().engine.db.write() as tx:
         rooms.create(tx, name, names, keyed="keyed" in request.form)
-    note = f"The room has {count(len(names), 'seat')}. Open each one's link on its machine."
+    note = f"The room has {counted(len(names), 'seat')}. Open each one's link on its machine."
     return done(note, to(".links", name=name))
 
 
@@ -116,7 +115,7 @@ def set_seats(name: str) -> Response:
     names = forms.names(seats=True)
     with site().engine.db.write() as tx:
         rooms.set_seats(tx, name, names)
-    return done(f"The room has {count(len(names), 'seat')}.", to(".links", name=name))
+    return done(f"The room has {counted(len(names), 'seat')}.", to(".links", name=name))
 
 
 @routes.post("/rooms/<name>/delete")

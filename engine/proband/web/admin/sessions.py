@@ -14,10 +14,10 @@ from proband.runtime.admin import steering
 from proband.runtime.turn import Turn
 from proband.store import codec
 from proband.store.state import SessionState
+from proband.study.errors import counted
 from proband.web import links
 from proband.web.admin import forms
 from proband.web.admin.replies import done, looking, page, to, writing
-from proband.web.admin.wording import count
 from proband.web.downloads import send_bytes
 from proband.web.site import site
 
@@ -126,7 +126,7 @@ def invite(name: str) -> Response:
             before = len(tx.tokens.invitations(name))
             labels = [f"guest-{before + int(number)}" for number in labels]
         steering.invite(tx, name, labels)
-    return done(f"{count(len(labels), 'invitation')} ready.", to(".setup", name=name), stay=True)
+    return done(f"{counted(len(labels), 'invitation')} ready.", to(".setup", name=name), stay=True)
 
 
 @routes.post("/sessions/<name>/invitations/revoke")

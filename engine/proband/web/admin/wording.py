@@ -10,6 +10,7 @@ from markupsafe import Markup
 from proband.export.formats.plain import as_text, figure
 from proband.store import codec
 from proband.store.state import PlayerState
+from proband.study.errors import counted
 from proband.study.position import Position, Scope
 from proband.study.settings import setting_text
 
@@ -61,10 +62,6 @@ def stored(text: str) -> str:
     return "(blank)" if value is None else figure(value) if type(value) is bool else as_text(value)
 
 
-def count(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
-
-
 def qr_code(link: str) -> Markup:
     code = segno.make_qr(link, error="m")
     svg = code.svg_inline(omitsize=True, light="#fff", svgclass="qr", lineclass=None)
@@ -73,5 +70,16 @@ def qr_code(link: str) -> Markup:
 
 FILTERS: dict[str, Callable[..., Any]] = {
     function.__name__: function
-    for function in (duration, moment, passes, place, state, figure, stored, qr_code, setting_text)
-} | {"counted": count}
+    for function in (
+        duration,
+        moment,
+        passes,
+        place,
+        state,
+        figure,
+        stored,
+        qr_code,
+        setting_text,
+        counted,
+    )
+}

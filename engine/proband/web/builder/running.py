@@ -10,10 +10,9 @@ from proband.agents import ledger
 from proband.runtime import fielding, sessions
 from proband.runtime.design import read_design
 from proband.study import checks
-from proband.study.errors import ProbandError
+from proband.study.errors import ProbandError, counted
 from proband.web.admin import forms
 from proband.web.admin.replies import page
-from proband.web.admin.wording import count
 from proband.web.builder import commands
 from proband.web.builder.folder import Folder, folder_of
 from proband.web.site import site
@@ -46,7 +45,7 @@ def _run(folder: Folder, tool: str) -> Outcome:
     plan = folder.plan((engine.server or "") + ("-try" if tool == "try" else ""))
     if tool == "check":
         fields = sum(len(one.fields) for one in plan.pages.values())
-        found = f"No mistakes: {count(len(plan.pages), 'page')}, {count(fields, 'question')}."
+        found = f"No mistakes: {counted(len(plan.pages), 'page')}, {counted(fields, 'question')}."
         return Outcome(tool, "\n".join([found, *(f"Warning: {a}" for a in checks.advice(plan))]))
     if tool == "bots":
         passed, printed = commands.run(["test", str(folder.path)])

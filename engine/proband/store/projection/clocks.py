@@ -1,0 +1,73 @@
+"""Deadlines, and the time that does not count."""
+
+from proband.store.events import Event, Kind
+from proband.store.projection.rules import (
+    PLACE,
+    UNIT,
+    change_player,
+    change_session,
+    clock_time,
+    on,
+    place_of,
+    unit_of,
+)
+from proband.store.sql import Sql
+from proband.study.position import scope_text
+
+
+@on(Kind.CLOCK_SET)
+def _clock_set(sql: Sql, e: Event, seq: int) -> None:
+    row = (*place_of(e), e.payload["fixed"], e.payload["due"], e.time)
+    sql.run("INSERT INTO deadlines VALUES (?, ?, ?, ?, ?, ?, ?, NULL)", *row)
+
+
+@on(Kind.CLOCK_STOPPED)
+def _clock_stopped(sql: Sql, e: Event, seq: int) -> None:
+    sql.run(f"DELETE FROM deadlines WHERE {PLACE}", *place_of(e))
+
+
+@on(Kind.TIME_RETURNED)
+def _time_returned(sql: Sql, e: Event, seq: int) -> None:
+    sql.run(
+        "UPDATE deadlines SET due = due + ? - CASE WHEN set_at > ? THEN set_at ELSE ? END, "
+        "set_at = ? WHERE session = ? AND fixed = 0 AND stopped IS NULL",
+        *(e.time, e.payload["since"], e.payload["since"], e.time, e.session),
+    )
+
+
+@on(Kind.UNPAUSED)
+def _unpaused(sql: Sql, e: Event, seq: int) -> None:
+    began = clock_time(sql, e)
+    sql.run(
+        "UPDATE deadlines SET due = due + ?, stopped = stopped + ?, set_at = ? "
+        "WHERE session = ? AND fixed = 0",
+        *(e.time - began, e.time - began, e.time, e.session),
+    )
+    # A pause is no part of the time spent on a page.
+    sql.run(
+        "UPDATE players SET since = CASE WHEN since > ? THEN ? ELSE since + ? END "
+        "WHERE session = ? AND status = 'active' AND parked IS NULL",
+        *(began, e.time, e.time - began, e.session),
+    )
+    change_session(sql, e, "paused = NULL, revision = ?", seq)
+
+
+@on(Kind.PARKED)
+def _parked(sql: Sql, e: Event, seq: int) -> None:
+    change_player(
+        sql, e, "step = ?, scope = ?, parked = ?, held = 0", e.step, scope_text(e.scope), seq
+    )
+    if e.payload.get("resume") in ("enter", "leave"):
+        change_player(sql, e, "pool = NULL")
+    stop = f"UPDATE deadlines SET stopped = ? WHERE {UNIT} AND stopped IS NULL"
+    sql.run(stop, clock_time(sql, e), *unit_of(e))
+
+
+@on(Kind.RESUMED)
+def _resumed(sql: Sql, e: Event, seq: int) -> None:
+    change_player(sql, e, "parked = NULL, since = since + ?", e.payload["seconds"])
+    sql.run(
+        "UPDATE deadlines SET due = due + (1 - fixed) * (? - stopped), set_at = ?, stopped = NULL "
+        f"WHERE {UNIT} AND stopped IS NOT NULL",
+        *(clock_time(sql, e), e.time, *unit_of(e)),
+    )

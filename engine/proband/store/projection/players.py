@@ -1,0 +1,112 @@
+"""Who a player is, and where they stand."""
+
+from proband.store.codec import dumps
+from proband.store.events import Event, Kind
+from proband.store.projection.groups import hold_places
+from proband.store.projection.rules import UNIT, change_player, change_session, on, unit_of
+from proband.store.sql import Sql
+from proband.store.state import STAND_IN
+from proband.study.position import scope_text
+from proband.study.steps.flow import FINISHED
+
+
+@on(Kind.JOINED)
+def _joined(sql: Sql, e: Event, seq: int) -> None:
+    p, number, simulated = e.payload, int(e.subject[1:]), e.payload.get("simulated", False)
+    sql.run(
+        "INSERT INTO players (session, number, kind, agent, language, started, version, cell, "
+        "simulated, model) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        *(e.session, number, p["kind"], p["agent"], p["language"], e.time, e.version),
+        *(p.get("cell"), int(simulated), STAND_IN if p.get("stand_in") else None),
+    )
+    principal = simulated or p["kind"] == "human"
+    change_session(sql, e, "joined = joined + 1, people = people + ?", int(principal))
+
+
+@on(Kind.IDENTIFIED)
+def _identified(sql: Sql, e: Event, seq: int) -> None:
+    p = e.payload
+    change_player(sql, e, "label = ?, params = ?", p.get("label"), dumps(p.get("params", {})))
+
+
+@on(Kind.SPOKE)
+def _spoke(sql: Sql, e: Event, seq: int) -> None:
+    change_player(sql, e, "language = ?", e.payload["language"])
+
+
+@on(Kind.HELD)
+@on(Kind.QUEUED)
+@on(Kind.ARRIVED)
+def _arrived(sql: Sql, e: Event, seq: int) -> None:
+    changes = "step = ?, scope = ?, visit = ?, since = ?, back = ?, pool = ?, held = ?"
+    back, pool, held = e.payload.get("back"), e.payload.get("pool"), int(e.kind == Kind.HELD)
+    change_player(sql, e, changes, e.step, scope_text(e.scope), seq, e.time, back, pool, held)
+
+
+@on(Kind.LEFT)
+def _left(sql: Sql, e: Event, seq: int) -> None:
+    change_player(sql, e, "timed_out = ?", e.payload["timed_out"])
+
+
+@on(Kind.ACTED)
+def _acted(sql: Sql, e: Event, seq: int) -> None:
+    row = (e.session, e.owner, e.payload["key"], e.payload["action"], e.time)
+    sql.run("INSERT INTO acts VALUES (?, ?, ?, ?, ?)", *row)
+
+
+@on(Kind.GONE)
+def _gone(sql: Sql, e: Event, seq: int) -> None:
+    if e.subject[0] == "p":
+        change_player(sql, e, "gone = 1")
+    hold_places(sql, e, 0)
+
+
+@on(Kind.RETURNED)
+def _returned(sql: Sql, e: Event, seq: int) -> None:
+    change_player(sql, e, "gone = 0")
+    hold_places(sql, e, 1)
+
+
+@on(Kind.ENDED)
+def _ended(sql: Sql, e: Event, seq: int) -> None:
+    status, code = e.payload["status"], e.payload["code"]
+    changes = "status = ?, code = ?, step = ?, scope = ?, visit = ?, ended = ?, "
+    changes += "back = NULL, pool = NULL, parked = NULL, held = 0, hold = NULL"
+    change_player(sql, e, changes, status, code, e.step, scope_text(e.scope), seq, e.time)
+    sql.run(f"DELETE FROM deadlines WHERE {UNIT}", *unit_of(e))
+    if status != FINISHED:
+        hold_places(sql, e, 0)
+
+
+@on(Kind.INTERVENED)
+def _intervened(sql: Sql, e: Event, seq: int) -> None:
+    if e.owner:
+        change_player(sql, e, "revision = ?", seq)
+    if key := e.payload.get("key"):
+        row = (e.session, e.owner or 0, key, f"_{e.payload['deed']}", e.time)
+        sql.run("INSERT INTO acts VALUES (?, ?, ?, ?, ?)", *row)
+
+
+@on(Kind.SEATED)
+def _seated(sql: Sql, e: Event, seq: int) -> None:
+    change_player(sql, e, "seat = ?", e.payload.get("seat"))
+
+
+@on(Kind.HOLD_SET)
+def _hold_set(sql: Sql, e: Event, seq: int) -> None:
+    change_player(sql, e, "hold = ?", e.payload["page"])
+
+
+@on(Kind.MESSAGED)
+def _messaged(sql: Sql, e: Event, seq: int) -> None:
+    change_player(sql, e, "message = ?, revision = ?", seq, seq)
+
+
+@on(Kind.READ)
+def _read(sql: Sql, e: Event, seq: int) -> None:
+    change_player(sql, e, "message = NULL, revision = ?", seq)
+
+
+@on(Kind.FLAGGED)
+def _flagged(sql: Sql, e: Event, seq: int) -> None:
+    change_player(sql, e, "flags = flags || ?", f"{e.payload['flag']} ")

@@ -1,0 +1,83 @@
+"""What happens to a session as a whole."""
+
+from decimal import Decimal
+
+from proband.store.codec import dumps
+from proband.store.events import Event, Kind
+from proband.store.projection.rules import change_player, change_session, on, place_of
+from proband.store.sql import Sql
+from proband.store.state import STAND_IN, simulation_runner
+
+
+@on(Kind.OPENED)
+def _opened(sql: Sql, e: Event, seq: int) -> None:
+    p = e.payload
+    runner = simulation_runner(e.session) if p["design"] else p["study"]
+    sql.run(
+        "INSERT INTO sessions (name, study, seed, settings, size, test, opened, entry, runner, "
+        "design, stand_ins) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        *(e.session, p["study"], p["seed"], dumps(p["settings"]), p["size"], p["test"], e.time),
+        *(p["entry"], runner, p["design"] and dumps(p["design"]), int(p["stand_ins"])),
+    )
+
+
+@on(Kind.CONFIGURED)
+def _configured(sql: Sql, e: Event, seq: int) -> None:
+    for column in e.payload.keys() & {"size", "entry", "stand_ins"}:
+        change_session(sql, e, f"{column} = ?", e.payload[column])
+    for column in e.payload.keys() & {"settings", "holds", "endings", "budget", "design"}:
+        change_session(sql, e, f"{column} = ?", dumps(e.payload[column]))
+
+
+@on(Kind.ADOPTED)
+def _adopted(sql: Sql, e: Event, seq: int) -> None:
+    change_session(
+        sql, e, "versions = versions || ?, folder = ?", f"{e.version} ", e.payload["folder"]
+    )
+
+
+@on(Kind.CLOSED)
+def _closed(sql: Sql, e: Event, seq: int) -> None:
+    change_session(sql, e, "closed = 1")
+    # Whoever closes has no study code at hand. This has a server look at who no longer need wait.
+    row = (*place_of(e), True, e.time, e.time)
+    sql.run("INSERT INTO deadlines VALUES (?, ?, ?, ?, ?, ?, ?, NULL) ON CONFLICT DO NOTHING", *row)
+
+
+@on(Kind.REOPENED)
+def _reopened(sql: Sql, e: Event, seq: int) -> None:
+    change_session(sql, e, "closed = 0")
+
+
+@on(Kind.PAUSED)
+def _paused(sql: Sql, e: Event, seq: int) -> None:
+    change_session(sql, e, "paused = ?, revision = ?", e.time, seq)
+
+
+@on(Kind.PROMPTED)
+def _prompted(sql: Sql, e: Event, seq: int) -> None:
+    p = e.payload
+    if p.get("reply") is None or p["model"] == STAND_IN:
+        return
+    if not p.get("in_call"):
+        change_player(
+            sql, e, "model = ?, temperature = ?", p["model"], p["parameters"].get("temperature")
+        )
+    if not p["cached"]:
+        if not e.erased:
+            sql.run("INSERT INTO replies VALUES (?, ?, ?)", p["key"], e.session, seq)
+        (cost,) = sql.one("SELECT cost FROM sessions WHERE name = ?", e.session)
+        total = str(Decimal(cost) + Decimal(p["cost"] or 0))
+        change_session(sql, e, "tokens = tokens + ?, cost = ?", sum(p["tokens"]), total)
+
+
+@on(Kind.TROUBLE)
+def _trouble(sql: Sql, e: Event, seq: int) -> None:
+    change_session(sql, e, "trouble = ?", e.payload["message"])
+
+
+@on(Kind.ERASED)
+def _erased(sql: Sql, e: Event, seq: int) -> None:
+    if e.subject[0] == "p":
+        change_player(sql, e, "erased = 1, message = NULL, revision = ?", seq)
+    change_session(sql, e, "erasures = erasures + 1")

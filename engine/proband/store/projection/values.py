@@ -1,0 +1,126 @@
+"""Variables, records and points."""
+
+from decimal import Decimal
+
+from proband.store.codec import dumps
+from proband.store.events import UNDONE_BY_BACK, Event, Kind, Source
+from proband.store.projection.rules import PLACE, UNIT, change_player, on, place_of, unit_of
+from proband.store.sql import Sql
+from proband.study.position import scope_text
+
+
+@on(Kind.SET)
+def _set(sql: Sql, e: Event, seq: int) -> None:
+    scope, depths, source = (
+        scope_text(e.scope),
+        e.payload.get("depths", {}),
+        e.payload.get("source"),
+    )
+    sql.run_many(
+        "INSERT INTO facts (session, unit, name, seq, step, scope, home, source, value) "
+        "VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        [
+            (*unit_of(e), name, seq, e.step, scope, home, source, dumps(value))
+            for name, value in e.payload.get("values", {}).items()
+            for home in [scope_text(e.scope[: depths[name]]) if name in depths else scope]
+        ],
+    )
+
+
+@on(Kind.INHERITED)
+def _inherited(sql: Sql, e: Event, seq: int) -> None:
+    sql.run_many(
+        "INSERT INTO facts SELECT session, ?, name, seq, step, scope, home, ?, 0, value FROM facts "
+        f"WHERE {UNIT} AND name = ? AND hidden = 0",
+        [
+            (e.subject, Source.INHERITED, e.session, e.payload["from"], n)
+            for n in e.payload["names"]
+        ],
+    )
+
+
+@on(Kind.CORRECTED)
+def _corrected(sql: Sql, e: Event, seq: int) -> None:
+    # In the old value's place, so that it belongs to the same page and pass, and Back treats it so.
+    values = e.payload.get("values", {})
+    for name, value in values.items():
+        sql.run(
+            "INSERT INTO facts SELECT session, unit, ?, seq, step, scope, home, ?, hidden, ? "
+            f"FROM facts WHERE {UNIT} AND name = ? AND seq = ? "
+            "ON CONFLICT (session, unit, name, seq) "
+            "DO UPDATE SET value = excluded.value, source = excluded.source",
+            *(name, e.payload["source"], dumps(value), *unit_of(e), min(values), e.payload["of"]),
+        )
+    change_player(sql, e, "corrected = corrected || ?", f"{min(values or e.payload['erased'])} ")
+
+
+@on(Kind.WENT_BACK)
+def _went_back(sql: Sql, e: Event, seq: int) -> None:
+    sources = ", ".join("?" * len(UNDONE_BY_BACK))
+    update = f"UPDATE facts SET hidden = 1 WHERE {UNIT} AND seq > ? AND source IN ({sources})"
+    sql.run(update, *unit_of(e), e.payload["to"], *UNDONE_BY_BACK)
+    change_player(sql, e, "rewound = 1")
+
+
+@on(Kind.WITHDRAWN)
+def _withdrawn(sql: Sql, e: Event, seq: int) -> None:
+    if e.payload["all"]:
+        # Wrong tries outlive Back, but not the page that they were made on.
+        sql.run(
+            f"DELETE FROM facts WHERE {UNIT} AND (hidden = 1 OR (source = ? AND seq > ? "
+            "AND (step, scope) NOT IN "
+            f"(SELECT step, scope FROM facts WHERE {UNIT} AND hidden = 0 AND source = ?)))",
+            *(*unit_of(e), Source.TRIES, e.payload["since"], *unit_of(e), Source.FLOW),
+        )
+        change_player(sql, e, "rewound = 0")
+    else:
+        sql.run(f"DELETE FROM facts WHERE {PLACE} AND hidden = 1", *place_of(e))
+
+
+@on(Kind.RESTORED)
+def _restored(sql: Sql, e: Event, seq: int) -> None:
+    # Drop what was set again, so that the order of what is left is that of the path.
+    sql.run(
+        f"DELETE FROM facts WHERE {UNIT} AND hidden = 1 AND EXISTS (SELECT 1 FROM facts AS newer "
+        "WHERE (newer.session, newer.unit, newer.name, newer.scope) = "
+        "(facts.session, facts.unit, facts.name, facts.scope) AND newer.seq > facts.seq)",
+        *unit_of(e),
+    )
+    sql.run(f"UPDATE facts SET hidden = 0 WHERE {UNIT} AND hidden = 1", *unit_of(e))
+    change_player(sql, e, "rewound = 0")
+
+
+@on(Kind.RECORDED)
+def _recorded(sql: Sql, e: Event, seq: int) -> None:
+    if "row" in (p := e.payload):
+        row = (*unit_of(e), p["name"], seq, e.time, e.step, scope_text(e.scope), e.owner)
+        sql.run("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", *row, dumps(p["row"]))
+
+
+@on(Kind.PAID)
+def _paid(sql: Sql, e: Event, seq: int) -> None:
+    points, reason = e.payload["points"], e.payload["reason"]
+    row = (*unit_of(e), seq, scope_text(e.scope), points, reason)
+    sql.run("INSERT INTO points VALUES (?, ?, ?, ?, ?, ?)", *row)
+    _add(sql, e, "payoff", points)
+
+
+@on(Kind.ADJUSTED)
+def _adjusted(sql: Sql, e: Event, seq: int) -> None:
+    _add(sql, e, "adjustment", e.payload["amount"])
+
+
+def _add(sql: Sql, e: Event, column: str, amount: str) -> None:
+    select = f"SELECT {column} FROM players WHERE session = ? AND number = ?"
+    (total,) = sql.one(select, e.session, int(e.subject[1:]))
+    change_player(sql, e, f"{column} = ?", str(Decimal(total) + Decimal(amount)))
+
+
+def note_losses(sql: Sql, e: Event) -> None:
+    p = e.payload
+    gone = [name for name in p["erased"] if name not in p["values"]] if e.kind == Kind.SET else []
+    gone += [p["name"]] if e.kind == Kind.RECORDED and "row" not in p else []
+    if gone and e.subject[0] == "p":
+        select = "SELECT lost FROM players WHERE session = ? AND number = ?"
+        (lost,) = sql.one(select, e.session, int(e.subject[1:]))
+        change_player(sql, e, "lost = ?", " ".join(sorted({*lost.split(), *gone})))
