@@ -17,6 +17,7 @@ from benchmarks import (
     verify,
     waiting,
 )
+from benchmarks.peers import compare
 
 BENCHMARKS: dict[str, Callable[[Path], Iterator[tuple[str, str]]]] = {
     "turns": turns.run,
@@ -35,8 +36,12 @@ BENCHMARKS: dict[str, Callable[[Path], Iterator[tuple[str, str]]]] = {
 
 @click.command()
 @click.argument("names", nargs=-1, type=click.Choice(list(BENCHMARKS)))
-def main(names: list[str]) -> None:
+@click.option("--peers", is_flag=True, help="Compare with oTree and uproot instead.")
+def main(names: list[str], peers: bool) -> None:
     """Run the named benchmarks, or all of them."""
+    if peers:
+        compare.run()
+        return
     for name in names or BENCHMARKS:
         click.secho(name, bold=True)
         # Beside the checkout: the system's temporary folder may be in memory, where fsync is free.

@@ -18,7 +18,7 @@ def finish(
         code = turn.session.endings.get(status, {}).get("code") or code
     payload: dict[str, Any] = {"status": status, "code": code}
     if player.group:  # What a stand-in would need.
-        clocks = turn.tx.state.deadlines(player.session, player.key)
+        clocks = turn.deadlines(player.number)
         payload["from"] = [origin.step, scope_text(origin.scope)]
         payload["clocks"] = [[c.position.step, scope_text(c.position.scope), c.due] for c in clocks]
     turn.emit(Kind.ENDED, player.key, at, payload)

@@ -91,7 +91,7 @@ def _attend_wait(turn: Turn, gate: Gate, wait: Wait) -> None:
 
 
 def due_deadline(turn: Turn, player: PlayerState) -> Deadline | None:
-    deadlines = turn.tx.state.deadlines(player.session, player.key)
+    deadlines = turn.deadlines(player.number)
     return deadlines[0] if deadlines and deadlines[0].due <= turn.now else None
 
 

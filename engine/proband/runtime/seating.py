@@ -182,7 +182,7 @@ def _loop_names(turn: Turn, node: Node) -> list[str]:
 
 
 def _clocks(turn: Turn, player: PlayerState) -> list[tuple[Position, float]]:
-    return [(d.position, d.due) for d in turn.tx.state.deadlines(player.session, player.key)]
+    return [(d.position, d.due) for d in turn.deadlines(player.number)]
 
 
 def join_agent(

@@ -43,7 +43,7 @@ class Stepping(Glance):
 
     def stop_clocks_within(self, node: Node) -> bool:
         """Stop those of `node` and of the steps inside it. Says whether there were any."""
-        deadlines = self.turn.tx.state.deadlines(self.turn.session.name, self.unit)
+        deadlines = self.turn.deadlines(self.number)
         inside = {inner.id for inner in node.walk()} if deadlines else ()
         running = {deadline.position for deadline in deadlines if deadline.position.step in inside}
         for position in sorted(running):

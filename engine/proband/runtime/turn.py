@@ -11,7 +11,7 @@ from typing import Any
 from proband.runtime.design import Cell, read_design
 from proband.store import codec
 from proband.store.events import Cause, Event, Kind, Run, Source
-from proband.store.state import PlayerState, SessionState
+from proband.store.state import Deadline, PlayerState, SessionState
 from proband.store.transaction import Transaction
 from proband.study.errors import Erased, Interruption, StudyError
 from proband.study.plan import Plan
@@ -19,7 +19,7 @@ from proband.study.position import Position, scope_text
 from proband.study.units import SESSION, Settings
 
 NOWHERE = Position("")
-_BESIDE = (Kind.SET, Kind.CLOCK_SET, Kind.CLOCK_STOPPED, Kind.RECORDED)
+_BESIDE = (Kind.SET, Kind.CLOCK_STOPPED, Kind.RECORDED)
 """Events that leave a PlayerState or SessionState as it is."""
 
 
@@ -41,6 +41,11 @@ class Scribe:
         if number not in self._players:
             self._players[number] = self.tx.state.player(self.session.name, number)
         return self._players[number]
+
+    def deadlines(self, number: int) -> list[Deadline]:
+        """A player's running clocks, the earliest first."""
+        player = self.player(number)
+        return self.tx.state.deadlines(player.session, player.key) if player.timed else []
 
     def emit(
         self,

@@ -54,7 +54,7 @@ def watch(turn: Turn, player: PlayerState, crowds: Crowds) -> Watch:
     patience = min(presence.POLL_SECONDS, idle / 3 if idle else presence.POLL_SECONDS)
     if player.parked:
         return Watch(visit, revision, None, None, (), min(patience, _PARKED_SECONDS))
-    deadlines = [] if turn.paused else turn.tx.state.deadlines(player.session, player.key)
+    deadlines = [] if turn.paused else turn.deadlines(player.number)
     left = max(0, deadlines[0].due - turn.now) if deadlines else None
     channels = [player.key, EVERYONE]
     if player.held or turn.paused:

@@ -98,6 +98,7 @@ CREATE TABLE players (
     corrected TEXT NOT NULL DEFAULT '', cell INTEGER, simulated INTEGER NOT NULL DEFAULT 0,
     model TEXT, temperature REAL, erased INTEGER NOT NULL DEFAULT 0,
     flags TEXT NOT NULL DEFAULT '', lost TEXT NOT NULL DEFAULT '',
+    timed INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (session, number)
 ) WITHOUT ROWID;
 CREATE UNIQUE INDEX players_by_label ON players (session, label) WHERE label IS NOT NULL;

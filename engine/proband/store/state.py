@@ -118,6 +118,8 @@ class PlayerState(NamedTuple):
     """The signals that they have raised, each followed by a space."""
     lost: str
     """The names of their variables and records that have been erased, with spaces between."""
+    timed: bool
+    """Whether they have ever had a deadline. Most never do, and need not be looked up."""
 
     @property
     def key(self) -> str:

@@ -19,6 +19,8 @@ from proband.study.position import scope_text
 def _clock_set(sql: Sql, e: Event, seq: int) -> None:
     row = (*place_of(e), e.payload["fixed"], e.payload["due"], e.time)
     sql.run("INSERT INTO deadlines VALUES (?, ?, ?, ?, ?, ?, ?, NULL)", *row)
+    if e.subject[0] == "p":
+        change_player(sql, e, "timed = 1")
 
 
 @on(Kind.CLOCK_STOPPED)

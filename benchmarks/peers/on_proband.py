@@ -1,0 +1,70 @@
+"""How Proband is served, and what its pages ask of it."""
+
+import csv
+import secrets
+import subprocess
+import sys
+from collections.abc import Mapping
+from contextlib import AbstractContextManager
+from importlib import metadata
+from pathlib import Path
+from urllib.parse import urlencode
+
+from benchmarks import release, turns
+from benchmarks.client import FORM
+from benchmarks.peers.system import FINISHED, WAITING, Participant, Record
+from proband.testing.served import Server, served
+
+_HTMX = {"HX-Request": "true"}
+
+
+class Proband:
+    name = "Proband"
+    version = metadata.version("proband")
+
+    def serve(self, folder: Path) -> AbstractContextManager[Server]:
+        return served([turns.STUDY, release.STUDY, "--db", folder / "bench.db", "--workers", 1])
+
+    def invite(self, server: Server, study: str, count: int) -> list[str]:
+        return [f"/join/{study}?label={secrets.token_hex(4)}" for _ in range(count)]
+
+    def participant(self, server: Server) -> Participant:
+        return _Participant(server.url)
+
+    def stored(self, server: Server, folder: Path, study: str) -> dict[str, Record]:
+        export = [sys.executable, "-m", "proband", "export", study, "--db", f"{folder}/bench.db"]
+        rows = csv.DictReader(subprocess.check_output(export, text=True).splitlines())
+        return {row["label"]: _record(row) for row in rows}
+
+
+def _record(row: dict[str, str]) -> Record:
+    yes = {name: "yes" for name, value in row.items() if name.startswith("yes") and value == "1"}
+    return Record(row["status"] == "finished", row | yes, row["group"], float(row["payoff"]))
+
+
+class _Participant(Participant):
+    def join(self, link: str) -> str:
+        self.go(link, "", FORM)
+        return link.rpartition("=")[2]
+
+    @property
+    def page(self) -> str:
+        if 'class="waiting"' in self.html:
+            return WAITING
+        if 'data-status="finished"' in self.html:
+            return FINISHED
+        return self.find(r'data-page="([^"]*)"')
+
+    def listen(self) -> None:
+        """These forms ask for news only after seconds, by when they have been sent."""
+        if "data-hold" in self.html:
+            raise RuntimeError("This form holds a request open, which is not measured.")
+
+    def submit(self, answers: Mapping[str, object]) -> None:
+        hidden = {key: self.find(rf'name="{key}" value="([^"]*)"') for key in ("_visit", "_shown")}
+        self.go(self.path, urlencode({**hidden, **answers}), FORM | _HTMX)
+
+    def wait(self) -> None:
+        state, hold = self.find(r'data-state="([^"]*)"'), self.find(r'data-poll="([^"]*)"')
+        query = urlencode({"state": state, "hold": hold})
+        self.html = self.fetch(f"{self.path}/poll?{query}", None, _HTMX)[1] or self.html
