@@ -1,3 +1,4 @@
+import gc
 from contextlib import closing
 
 import pytest
@@ -18,6 +19,7 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+gc.set_threshold(50_000)
 
 
 @pytest.fixture(autouse=True)

@@ -4,6 +4,7 @@ import pytest
 
 import proband as p
 from proband import Block, Do, End, ForEach, If, Loop, Page, Repeat, Shuffle, StudyError
+from proband.study import limits
 from support import box_of, one
 
 
@@ -41,6 +42,7 @@ def test_the_seed_decides_every_draw():
     assert run(1) == run(1) != run(2)
 
 
+@pytest.mark.own_database
 def test_a_loop_goes_on_with_its_chance():
     box = box_of(Loop(Page("a"), chance=0.5))
     assert 1.7 < sum(len(path(box.join())) for _ in range(200)) / 200 < 2.3
@@ -64,7 +66,9 @@ def test_a_count_is_evaluated_once_on_entry():
     assert path(one(Do(grow), Repeat(lambda q: q["n"], Page("a"), Do(grow)))) == ["a", "a"]
 
 
-def test_a_loop_that_stops_showing_pages_is_stopped():
+def test_a_loop_that_stops_showing_pages_is_stopped(backend, monkeypatch):
+    if backend.name == "postgres":
+        monkeypatch.setattr(limits, "STEPS_WITHOUT_PAGE", 500)
     with pytest.raises(StudyError, match="without showing a page"):
         one(Loop(If(False, Page("a")), until=lambda q: False))
 

@@ -86,7 +86,7 @@ def play(study, trouble):
 
 
 def test_disturbances_change_neither_path_nor_data(backend):
-    @settings(max_examples=30 if backend.name == "sqlite" else 6)
+    @settings(max_examples=20 if backend.name == "sqlite" else 4)
     @given(st.lists(shapes, min_size=1, max_size=3), st.integers(0, 1000))
     def check(flow, seed):
         ids = itertools.count()

@@ -1,5 +1,6 @@
 """The `proband` command. Each command imports what it needs when it runs, to keep --help quick."""
 
+import gc
 import sys
 from typing import Any
 
@@ -28,6 +29,7 @@ def main() -> None:
 
     A STUDY is a folder with a study.py or study.json, or the name of a bundled study.
     """
+    gc.set_threshold(10_000)  # By default, a tenth of the time goes into looking for cycles.
 
 
 for command in (

@@ -19,7 +19,14 @@ from proband.testing.bots import Report
 if TYPE_CHECKING:
     from playwright.sync_api import Browser, Locator, Page
 
-_NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+# The first is made for this, and takes a third less.
+_NAMES = (
+    "chromium-headless-shell",
+    "chromium",
+    "chromium-browser",
+    "google-chrome",
+    "google-chrome-stable",
+)
 # An End may send people to a panel. A test has no business there, or anywhere else.
 _LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 _TIMEOUT_MS = 15_000

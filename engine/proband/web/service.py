@@ -37,7 +37,6 @@ def start(db: str, plans: list[Plan], suffix: str, model_calls: int) -> Service:
     background.start()
     # What has been loaded stays for good, and need not be gone through again and again.
     gc.freeze()
-    gc.set_threshold(10_000)
 
     def stop() -> None:
         app.extensions["proband"].watcher.close()
