@@ -47,7 +47,7 @@ def main(names: list[str], peers: bool) -> None:
         # Beside the checkout: the system's temporary folder may be in memory, where fsync is free.
         with tempfile.TemporaryDirectory(prefix=".bench-", dir=".") as folder:
             for label, figure in BENCHMARKS[name](Path(folder, "bench.db")):
-                click.echo(f"  {label:34}{figure}")
+                click.echo(f"  {label:38}{figure}")
 
 
 main(prog_name="scripts/bench")

@@ -13,7 +13,8 @@ SECONDS = 0.010
 
 
 def run(db: Path) -> Iterator[tuple[str, str]]:
-    return turns.run(db, module=__name__)
+    for workers in (1, 2):
+        yield from turns.run(db.with_stem(f"workers{workers}"), __name__, workers)
 
 
 if __name__ == "__main__":

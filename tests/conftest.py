@@ -6,9 +6,10 @@ from benchmarks.endpoint import Endpoint
 from hypothesis import HealthCheck, settings
 
 import backends
+from forking import Forked
 from proband import Study
 from proband.store.database import open_database
-from proband.testing import sandbox
+from proband.testing import sandbox, served
 from support import MODEL_KEY, Site
 
 settings.register_profile(
@@ -85,3 +86,10 @@ def backend(request, monkeypatch):
     yield backends.current
     for db in opened:
         db.close()
+
+
+@pytest.fixture(autouse=True)
+def quick_servers(request, monkeypatch):
+    """Tests of the command and of the process itself start a new interpreter, as a user does."""
+    if request.path.name not in ("test_commands.py", "test_servers.py", "test_deployment.py"):
+        monkeypatch.setattr(served, "_launch", Forked)

@@ -177,6 +177,7 @@ def test_random_matching_stays_within_cohorts_and_keeps_roles():
     ("count", "size", "roles", "rounds"),
     [(6, 2, None, 5), (12, 2, None, 11), (8, 2, ["a", "b"], 4), (9, 3, None, 4), (20, 4, None, 5)],
 )
+@pytest.mark.own_database
 def test_perfect_strangers_never_meet_twice(count, size, roles, rounds):
     match = Match(size, how="perfect_stranger", roles=roles, keep_roles=bool(roles))
     box, people = crowd(count, Repeat(rounds, match, Page("play")), size=count)

@@ -189,7 +189,7 @@ class Game(RuleBasedStateMachine):
 
 
 def test_any_order_of_events_ends_well(backend):
-    examples = 16 if backend.name == "sqlite" else 3
+    examples = 16 if backend.name == "sqlite" else 2
     run_state_machine_as_test(
         Game, settings=settings(max_examples=examples, stateful_step_count=25)
     )

@@ -32,16 +32,21 @@ def served(
     arguments: Sequence[object], command: str = "serve", module: str = "proband"
 ) -> Iterator[Server]:
     """Run `proband serve` with these arguments until the block ends."""
-    line = [sys.executable, "-m", module, command, "--port", "0", *map(str, arguments)]
     with tempfile.TemporaryDirectory() as folder:
         log = Path(folder, "server.log")
-        with log.open("wb") as output:
-            process = subprocess.Popen(line, stdout=output, stderr=output)
+        log.touch()
+        process = _launch(module, [command, "--port", "0", *map(str, arguments)], log)
         server = Server("", process, log)
         try:
             yield Server(_address(process, log), process, log)
         finally:
             server.stop()
+
+
+def _launch(module: str, arguments: list[str], log: Path) -> subprocess.Popen[bytes]:
+    with log.open("wb") as output:
+        line = [sys.executable, "-m", module, *arguments]
+        return subprocess.Popen(line, stdout=output, stderr=output)
 
 
 def _address(process: subprocess.Popen[bytes], log: Path) -> str:
