@@ -74,7 +74,7 @@ class SqliteDatabase:
                 self._end(batch, commit=bool(joined))
                 raise
             # Others wait no longer for their reply than the commit that they are spared takes.
-            young = time.monotonic() - batch.began < max(_BATCH_SECONDS, 2 * self._commit_seconds)
+            young = time.monotonic() - batch.began < max(_BATCH_SECONDS, self._commit_seconds)
             if young and self.path and self._queue.is_wanted and not batch.sql.failure:
                 batch.over = batch.over or threading.Event()
             else:
