@@ -82,7 +82,7 @@ async def _long_game(server: Server) -> tuple[float, float]:
 
 
 def _multiply(db: Path) -> None:
-    """Copies of the participants, by SQL: playing them all would take a quarter of an hour."""
+    """Copies of the participants, by SQL: playing them all would take ten minutes."""
     with closing(sqlite3.connect(db)) as connection, connection:
         connection.execute("PRAGMA cache_size = -500000")
         (last,) = connection.execute("SELECT max(seq) FROM events").fetchone()
