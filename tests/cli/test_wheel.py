@@ -3,6 +3,10 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from importlib import metadata
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from support import ROOT
 
@@ -35,3 +39,24 @@ def test_the_wheel_has_every_file_and_works_outside_the_checkout(tmp_path):
     python("-m", "proband", "new", "x")
     assert "Passed" in python("-m", "proband", "test", "x")
     assert "1 passed" in python("-m", "pytest", "x")
+
+
+def needed_by(name, extras=()):
+    found = {canonicalize_name(name)}
+    for wanted in map(Requirement, metadata.requires(name) or ()):
+        if not wanted.marker or any(wanted.marker.evaluate({"extra": e}) for e in ("", *extras)):
+            found |= needed_by(wanted.name, wanted.extras)
+    return found
+
+
+def test_the_server_starts_with_no_more_than_a_plain_install_has():
+    needed = needed_by("proband")
+    others = [
+        module
+        for module, packages in metadata.packages_distributions().items()
+        if needed.isdisjoint(map(canonicalize_name, packages))
+    ]
+    modules = "proband.cli.launch, proband.web.workers, proband.archive.writing, openai"
+    code = f"import sys; sys.modules.update(dict.fromkeys({others})); import {modules}"
+    assert "pytest" in others
+    subprocess.run([sys.executable, "-c", code], check=True)
