@@ -221,6 +221,8 @@ def test_games_across_two_servers_outlive_one_of_them_and_a_crash_of_the_databas
             for process in meter.processes(servers[1]):
                 process.kill()
             database.crash()
+            meter.processes(servers[0])[1].kill()  # Its successor finds no database.
+            time.sleep(1.5)
             database.start()
             list(players)
 

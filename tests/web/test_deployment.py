@@ -161,3 +161,9 @@ def test_a_server_with_an_outdated_version_writes_nothing(site_of, tmp_path):
     ticker.beat()
     assert not ticker.tick() and old.table("log") == before
     assert "New" in new.show(tab.token).view.text
+
+    fielding.take_over(Engine(old.db, [old.plan], lambda: old.now))  # The edit is taken back.
+    assert tab.post(x="hello").status_code == old.client.get("/healthz").status_code == 200
+    old.now += 2
+    ticker.beat()
+    assert old.engine.runners == ["s"]

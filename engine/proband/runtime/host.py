@@ -15,6 +15,7 @@ from proband.store.database import Database
 from proband.store.events import Cause
 from proband.store.fence import OutOfReach, Reach
 from proband.store.sql import Unavailable
+from proband.store.state import simulation_runner
 from proband.store.transaction import Transaction
 from proband.study.errors import ProbandError, StudyError
 from proband.study.loading import load_built
@@ -52,12 +53,20 @@ class Host:
         self.db = db
         self.plans = {plan.name: plan for plan in plans}
         self.given = list(self.plans)
-        self.runners = list(self.plans)
-        """Whose clocks it keeps and whose jobs it works: see `SessionState.runner`."""
+        self.simulation: str | None = None
+        """The one session whose runner it is, in place of its studies."""
+        self._outdated: set[str] = set()
         self.clock = clock
         self.on_error = on_error
         self.expiries: dict[tuple[str, int], float] = {}
         """Until when those count as present who were seen since the last tick."""
+
+    @property
+    def runners(self) -> list[str]:
+        """Whose clocks it keeps and whose jobs it works: see `SessionState.runner`."""
+        if self.simulation:
+            return [simulation_runner(self.simulation)]
+        return [name for name in self.plans if name not in self._outdated]
 
     def follow(self, tx: Transaction) -> None:
         """Load what the builder has published, in any worker. Never goes back to an older one."""
@@ -70,9 +79,8 @@ class Host:
                 self.on_error(error)
                 plan = None
             if plan and serial > self._serial:
-                # New objects, since another thread may be going through the old ones.
+                # A new object, since another thread may be going through the old one.
                 self.plans = self.plans | {study: plan}
-                self.runners = list(self.plans)
             self._serial = max(serial, self._serial)
 
     def turn(self, tx: Transaction, name: str, cause: Cause = Cause.PARTICIPANT) -> Turn:
@@ -101,7 +109,7 @@ class Host:
         turn = self.turn(tx, name, cause)
         if turn.session.design is None:
             self.need_current(tx, turn.plan)
-        if turn.session.runner not in self.runners:
+        elif name != self.simulation:
             raise ProbandError(f'"{name}" is a simulation.\nOnly proband simulate can change it.')
         # Putting an old session's affairs in order must not give it a newer codebook.
         if cause is not Cause.ADMIN or sessions.is_running(tx, turn.session):
@@ -116,14 +124,17 @@ class Host:
                 "Restart it with the new files."
             )
 
-    def drop_outdated(self, tx: Transaction) -> None:
-        """Leave their clocks and jobs to the servers that have the current version."""
-        for name in self.runners:
+    def check_versions(self, tx: Transaction) -> None:
+        """Leave an outdated study's clocks and jobs to others, until it is current again."""
+        for name, plan in self.plans.items():
             try:
-                self.need_current(tx, self.plans[name])
+                self.need_current(tx, plan)
             except Outdated as error:
-                log.error("%s", error)
-                self.runners = [other for other in self.runners if other != name]
+                if name not in self._outdated:
+                    log.error("%s", error)
+                self._outdated.add(name)
+            else:
+                self._outdated.discard(name)
 
     def _within_reach(
         self,

@@ -1,6 +1,8 @@
 """What a machine at one of a room's seats shows, and when it is made ready for the next person."""
 
 import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from proband.runtime import entry
@@ -79,8 +81,7 @@ def beat(engine: Engine, link: Link, machine: str, touched: bool) -> Display:
         due = _is_due(engine, tx, room, seat)
     changed = due or machine != seat.machine or (touched and room.idle is not None)
     if changed or now - seat.seen > _SAVE_SECONDS:
-        with engine.db.write(alone=False) as tx:
-            tx.lock(f"seat {link.room} {link.seat}")
+        with _writing(engine, link) as tx:
             room, seat = _open(tx, link)
             # A page that has stayed open keeps its own time, also while we could not be reached.
             # On one that has just been opened, the touch is the next person's.
@@ -93,7 +94,7 @@ def beat(engine: Engine, link: Link, machine: str, touched: bool) -> Display:
 
 
 def leave(engine: Engine, link: Link, machine: str) -> None:
-    with engine.db.write() as tx:
+    with _writing(engine, link) as tx:
         seat = _open(tx, link)[1]
         if seat.machine == machine:
             tx.rooms.note(seat._replace(seen=0))
@@ -101,9 +102,10 @@ def leave(engine: Engine, link: Link, machine: str) -> None:
 
 def walk_in(engine: Engine, link: Link, arrival: Arrival) -> None:
     """Someone has pressed Start at an unattended seat. A second press finds it taken."""
-    with engine.db.write() as tx:
+    with _writing(engine, link) as tx:
         _reset_if_due(engine, tx, *_open(tx, link))
         room, seat = _open(tx, link)
+        tx.lock_session(room.session or "")  # Another seat may be taking its last place.
         if not (room.session and _display(engine, tx, room, seat).walk_in):
             return
         with engine.settling(tx, room.session, Cause.PARTICIPANT) as turn:
@@ -121,6 +123,13 @@ def vacate(tx: Transaction, room: Room, seat: Seat, now: float) -> None:
     if room.session and seat.number:
         tx.tokens.renew(room.session, seat.number)
         tx.rooms.occupy(seat, None, now)
+
+
+@contextmanager
+def _writing(engine: Engine, link: Link) -> Iterator[Transaction]:
+    with engine.db.write(alone=False) as tx:
+        tx.lock(f"seat {link.room} {link.seat}")
+        yield tx
 
 
 def _open(tx: Transaction, link: Link) -> tuple[Room, Seat]:

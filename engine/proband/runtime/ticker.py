@@ -3,6 +3,7 @@
 from proband.runtime import clocks, presence, recovery
 from proband.runtime.engine import Engine
 from proband.store.events import Cause
+from proband.store.sql import Unavailable
 
 _BATCH = 50
 
@@ -20,7 +21,7 @@ class Ticker:
         was_out = now - self._last_beat > clocks.OUTAGE_SECONDS
         with engine.db.read() as tx:
             engine.follow(tx)
-            engine.drop_outdated(tx)
+            engine.check_versions(tx)
             timed = tx.state.next_deadlines(engine.runners, 1)
         if timed or was_out:
             with engine.db.write(alone=was_out) as tx:
@@ -68,5 +69,9 @@ class Ticker:
     def save_presence(self) -> None:
         expiries, self._engine.expiries = self._engine.expiries, {}
         if expiries:
-            with self._engine.db.write(alone=False) as tx:
-                tx.presence.extend(expiries)
+            try:
+                with self._engine.db.write(alone=False) as tx:
+                    tx.presence.extend(expiries)
+            except Unavailable:
+                self._engine.expiries = expiries | self._engine.expiries
+                raise

@@ -55,9 +55,9 @@ class Runner:
         self._name, self._design, self._plan = name, design, plan
         self._errors: list[StudyError] = []
         with db.read() as tx:
-            self._now, runner = tx.log.last_time(name), sessions.need_session(tx, name).runner
+            self._now = tx.log.last_time(name)
         self.engine = Engine(db, [plan], lambda: self._now, self._errors.append)
-        self.engine.runners = [runner]
+        self.engine.simulation = name
         self._tasks = Tasks(self.engine, Caller(concurrency), price)
         self._pending: deque[_Pending] = deque()
         self._queue: queue.SimpleQueue[_Pending | None] = queue.SimpleQueue()

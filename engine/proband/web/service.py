@@ -2,6 +2,7 @@
 
 import gc
 import os
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from wsgiref.types import WSGIApplication
@@ -9,11 +10,12 @@ from wsgiref.types import WSGIApplication
 from proband.agents.endpoint import Caller
 from proband.agents.tasks import Tasks
 from proband.runtime.engine import Engine
-from proband.store.database import open_database
+from proband.store.database import Database, open_database
+from proband.store.sql import Unavailable
 from proband.study.plan import Plan
 from proband.web.app import create_app
 from proband.web.background import Background
-from proband.web.logs import Traffic
+from proband.web.logs import Traffic, log
 
 STOP_SECONDS = 25
 """Many hosts kill a process 30 seconds after they have asked it to stop."""
@@ -29,7 +31,7 @@ class Service:
 
 def start(db: str, plans: list[Plan], suffix: str, model_calls: int) -> Service:
     """With connections of its own, so after any fork."""
-    engine = Engine(open_database(db), plans, server=suffix)
+    engine = Engine(_patiently_opened(db), plans, server=suffix)
     background = Background(Tasks(engine, Caller(model_calls)))
     token = os.environ.get("PROBAND_API_TOKEN", "").strip()
     app = create_app(engine, bool(suffix), token or None)
@@ -44,3 +46,13 @@ def start(db: str, plans: list[Plan], suffix: str, model_calls: int) -> Service:
         traffic.sum_up()
 
     return Service(traffic, stop, engine.db.close)
+
+
+def _patiently_opened(location: str) -> Database:
+    """A worker that fails to start would take the whole server with it."""
+    while True:
+        try:
+            return open_database(location)
+        except Unavailable as error:
+            log.error("%s", error)
+            time.sleep(1)

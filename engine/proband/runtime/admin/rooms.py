@@ -72,6 +72,7 @@ def open_unattended(engine: Engine, name: str, plan: Plan, opening: Opening, idl
     if not SHORTEST_IDLE <= idle <= LONGEST_IDLE:
         raise ProbandError(f"A seat can reset after {SHORTEST_IDLE} to {LONGEST_IDLE:,} seconds.")
     with engine.db.write() as tx:
+        engine.need_current(tx, plan)
         opening = replace(opening, entry=Entry.INVITED)
         return _move_on(tx, _need_free(tx, name), plan, opening, engine.clock(), idle)
 

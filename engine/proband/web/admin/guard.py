@@ -53,7 +53,7 @@ def login() -> ResponseReturnValue:
     except TooManyRequests as refusal:
         return login_form(refusal.description, 429)
     value, now = secrets.token_hex(32), engine.clock()
-    with engine.db.write() as tx:
+    with engine.db.write(alone=False) as tx:
         tx.logins.forget_attempts(address)
         tx.logins.add(credentials.login_digest(value), now, now + credentials.LOGIN_SECONDS)
     response = make_response(redirect(to("sessions.home"), 303))
@@ -63,6 +63,6 @@ def login() -> ResponseReturnValue:
 
 @routes.post("/logout")
 def logout() -> Response:
-    with site().engine.db.write() as tx:
+    with site().engine.db.write(alone=False) as tx:
         tx.logins.remove(credentials.login_digest())
     return done(None, to("guard.login_form"))

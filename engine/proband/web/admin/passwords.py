@@ -6,6 +6,7 @@ from werkzeug.exceptions import TooManyRequests
 from werkzeug.security import check_password_hash, generate_password_hash
 
 from proband.store.database import Database
+from proband.store.transaction import Transaction
 
 _WINDOW_SECONDS = 600
 _TRIES_PER_ADDRESS = 10
@@ -29,15 +30,20 @@ def set_up(db: Database, given: str | None) -> str | None:
 def is_right(db: Database, password: str, address: str, now: float) -> bool:
     since = now - _WINDOW_SECONDS
     # A refusal must cost no write. The try is then counted first, so that many at once all count.
-    for transaction in (db.read, db.write):
-        with transaction() as tx:
-            own, everyones = tx.logins.attempts(address, since)
-            if own >= _TRIES_PER_ADDRESS or everyones >= _TRIES_IN_ALL:
-                raise TooManyRequests(
-                    f"Too many wrong passwords. Try again in {_WINDOW_SECONDS // 60} minutes.",
-                    retry_after=_WINDOW_SECONDS,
-                )
-            if transaction == db.write:
-                tx.logins.add_attempt(address, now, since)
-            stored = tx.logins.password_hash()
+    with db.read() as tx:
+        _need_tries_left(tx, address, since)
+    with db.write(alone=False) as tx:
+        tx.lock("logins")
+        _need_tries_left(tx, address, since)
+        tx.logins.add_attempt(address, now, since)
+        stored = tx.logins.password_hash()
     return stored is not None and check_password_hash(stored, password)
+
+
+def _need_tries_left(tx: Transaction, address: str, since: float) -> None:
+    own, everyones = tx.logins.attempts(address, since)
+    if own >= _TRIES_PER_ADDRESS or everyones >= _TRIES_IN_ALL:
+        raise TooManyRequests(
+            f"Too many wrong passwords. Try again in {_WINDOW_SECONDS // 60} minutes.",
+            retry_after=_WINDOW_SECONDS,
+        )

@@ -99,7 +99,7 @@ def page(template: str, **names: Any) -> str:
         with db.read() as own:
             note = own.logins.note(digest)
         if note:
-            with db.write() as own:
+            with db.write(alone=False) as own:
                 own.logins.set_note(digest, None)
     names |= {"logged_in": logged_in, "note": note, "now": site().engine.clock()}
     return site().admin.render(template, stranger_language("en"), root(), **names)
@@ -111,7 +111,7 @@ def done(note: str | None, target: str, stay: bool = False) -> Response:
     if stay and htmx_request.htmx:
         return Response(status=204, headers={"Proband-Done": quote(note or "")})
     if note:
-        with site().engine.db.write() as tx:
+        with site().engine.db.write(alone=False) as tx:
             tx.logins.set_note(credentials.login_digest(), note)
     if htmx_request.htmx:
         return Response(status=204, headers={GO: target})
