@@ -2,14 +2,15 @@
 
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import closing, nullcontext
 
 import pytest
 
 from proband.store.database import open_database
 from proband.store.sql import Unavailable
 from proband.store.sqlite import database
+from proband.store.sqlite.filelock import FileLock
 from proband.store.sqlite.statements import Statements
 
 pytestmark = pytest.mark.own_database
@@ -51,3 +52,44 @@ def test_nobody_is_answered_before_the_commit_and_a_failure_is_ones_own(
         assert outcomes == [Unavailable if disk_fails else 1] * 3 + [ValueError]
         with db.read() as tx:
             assert (len(commits), tx.tables.count("studies")) == (1, 0 if disk_fails else 3)
+
+
+@pytest.mark.parametrize("rival", [False, True])
+def test_on_a_slow_disk_queued_writes_pass_a_reply_unless_another_process_wants_the_lock(
+    tmp_path, monkeypatch, rival
+):
+    writes, inside, answered_early = [], threading.Event(), []
+
+    def queue(*names):
+        for name in names:
+            waiting = len(db._queue._waiting)
+            writes.append(pool.submit(write, name))
+            while len(db._queue._waiting) == waiting:
+                time.sleep(0.001)
+
+    def run(self, statement, *parameters):
+        if statement == "COMMIT" and len(writes) == 2:
+            queue("third", "fourth")
+        self.stream(statement, *parameters)
+
+    def write(name):
+        with db.write() as tx:
+            tx.studies.beat(name, 1)
+            if name == "first":
+                inside.wait()
+                queue("second")
+            if name == "third":
+                answered_early.append(bool(wait(writes[:1], 10 if rival else 0.2).done))
+
+    with closing(open_database(str(tmp_path / "x.db"))) as db, ThreadPoolExecutor(4) as pool:
+        monkeypatch.setattr(Statements, "run", run)
+        db._commit_seconds = 20
+        with closing(FileLock(tmp_path / "x.db.lock")) as other, other if rival else nullcontext():
+            writes.append(pool.submit(write, "first"))
+            while rival and not db._file_lock.is_contended:
+                time.sleep(0.001)
+        inside.set()
+        for one in writes:
+            one.result()
+        with db.read() as tx:
+            assert (answered_early, tx.tables.count("studies")) == ([rival], 4)

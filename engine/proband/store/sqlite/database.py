@@ -51,6 +51,7 @@ class SqliteDatabase:
         self._readers: list[sqlite3.Connection] = []
         self._batch: _Batch | None = None
         self._commit_seconds = 0.0
+        self._disk_busy = threading.Event()
         if path:
             need_usable(path, create)
         # One lock around every write, and so every checkpoint. Before 3.51.3, SQLite can corrupt
@@ -84,6 +85,21 @@ class SqliteDatabase:
                 pass
         if not batch.saved:
             raise Unavailable(str(batch.sql.failure))
+        if batch.over:
+            self._let_queue_pass()
+
+    def _let_queue_pass(self) -> None:
+        """So that a reply is made while a slow disk has the next commit, and not before it.
+
+        Another process would fill that gap by itself, and needs it to get at the lock.
+        """
+        rivalled = isinstance(self._file_lock, FileLock) and self._file_lock.is_contended
+        if self._is_slow and self._queue.is_wanted and not rivalled:
+            self._disk_busy.wait(self._commit_seconds)
+
+    @property
+    def _is_slow(self) -> bool:
+        return self._commit_seconds > _SLOW_COMMIT_SECONDS
 
     def _begin(self) -> _Batch:
         self._file_lock.__enter__()
@@ -115,10 +131,14 @@ class SqliteDatabase:
             self._commit_seconds += (min(time.monotonic() - began, 0.1) - self._commit_seconds) / 8
 
         # A thread lets a worker go on serving, but costs more than a quick disk's commit does.
-        if self._commit_seconds > _SLOW_COMMIT_SECONDS:
-            in_thread(timed, Unavailable)
-        else:
+        if not self._is_slow:
             timed()
+            return
+        self._disk_busy.set()
+        try:
+            in_thread(timed, Unavailable)
+        finally:
+            self._disk_busy.clear()
 
     @contextmanager
     def _alone(self) -> Iterator[None]:

@@ -13,6 +13,7 @@ from proband.store.sql import Unavailable
 
 _PATIENCE_SECONDS = 20
 _POLL_SECONDS = 0.001
+_CONTENDED_SECONDS = 5
 
 if sys.platform == "win32":
     import msvcrt
@@ -33,10 +34,17 @@ class FileLock:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._descriptor: int | None = None
+        self._contended_until = 0.0
+
+    @property
+    def is_contended(self) -> bool:
+        """Whether it has lately had to wait for another process."""
+        return time.monotonic() < self._contended_until
 
     def __enter__(self) -> None:
         give_up = time.monotonic() + _PATIENCE_SECONDS
         while not self._try():
+            self._contended_until = time.monotonic() + _CONTENDED_SECONDS
             if time.monotonic() > give_up:
                 raise Unavailable(f"Another process has held {self._path} for too long.")
             time.sleep(_POLL_SECONDS)  # Unlike a blocking call, this lets gevent serve others.
