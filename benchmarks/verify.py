@@ -1,6 +1,5 @@
 """`proband verify` on a session of the survey."""
 
-import os
 import subprocess
 import sys
 import time
@@ -11,20 +10,23 @@ from benchmarks import crowding
 from benchmarks.turns import STUDY
 
 PARTICIPANTS = 1_000
+# On Linux, a process inherits its parent's peak memory. So the parent has to be a small one.
+_STARTER = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def run(db: Path) -> Iterator[tuple[str, str]]:
     crowding.fill(db, PARTICIPANTS)
     command = [sys.executable, "-m", "proband", "verify", STUDY.name, "--db", str(db)]
     began = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
-        said = process.stdout.read() if process.stdout else ""
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise RuntimeError(said)
-    yield f"{PARTICIPANTS:,} participants", " ".join(said.split())
+    started = [sys.executable, "-c", _STARTER, *command]
+    done = subprocess.run(started, stdout=subprocess.PIPE, text=True, check=False)
+    if done.returncode:
+        raise RuntimeError(done.stdout)
+    *said, peak = done.stdout.split()
+    yield f"{PARTICIPANTS:,} participants", " ".join(said)
     yield "The whole command", f"{time.perf_counter() - began:.1f} s"
-    yield (
-        "Its peak memory",
-        f"{usage.ru_maxrss / (1e6 if sys.platform == 'darwin' else 1e3):.0f} MB",
-    )
+    yield "Its peak memory", f"{int(peak) / (1e6 if sys.platform == 'darwin' else 1e3):.0f} MB"
