@@ -179,3 +179,15 @@ def test_a_session_whose_study_is_not_served_can_still_be_read(site_of):
     for tab in ("results", "participants/1", "export"):
         assert "kept" in admin.get(f"sessions/s/{tab}")
     assert "not served" in admin.post("sessions/s/pause", 404)
+
+
+@pytest.mark.parametrize(
+    ("model", "stand_ins", "warned"), [("", False, True), ("", True, False), ("stub", False, False)]
+)
+def test_the_links_come_with_a_warning_while_no_model_is_connected(
+    site_of, endpoint, monkeypatch, model, stand_ins, warned
+):
+    monkeypatch.setenv("PROBAND_MODEL", model)
+    steps = p.Match(2, agents={2: "partner"}), Page("p")
+    site = site_of(*steps, agents={"partner": p.LLM()}, session={"stand_ins": stand_ins})
+    assert ("No language model is connected" in site.admin().get("sessions/s/setup")) == warned

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from flask import Blueprint, Response, abort, request
 
+from proband.agents.ledger import unconnected
 from proband.export.formats.excel import write_excel_csv
 from proband.export.source import Sheet
 from proband.runtime import panels, sessions
@@ -81,6 +82,7 @@ def setup(name: str) -> str:
             invitations=invitations,
             shown=_INVITATIONS_SHOWN,
             ends=panels.ends(look.turn.plan) if look.turn else {},
+            modelless=look.turn and not look.session.stand_ins and unconnected(look.turn.plan),
             local=re.search(r"//(localhost|127\.|\[::1\])", links.join(name)),
         )
 
