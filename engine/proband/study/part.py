@@ -72,7 +72,6 @@ class Part:
             ) from None
 
 
-@cache
 class _Blame:
     """A class, since a generator would take four times as long, and a turn has dozens of these."""
 
@@ -87,6 +86,7 @@ class _Blame:
             raise blame(error, str(self._part), self._part.where)
 
 
+@cache
 def _keywords(cls: type) -> frozenset[str]:
     inits = [vars(base)["__init__"] for base in cls.__mro__[:-1] if "__init__" in vars(base)]
     taken: set[str] = set()
