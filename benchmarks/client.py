@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from urllib.parse import urlencode, urlsplit
 
 FORM = {"Content-Type": "application/x-www-form-urlencoded"}
-_HTMX = {"HX-Request": "true"}
+HTMX = {"HX-Request": "true"}
 
 
 class Client:
@@ -30,12 +30,12 @@ class Client:
         self.reload()
 
     def reload(self) -> None:
-        _, self.html = self.request("GET", self.path, None, _HTMX)
+        _, self.html = self.request("GET", self.path, None, HTMX)
 
     def poll(self, hold: float = 45) -> int:
         """Wait, as an open page does, until the page changes or the time is up."""
         query = urlencode({"state": self.find(r'data-state="([^"]*)"'), "hold": hold})
-        response, html = self.request("GET", f"{self.path}/poll?{query}", None, _HTMX)
+        response, html = self.request("GET", f"{self.path}/poll?{query}", None, HTMX)
         self.html = html if response.status == 200 else self.html
         return response.status
 
@@ -46,7 +46,7 @@ class Client:
     def submit(self, answers: Mapping[str, object]) -> int:
         """Gives the reply's status."""
         body = urlencode({"_visit": self.find(r'name="_visit" value="(\d+)"'), **answers})
-        response, html = self.request("POST", self.path, body, FORM | _HTMX)
+        response, html = self.request("POST", self.path, body, FORM | HTMX)
         if response.status in (200, 422):
             self.html = html
         return response.status

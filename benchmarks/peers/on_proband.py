@@ -11,11 +11,9 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 from benchmarks import release, turns
-from benchmarks.client import FORM
+from benchmarks.client import FORM, HTMX
 from benchmarks.peers.system import FINISHED, WAITING, Participant, Record
 from proband.testing.served import Server, served
-
-_HTMX = {"HX-Request": "true"}
 
 
 class Proband:
@@ -62,9 +60,9 @@ class _Participant(Participant):
 
     def submit(self, answers: Mapping[str, object]) -> None:
         hidden = {key: self.find(rf'name="{key}" value="([^"]*)"') for key in ("_visit", "_shown")}
-        self.go(self.path, urlencode({**hidden, **answers}), FORM | _HTMX)
+        self.go(self.path, urlencode({**hidden, **answers}), FORM | HTMX)
 
     def wait(self) -> None:
         state, hold = self.find(r'data-state="([^"]*)"'), self.find(r'data-poll="([^"]*)"')
         query = urlencode({"state": state, "hold": hold})
-        self.html = self.fetch(f"{self.path}/poll?{query}", None, _HTMX)[1] or self.html
+        self.html = self.fetch(f"{self.path}/poll?{query}", None, HTMX)[1] or self.html

@@ -87,9 +87,7 @@ def write_archive(db: Database, name: str, code: Code, file: IO[bytes]) -> list[
         gallery = Gallery(tx, session, plan_of, code.stored)
         for member, content in gallery.files():
             out.add(member, content)
-        if others := [
-            v for v in dict.fromkeys(session.versions) if v != plan.version and not code.stored
-        ]:
+        if others := code.lacking(session, plan):
             gaps.append(
                 f"The pages of version {', '.join(others)}, which --run-stored-source adds."
             )
@@ -153,7 +151,7 @@ def _about(tx: Transaction, session: SessionState) -> dict[str, Any]:
         "design": session.design and codec.from_text(session.design, plain=True),
         "participants": tx.state.statuses(session.name),
         "erased": [player.number for player in tx.state.players(session.name) if player.erased],
-        "personal_fields": sorted({v.name for v in codebook.variables if v.personal and v.asked}),
+        "personal_fields": sorted(codebook.personal_fields),
         "versions": [
             {
                 "version": event.version,

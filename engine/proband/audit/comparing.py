@@ -5,7 +5,7 @@ from decimal import Decimal
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
-from proband.audit.findings import Difference, whose
+from proband.audit.findings import Difference, where
 from proband.store import codec
 from proband.store.events import Event, Kind, Source
 from proband.study.numbers import plain
@@ -58,8 +58,7 @@ class Comparison:
             self._differ(first.subject, Position(before[1]), "what followed", *map(_words, fork))
 
     def _differ(self, unit: str, at: Position, what: str, old: str, new: str) -> None:
-        where = f"{whose(unit)} at {at}" if at.step else whose(unit)
-        self.differences.append(Difference(where, what, *_shortened(old, new)))
+        self.differences.append(Difference(where(unit, at), what, *_shortened(old, new)))
 
 
 def _essence(event: Event) -> tuple[Any, ...]:

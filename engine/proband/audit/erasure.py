@@ -22,6 +22,7 @@ from proband.study.steps.flow import REMOVED
 from proband.study.units import SESSION
 
 Clock = Callable[[], float]
+DONE = "Erased. Earlier backups, exports and archives still have the data."
 _FOR_GOOD = "It cannot be undone."
 
 
@@ -32,7 +33,7 @@ def consequences(tx: Transaction, name: str, number: int | None) -> list[str]:
     where = f'the session "{name}" of "{codebook.title}"'
     if number is None:
         _need_nobody_present(tx, name)
-        fields = dict.fromkeys(v.name for v in codebook.variables if v.personal and v.asked)
+        fields = codebook.personal_fields
         return [
             f"This erases the labels and panel IDs of all {session.people:,} in {where}"
             + (f", and their answers to {', '.join(fields)}." if fields else "."),

@@ -43,3 +43,7 @@ class Findings:
 
 def whose(unit: str) -> str:
     return {"p": f"Participant {unit[1:]}", "g": f"Group {unit[1:]}"}.get(unit[0], "The session")
+
+
+def where(unit: str, at: Position) -> str:
+    return f"{whose(unit)} at {at}" if at.step else whose(unit)

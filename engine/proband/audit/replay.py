@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Any
 
 from proband.audit.comparing import Comparison
-from proband.audit.findings import Difference, Findings, whose
+from proband.audit.findings import Difference, Findings, where, whose
 from proband.audit.sources import PlanOf
 from proband.audit.stage import Stage, spaced
 from proband.runtime import acting, gates
@@ -75,9 +75,8 @@ def _replays(stage: Stage, plan_of: PlanOf, logged: list[Event], findings: Findi
             raise
         except Exception as error:
             problem = str(error) if isinstance(error, ProbandError) else repr(error)
-            where = f"{whose(unit)} at {at}" if step else whose(unit)
-            differences = [Difference(where, f"the {kind}", "possible", f"not: {problem}")]
-            fits = False
+            failure = Difference(where(unit, at), f"the {kind}", "possible", f"not: {problem}")
+            differences, fits = [failure], False
         else:
             compared = Comparison(logged, [e for e in stage.log.written if e.kind != Kind.SHOWN])
             differences, fits = compared.differences, compared.same_path

@@ -29,6 +29,11 @@ class Code:
         if self.study and self.stored:
             raise ProbandError("--study and --run-stored-source exclude each other.\nGive one.")
 
+    def lacking(self, session: SessionState, plan: Plan) -> list[str]:
+        """The session's versions whose own code is not run, since `plan` is all there is."""
+        others = (version for version in session.versions if version != plan.version)
+        return [] if self.stored else list(dict.fromkeys(others))
+
     @contextmanager
     def plans(self, tx: Transaction, session: SessionState) -> Iterator[PlanOf]:
         if not self.stored:

@@ -16,8 +16,7 @@ def verify(tx: Transaction, session: SessionState, code: Code | None, findings: 
         return
     with code.plans(tx, session) as plan_of:
         plan = plan_of(session.versions[-1])
-        others = [version for version in dict.fromkeys(session.versions) if version != plan.version]
-        if others and not code.stored:
+        if others := code.lacking(session, plan):
             findings.notes.append(
                 f"{plan.folder} is version {plan.version}, and the session ran {', '.join(others)}"
                 f"{' as well' * (plan.version in session.versions)}. "

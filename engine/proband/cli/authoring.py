@@ -85,12 +85,13 @@ def test(
     from proband.study.settings import parse_assignments
     from proband.testing import in_process
     from proband.testing.chaos import rehearse
+    from proband.testing.rig import SUFFIX
 
     if browser and chaos:
         raise ProbandError("--browser and --chaos exclude each other.\nRun one after the other.")
     if db and not chaos:
         raise ProbandError("Only --chaos keeps its session.\nAdd it, or drop --db.")
-    plan = load(study, "-chaos" if chaos else "")
+    plan = load(study, SUFFIX if chaos else "")
     settings = parse_assignments(assignments, plan.study.settings)
     count = count or math.ceil((4 if browser else 20) / plan.group_size) * plan.group_size
     if browser or chaos:

@@ -136,7 +136,7 @@ def erase(name: str, who: str | None, personal: bool, yes: bool, db: str) -> Non
         ):
             raise ProbandError("That is not its name. Nothing was erased.")
         erasure.erase(database, name, number, time.time)
-    click.echo("Erased. Earlier backups, exports and archives still have the data.")
+    click.echo(erasure.DONE)
 
 
 def _number(tx: "Transaction", name: str, who: str) -> int:

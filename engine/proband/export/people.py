@@ -35,7 +35,7 @@ class _Shape:
         self.snapshot = snapshot
         self.layout = Layout(snapshot, first)
         self.variables = [v for v in snapshot.codebook.variables if v.name not in snapshot.withheld]
-        self._watches = any(variable.kind == "signal" for variable in self.variables)
+        self._watches = snapshot.codebook.has_signals
         self._pays = snapshot.codebook.currency is not None
         self.layout.expect(
             Column("participant", (n,)) for n in _ABOUT[: None if self._pays else -1]

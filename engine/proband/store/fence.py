@@ -11,7 +11,7 @@ freely: its variables and clocks, who is in which group, and who is at a gate be
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import IntEnum
-from typing import Any, cast
+from typing import Any
 
 from proband.store.events import Event, Kind
 from proband.store.groups import Gate
@@ -104,7 +104,7 @@ class _Fence(Transaction):
             self._need_unit(found.pool)
 
         def checked(part: object, **rules: Callable[..., object]) -> Any:
-            return cast(Any, _Checked(part, self, **rules))
+            return _Checked(part, self, **rules)
 
         self.log = checked(tx.log, append=self._check_event, event=free, of_kinds=unit)
         self.facts = checked(

@@ -55,6 +55,14 @@ class Codebook:
     def rates(self) -> Rates:
         return Rates(self.currency, Decimal(self.point_value), Decimal(self.show_up_fee))
 
+    @property
+    def has_signals(self) -> bool:
+        return any(variable.kind == "signal" for variable in self.variables)
+
+    @property
+    def personal_fields(self) -> list[str]:
+        return list(dict.fromkeys(v.name for v in self.variables if v.personal and v.asked))
+
     def to_json(self) -> str:
         return json.dumps(asdict(self))
 

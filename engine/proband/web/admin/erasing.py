@@ -28,7 +28,5 @@ def erase(name: str, number: int | None = None) -> Response:
     if forms.text("confirm") != name:
         raise ProbandError("That is not this session's name. Nothing was erased.")
     erasure.erase(site().engine.db, name, number, site().engine.clock)
-    note = "Erased. Earlier backups, exports and archives still have the data."
-    return done(
-        note, to("data.show" if number is None else "participant.show", name=name, number=number)
-    )
+    back = "data.show" if number is None else "participant.show"
+    return done(erasure.DONE, to(back, name=name, number=number))

@@ -51,7 +51,7 @@ def show(name: str) -> str:
         total, players = look.tx.roster.find(name, query, (number - 1) * _ROWS, _ROWS)
         stops = {stop.step: stop for stop in look.tx.roster.stops(name)}
         order = [step.id for step in look.codebook.steps]
-        watched = any(variable.kind == "signal" for variable in look.codebook.variables)
+        watched = look.codebook.has_signals
         return look.page(
             "monitor.html",
             statuses=look.tx.state.statuses(name),
