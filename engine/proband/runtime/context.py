@@ -104,14 +104,17 @@ class EventWriter:
         may hold a personal answer.
         """
         version = version or self._version_for(SESSION if kind is EventKind.JOINED else subject)
+        data = dict(payload or ())
         if kind is EventKind.REPLACED:
             self._players.clear()
-        elif is_player(subject) and kind not in _KEEPS_CACHE:
-            self._players.pop(number_of(subject), None)
+        elif kind not in _KEEPS_CACHE and is_player(subject):
+            cached = self._players.pop(number_of(subject), None)
+            # Leaving a page changes only `timed_out`, and that seldom.
+            if kind is EventKind.LEFT and cached and cached.timed_out == data["timed_out"]:
+                self._players[cached.number] = cached
         self.changed_units[subject] = None
         call = None if self._run else self._call
         where = self.session.name, self.now, subject, kind, at.step, at.scope
-        data = dict(payload or ())
         seq = self.tx.log.append(
             Event(*where, version, self.cause, owner, personal, data, 0, self._run, call)
         )

@@ -22,7 +22,16 @@ from proband.core import custom_types, limits
 from proband.core.errors import UsageError
 from proband.study.units import Unit
 
-dumps = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False).encode
+_to_json = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False).encode
+
+
+def dumps(value: Any) -> str:
+    """Return compact JSON. Most answers are numbers or flags, which need no encoder set up."""
+    if type(value) is bool:
+        return "true" if value else "false"
+    return str(value) if type(value) is int else _to_json(value)
+
+
 loads = json.JSONDecoder().decode
 _scan = json.JSONDecoder().raw_decode
 

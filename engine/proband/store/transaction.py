@@ -35,15 +35,27 @@ class Transaction:
         self.state = State(sql)
         self.variables = Variables(sql)
         self.groups = Groups(sql)
-        self.jobs = Jobs(sql)
-        self.versions = Versions(sql)
-        self.uploads = Uploads(sql)
         self.tokens = Tokens(sql)
         self.drafts = Drafts(sql)
         self.presence = Presence(sql)
-        self.deployments = Deployments(sql)
 
     # These are made on demand, because submitting a page rarely needs them.
+
+    @property
+    def jobs(self) -> Jobs:
+        return Jobs(self._sql)
+
+    @property
+    def uploads(self) -> Uploads:
+        return Uploads(self._sql)
+
+    @property
+    def versions(self) -> Versions:
+        return Versions(self._sql)
+
+    @property
+    def deployments(self) -> Deployments:
+        return Deployments(self._sql)
 
     @property
     def roster(self) -> Roster:

@@ -1,6 +1,8 @@
 """Builds the Flask app, with its blueprints, size limits, security headers and error pages."""
 
 import logging
+from collections.abc import Callable
+from typing import Any
 
 from flask import Flask, Response, make_response, redirect, request
 from flask.typing import ResponseReturnValue
@@ -34,9 +36,16 @@ _OWN_PAGE = "participants.show"
 _NOTICES = {400: "bad_link", 404: "bad_link", 405: "bad_link", 413: "too_large"}
 
 
+class _App(Flask):
+    """Skips Flask's check, on every request, for routes that are async. None of ours is."""
+
+    def ensure_sync(self, func: Callable[..., Any]) -> Callable[..., Any]:
+        return func
+
+
 def create_app(engine: Engine, dev_mode: bool = False, api_token: str | None = None) -> Flask:
     """Return the app that serves an engine's studies. `dev_mode` adds the gallery and previews."""
-    app = Flask("proband", static_folder=None)
+    app = _App("proband", static_folder=None)
     app.config.update(
         MAX_CONTENT_LENGTH=limits.REQUEST_BYTES,
         MAX_FORM_MEMORY_SIZE=limits.REQUEST_BYTES,

@@ -94,6 +94,8 @@ class PageAnswers:
         return {n: value for n, value in values.items() if self._stored(n) != codec.to_text(value)}
 
     def _set_answers(self, values: Mapping[str, Any], source: ValueSource) -> None:
+        if not values:
+            return
         unit, depths = self._player.key, None
         if self._at.scope:
             lookup = Lookup(self._ctx, unit, self._at)

@@ -59,7 +59,10 @@ def _arrived(sql: Sql, e: Event, seq: int) -> None:
 
 @on(EventKind.LEFT)
 def _left(sql: Sql, e: Event, seq: int) -> None:
-    change_player(sql, e, "timed_out = ?", e.read(payloads.Left)["timed_out"])
+    # The row is not written if the value stays the same, as it nearly always does.
+    update = "UPDATE players SET timed_out = ? WHERE session = ? AND number = ? AND timed_out != ?"
+    timed_out = e.read(payloads.Left)["timed_out"]
+    sql.run(update, timed_out, e.session, number_of(e.subject), timed_out)
 
 
 @on(EventKind.ACTED)

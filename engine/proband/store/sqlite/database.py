@@ -39,6 +39,7 @@ class _Batch:
         self.tx = Transaction(sql)
         self.began = time.monotonic()
         self.saved = False
+        self.files_checked = False
         self.finished: threading.Event | None = None
         """Set when the batch ends. It is created only once a write has to wait for that."""
 
@@ -129,8 +130,9 @@ class SqliteDatabase:
                 pass
         if not batch.saved:
             raise Unavailable(str(batch.sql.failure))
-        if self._files:
+        if self._files and not batch.files_checked:
             self._files.require()  # A commit to a deleted file has saved nothing.
+            batch.files_checked = True
         if batch.finished:
             self._wait_for_next_commit()
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from proband.core.errors import MissingValue, Unanswered, UsageError, did_you_mean
 from proband.study.fields.base import Field, InvalidAnswer
@@ -12,6 +12,8 @@ from proband.study.fields.validators import HOW_TO_VALIDATE, validator_message, 
 from proband.study.forms.view import PAGE, FormData, Input, Question
 from proband.study.part import Part
 from proband.study.text.renderer import UNSET, Renderer
+
+T = TypeVar("T")
 
 
 @dataclass
@@ -67,6 +69,7 @@ class Form:
         self.fields = {f.name: f for f in fields}
         self.typed = typed
         self.renderer = renderer
+        self._questions: dict[str, Question | None] = {}
         self._readings: dict[str, FieldResult | None] = {}
         self._in_progress: set[str] = set()
         self._settled = settled or {}
@@ -81,8 +84,12 @@ class Form:
         return Form(self.owner, self.fields.values(), typed, self.renderer, settled)
 
     def questions(self) -> dict[str, Question]:
-        """Return the questions that are shown, by name."""
-        return {name: reading.question for name, reading in self.shown().items()}
+        """Return the questions that are shown, by name. This checks no answer needlessly."""
+        if len(self._questions) < len(self.fields):
+            with self.seeing_unsent():
+                for name in self.fields:
+                    self._evaluate(name, self._questions, self._ask_if_shown)
+        return {name: found for name in self.fields if (found := self._questions[name])}
 
     def orders(self) -> dict[str, Any]:
         """Return a `name__order` variable for each shown field whose options are shuffled."""
@@ -116,7 +123,7 @@ class Form:
         if len(self._readings) < len(self.fields):
             with self.seeing_unsent():
                 for name in self.fields:
-                    self._reading(name)
+                    self._evaluate(name, self._readings, self._read)
         return {name: found for name in self.fields if (found := self._readings[name])}
 
     @contextmanager
@@ -138,25 +145,28 @@ class Form:
         # A default of None is no answer, and must not reach code that expects one.
         if self._settled.get(name) is not None:
             return self._settled[name]
-        reading = self._reading(name)
+        reading = self._evaluate(name, self._readings, self._read)
         if reading is None or reading.errors:
             raise Unanswered(f'reads player["{name}"], which is hidden or has no answer yet.')
         return reading.whole(reading.rows)
 
-    def _reading(self, name: str) -> FieldResult | None:
-        """Return a field's result, or None if it is hidden. Each field is evaluated only once."""
-        if name not in self._readings:
+    def _evaluate(
+        self, name: str, known: dict[str, T | None], work: Callable[[Field], T | None]
+    ) -> T | None:
+        """Call `work` on a field once, and keep its result in `known`. None means it is hidden."""
+        if name not in known:
             self._in_progress.add(name)
             try:
                 with self.fields[name].reporting_errors():
-                    self._readings[name] = self._read(self.fields[name])
+                    known[name] = work(self.fields[name])
             except Unanswered:
-                self._readings[name] = None  # It appears once what it depends on is answered.
+                # It appears once what it depends on is answered.
+                known[name] = self._questions[name] = None
             finally:
                 self._in_progress.discard(name)
-        return self._readings[name]
+        return known[name]
 
-    def _read(self, source: Field) -> FieldResult | None:
+    def _ask_if_shown(self, source: Field) -> Question | None:
         if not self.renderer.value(source.show_if):
             return None
         question = source.ask(self.typed, self.renderer)
@@ -164,7 +174,14 @@ class Form:
         if self.renderer.is_model and not all(
             source.answer_schema(r, self.renderer) for r in question.inputs
         ):
-            question = replace(question, required=False)
+            return replace(question, required=False)
+        return question
+
+    def _read(self, source: Field) -> FieldResult | None:
+        if source.name not in self._questions:
+            self._questions[source.name] = self._ask_if_shown(source)
+        if (question := self._questions[source.name]) is None:
+            return None
         reading = FieldResult(question)
         for row in reading.question.inputs:
             try:

@@ -1,7 +1,7 @@
 """Finds and renders the templates and static files that give a study its appearance."""
 
 import hashlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, MutableMapping
 from functools import cache, cached_property
 from pathlib import Path
 from types import CodeType
@@ -35,6 +35,13 @@ class _MemoryBytecodeCache(jinja2.BytecodeCache):
 _BYTECODE_CACHE = _MemoryBytecodeCache()
 
 
+class _Environment(jinja2.Environment):
+    """Gives all templates the same dict of globals. Jinja's own ChainMap is slow to copy."""
+
+    def make_globals(self, d: MutableMapping[str, Any] | None) -> MutableMapping[str, Any]:
+        return super().make_globals(d) if d else self.globals
+
+
 class Theme:
     """Renders templates and finds static files for one version of a study.
 
@@ -54,12 +61,13 @@ class Theme:
         themes = jinja2.FileSystemLoader([folder / "templates" for folder in self._folders])
         # A template can extend the one that it replaces, by a name such as "theme/layout.html".
         prefixed = jinja2.PrefixLoader({"theme": themes, "default": default})
-        self._jinja = jinja2.Environment(
+        self._jinja = _Environment(
             loader=jinja2.ChoiceLoader(
                 [jinja2.FunctionLoader(self._study_template), themes, prefixed]
             ),
             autoescape=True,
             auto_reload=False,
+            cache_size=-1,
             bytecode_cache=_BYTECODE_CACHE,
             undefined=jinja2.StrictUndefined,
             trim_blocks=True,
