@@ -30,6 +30,7 @@ from proband.study.fields.text import Text as Text
 from proband.study.fields.upload import Upload as Upload
 from proband.study.forms.view import View as View
 from proband.study.steps.assign import Assign as Assign
+from proband.study.steps.conjoint import Conjoint as Conjoint
 from proband.study.steps.flow import Block as Block
 from proband.study.steps.flow import Do as Do
 from proband.study.steps.flow import End as End
@@ -39,6 +40,8 @@ from proband.study.steps.loops import ForEach as ForEach
 from proband.study.steps.loops import Loop as Loop
 from proband.study.steps.loops import Repeat as Repeat
 from proband.study.steps.page import Page as Page
+from proband.study.steps.quota import Quota as Quota
+from proband.study.steps.score import Score as Score
 from proband.study.steps.waiting import Call as Call
 from proband.study.steps.waiting import Match as Match
 from proband.study.steps.waiting import Wait as Wait

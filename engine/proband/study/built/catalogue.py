@@ -12,7 +12,12 @@ from typing import Any
 
 from proband.study import public
 from proband.study.builder_options import BuilderForm, Category
-from proband.study.built import games, shortcuts  # noqa: F401 (they fill `composed`)
+from proband.study.built import (  # noqa: F401 (they fill `composed`)
+    conjoints,
+    games,
+    quotas_and_scores,
+    shortcuts,
+)
 from proband.study.built.calls import ConstructorCall
 from proband.study.built.items import Item, ItemType, composed
 from proband.study.definition import Study

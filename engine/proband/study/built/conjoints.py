@@ -1,0 +1,1 @@
+"""Defines the builder's item for a conjoint experiment."""

@@ -1,0 +1,1 @@
+"""Defines the builder's items for quotas and scores."""

@@ -1,0 +1,7 @@
+"""Defines `Quota`."""
+
+from proband.study.steps.base import Step
+
+
+class Quota(Step):
+    """Is not written yet."""
