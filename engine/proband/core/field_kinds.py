@@ -42,6 +42,8 @@ TRAITS = {
     "slider": Trait.NUMBER,
     "upload": Trait.FILE,
     "captured": Trait.FROM_SCRIPT,
+    "opt_out": Trait.OPTION,
+    "untouched": Trait.OPTION,
 }
 
 

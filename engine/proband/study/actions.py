@@ -12,9 +12,10 @@ from proband.core.code_timer import CodeTimer
 from proband.core.errors import UsageError
 from proband.core.names import variable_problem
 from proband.study.fields.base import Field, mentions_item
+from proband.study.fields.common_keywords import ASK
 from proband.study.fields.text import Text
 from proband.study.forms.form import Form
-from proband.study.forms.view import ActionButton, ActionView, ChatLine, FormData, Question
+from proband.study.forms.view import OTHER, ActionButton, ActionView, ChatLine, FormData, Question
 from proband.study.keys import as_list, is_simple
 from proband.study.part import Part, flatten
 from proband.study.text.renderer import UNSET, Label, Renderer, ValueOrFunction
@@ -60,6 +61,11 @@ class Action(Part):
                 raise self.error(
                     f"{self} holds {field}, which an action cannot show.\n"
                     "Give it fields other than Upload, and its button's text as label=."
+                )
+            if field.required == ASK or field.opt_out or field.text_boxes.keys() - {OTHER}:
+                raise field.error(
+                    f'{field} has required="ask", opt_out= or text_for=, which {self} cannot pass '
+                    "to its function.\nPut the field on the page itself."
                 )
         names = [field.name for field in self.fields] + ([] if each is None else ["item"])
         if len(set(names)) < len(names):

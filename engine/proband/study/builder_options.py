@@ -44,8 +44,11 @@ class Argument:
     """True if a study.json must give the argument."""
     rare: bool = False
     """True if the form folds it away among the less common options."""
-    among: Mapping[str, str] = field(default_factory=dict)
-    """Maps the values of a "pick", or the fixed columns of a "table", to their labels."""
+    among: Mapping[Any, str] = field(default_factory=dict)
+    """Maps the values of a "pick", or the fixed columns of a "table", to their labels.
+
+    A "pick" may have true and false among its values. The first value is the default.
+    """
     default: Any = None
     """The value that applies if it is left out. For a class, it is taken from the signature."""
 
@@ -76,4 +79,6 @@ class BuilderForm:
 STEPS = ChildList("steps", "step")
 COUNTER = Argument("name", "Name of the counter", "variable", "It counts from 1.", "round")
 SECONDS = Argument("timeout", "Time limit in seconds", "amount", rare=True)
+ENDS = Argument("ends", "Labels of the two ends", "lines", "One on each line.")
+PLACEHOLDER = Argument("placeholder", "Example in the empty box", "label", rare=True)
 CONDITION = 'Such as player.age < 18, or player.arm == "a" and not player.student'

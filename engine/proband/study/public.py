@@ -19,10 +19,10 @@ from proband.study.fields.choice import Ranking as Ranking
 from proband.study.fields.numeric import Integer as Integer
 from proband.study.fields.numeric import Money as Money
 from proband.study.fields.numeric import Number as Number
-from proband.study.fields.numeric import Slider as Slider
 from proband.study.fields.scales import Consent as Consent
 from proband.study.fields.scales import Likert as Likert
 from proband.study.fields.scales import YesNo as YesNo
+from proband.study.fields.slider import Slider as Slider
 from proband.study.fields.text import Date as Date
 from proband.study.fields.text import Email as Email
 from proband.study.fields.text import LongText as LongText

@@ -239,6 +239,12 @@ class Tab:
         """
         selector = f"#form [name={css_string(name)}]"
         first = self.page.locator(selector).first
+        # A field's default may have ticked or ranked something else.
+        undo = f"{selector}:checked" if kind == "checkbox" else None
+        if kind == "ranking":
+            undo = f".control:has([name={css_string(name)}]) [aria-pressed=true]"
+        while undo and self.page.locator(undo).count():
+            self.press(self.page.locator(undo).first)
         for value in values:
             if isinstance(value, Attachment):
                 file: Any = {"name": value.name, "mimeType": "", "buffer": value.data}
@@ -256,6 +262,9 @@ class Tab:
                 first.select_option(value)
             elif kind == "hidden":
                 first.evaluate("(input, value) => { input.value = value }", value)
+            elif self.page.locator(f".no-value [name={css_string(name)}]").count():
+                control = self.page.locator(f".control:has([name={css_string(name)}])")
+                control.locator("input[type=range]").fill(value.replace(",", "."))
             else:
                 first.fill(value)
         return None

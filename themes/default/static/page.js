@@ -117,7 +117,8 @@ document.addEventListener("htmx:after:swap", afterSwap);
 
 // The server has replied to a send, and the participant is still on the same page.
 document.addEventListener("proband:answered", ({ detail: { status, submitter } }) => {
-  if (actions.isAction(submitter)) shownAt = performance.now();
+  // After a reminder, the second half of a double click would go on without an answer.
+  if (actions.isAction(submitter) || status === 422) shownAt = performance.now();
   if (status === 422) focusFirstError();
 });
 

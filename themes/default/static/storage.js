@@ -27,7 +27,7 @@ export function fill(targets, kept) {
     const values = kept.getAll(control.name);
     if (control.type === "radio" || control.type === "checkbox") {
       control.checked = values.includes(control.value);
-    } else if (control.type !== "file" && (control.type !== "hidden" || "captured" in control.dataset)) {
+    } else if (control.type !== "file" && (control.type !== "hidden" || "captured" in control.dataset || "kept" in control.dataset)) {
       const place = seen.get(control.name) ?? 0;
       seen.set(control.name, place + 1);
       control.value = values[place] ?? control.value;

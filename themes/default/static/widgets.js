@@ -3,6 +3,7 @@
 
 import { keepOrder } from "./direction.js";
 import * as numbers from "./numbers.js";
+import * as options from "./options.js";
 import { form, screen } from "./screen.js";
 import { refusal, showProgress } from "./uploads.js";
 
@@ -32,6 +33,7 @@ function showAnswers() {
   all(".question.slider, .question.number.each").forEach(fitBoxes);
   all(".question input[type=date]").forEach(noteUnfinished);
   all(".question .in-words").forEach(showDateInWords);
+  options.showTextBoxes();
 }
 
 function amountIn(box) {
@@ -51,6 +53,27 @@ function showSlider(range) {
     range.removeAttribute("aria-valuetext");
   } else {
     range.setAttribute("aria-valuetext", range.dataset.unanswered);
+  }
+}
+
+// Puts each label of a slider under its value. If their words do not fit side by side, every second one moves down.
+function fitMarks(list) {
+  const marks = [...list.children];
+  const { min, max } = list.parentElement.querySelector("input[type=range]");
+  const places = marks.map((mark) => (mark.dataset.value - min) / (max - min || 1));
+  for (const skip of [1, 2]) {
+    list.toggleAttribute("data-staggered", skip === 2);
+    marks.forEach((mark, index) => {
+      const at = places[index];
+      const gap = Math.min(1, ...[at - places[index - skip], places[index + skip] - at].filter(Number.isFinite));
+      // A label at an end cannot spread to both sides, so it gets most of the gap to its neighbour.
+      const [endShare, middleShare] = { 2: [0.5, 1], 3: [0.65, 0.7] }[Math.ceil(marks.length / skip)] ?? [0.6, 0.8];
+      const room = at === 0 || at === 1 ? gap * endShare : Math.min(gap * middleShare, 2 * at, 2 - 2 * at);
+      mark.dataset.side = at === 0 ? "start" : at === 1 ? "end" : "middle";
+      mark.style.setProperty("--at", at);
+      mark.style.setProperty("--room", room);
+    });
+    if (marks.every((mark) => mark.scrollWidth <= mark.clientWidth + 1)) return;
   }
 }
 
@@ -110,7 +133,8 @@ function fitBoxes(question) {
 
 // Puts a scale's points below each other if their words do not fit side by side.
 function fitScales() {
-  const scales = all(".question.worded");
+  all(".marks").forEach(fitMarks);
+  const scales = all(".question.worded, .question.side_by_side");
   scales.forEach((scale) => scale.removeAttribute("data-stacked"));
   const wraps = (points) => points.firstElementChild.offsetTop !== points.lastElementChild.offsetTop;
   scales.filter((scale) => all(".options", scale).some(wraps)).forEach((scale) => scale.setAttribute("data-stacked", ""));
@@ -147,6 +171,7 @@ function clear(button) {
   const first = question.querySelector("input");
   if (button.closest(".attached")) button.closest(".attached").remove();
   else all("input:checked", question).forEach((input) => (input.checked = false));
+  all(".row", question).forEach(options.noteTouched);
   first.focus();
   announce(first);
 }
@@ -195,9 +220,13 @@ function on(type, action) {
 on("input", (target) => {
   if (touch) touch.slid = true;
   if (target.matches(".slider input[type=range]")) slide(target);
+  options.keepApart(target);
+  options.noteTouched(target);
   dropErrors(target);
 });
 on("change", (target, event) => {
+  if (!event.isTrusted) options.keepApart(target);
+  options.noteTouched(target);
   // A box that was typed in reports its change only when it is left, which may be after Next has refused it.
   if (!event.isTrusted || !target.matches("input[type=text], textarea")) dropErrors(target);
   if (target.matches("input[type=file][data-max]")) checkFile(target);
@@ -208,6 +237,8 @@ on("click", (target) => {
     slide(target);
     announce(target);
   }
+  // To choose the default again is an answer too, though nothing changes.
+  if (target.matches("input:is([type=radio], [type=range])")) options.noteTouched(target);
   const button = target.closest(".ranking button.option, button.clear");
   if (button) (button.matches(".clear") ? clear : rank)(button);
 });

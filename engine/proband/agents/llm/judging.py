@@ -73,8 +73,8 @@ def _to_submission(model_visit: ModelVisit, parsed: reply_parser.ParsedReply) ->
     """Return the form that a browser would send, with the earlier answers that still stand."""
     visit, inputs = model_visit.visit, autofill.FormValues()
     for slot, value in parsed.answers:
-        if slot.is_remark:
-            inputs[f"{slot.row.name}__other"] = [value]
+        if slot.suffix:
+            inputs[slot.row.part(slot.suffix)] = [value]
         else:
             inputs |= slot.field.from_model(slot.row, value, visit.renderer().language)
     submission = submissions.from_form_values(visit, inputs, parsed.button.action)

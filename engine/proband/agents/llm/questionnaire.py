@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from proband.study.fields.base import AnswerSchema, Field
-from proband.study.forms.view import ActionView, Input, Question, View
+from proband.study.forms.view import OPT_OUT, OTHER, ActionView, Input, Question, View
 from proband.study.steps.page import Page
 from proband.study.text.renderer import Renderer
 from proband.study.text.templates import visible_text
@@ -35,8 +35,8 @@ class AnswerSlot:
     required: bool
     options: Mapping[str, Any]
     """The value to store for each option, by the label that the model sees."""
-    is_remark: bool = False
-    """Whether it is the text that goes with the option "other"."""
+    suffix: str = ""
+    """The suffix of its input, if it goes with the answer, as the text beside "other" does."""
 
     @property
     def schema(self) -> dict[str, Any]:
@@ -218,21 +218,46 @@ class QuestionnaireBuilder:
             lines += [question.label, visible_text(question.help)]
         for place, (row, wanted) in enumerate(rows, 1):
             own = f"{key}_{place}" if question.repeated else key
-            labels = distinct([mask(option.label) for option in row.options])
             lines.append(f"[{own}] {row.label}{f' ({row.unit})' if row.unit else ''}")
             lines.append("" if question.repeated else visible_text(question.help))
-            lines.append(f"Options: {' | '.join(labels)}" if labels else "")
-            if row.ends:
-                ends = zip((row.min, row.max), map(visible_text, row.ends), strict=True)
-                lines.append(", ".join(f"{number} means {quote(end)}" for number, end in ends))
-            options = dict(zip(labels, (option.value for option in row.options), strict=True))
             assert wanted
             wanted = replace(wanted, words=mask(wanted.words))
-            yield AnswerSlot(own, source, row, wanted, question.required, options)
-            if question.hints.get("other"):
-                remark = AnswerSchema(
-                    f"what you mean if you choose {quote(labels[-1])}", {"type": "string"}
-                )
-                yield AnswerSlot(f"{own}_other", source, row, remark, False, {}, is_remark=True)
+            yield from self._row(AnswerSlot(own, source, row, wanted, question.required, {}), mask)
         if question.total is not None:
             lines.append(f"{self._renderer.language.message('sum')}: {question.total}")
+
+    def _row(self, slot: AnswerSlot, mask: Callable[[str], str]) -> Iterator[AnswerSlot]:
+        """Add a row's options and ends to the page. Yield its slot, and those that go with it."""
+        row, lines = slot.row, self._lines
+        labels = distinct([mask(option.label) for option in (*row.options, *row.opt_outs)])
+        options = dict(zip(labels, (option.value for option in row.options), strict=False))
+        opt_outs = dict(zip(labels[len(options) :], (o.token for o in row.opt_outs), strict=True))
+        lines.append(visible_text(row.earlier))
+        lines.append(f"Options: {' | '.join(options)}" if options else "")
+        # A scale may be reversed, and its ends with it.
+        ends = [row.options[0].value, row.options[-1].value] if options else [row.min, row.max]
+        marks = row.marks or zip(ends, row.ends, strict=False)
+        lines.append(", ".join(f"{n} means {quote(visible_text(html))}" for n, html in marks))
+        lines.append(f"Instead of an answer: {' | '.join(opt_outs)}" if opt_outs else "")
+        lines.append(f"Example in the box: {quote(row.placeholder)}" if row.placeholder else "")
+        if row.default:
+            by_token = dict(zip((option.token for option in row.options), labels, strict=False))
+            filled = ", ".join(quote(by_token.get(text, text)) for text in row.default)
+            lines.append(f"Filled in already: {filled}")
+
+        def beside(key: str, suffix: str, words: str, options: Mapping[str, Any]) -> AnswerSlot:
+            wanted = AnswerSchema(words, {"type": "string"})
+            return AnswerSlot(f"{slot.key}_{key}", slot.field, row, wanted, False, options, suffix)
+
+        if row.opt_out_apart:
+            yield replace(slot, options=options, required=False)
+            words = f'only if "{slot.key}" is null, one of'
+            yield beside("instead", OPT_OUT, words, opt_outs)
+        else:
+            yield replace(slot, options=options | opt_outs)
+        for place, (option, label) in enumerate(zip(row.options, labels, strict=False), 1):
+            if option.text_box:
+                key = OTHER if option.text_box == OTHER else f"text_{place}"
+                yield beside(
+                    key, option.text_box, f"what you mean if you choose {quote(label)}", {}
+                )

@@ -208,7 +208,7 @@ def _flatten(found: _JsonObject) -> Iterator[tuple[str, Any]]:
 
 def _only_question(questionnaire: Questionnaire) -> AnswerSlot | None:
     """Return the page's question if it has exactly one, and no choice of buttons."""
-    slots = [slot for slot in questionnaire.buttons[0].slots if not slot.is_remark]
+    slots = [slot for slot in questionnaire.buttons[0].slots if not slot.suffix]
     return slots[0] if len(slots) == 1 and not questionnaire.has_choice else None
 
 

@@ -19,8 +19,9 @@ def write_reply(questionnaire: Questionnaire, submission: Submission | None) -> 
     typed = submission.typed if submission else {}
     button = _pressed_button(questionnaire, submission)
     answers: dict[str, Any] = {"press": button.label} if questionnaire.has_choice else {}
-    for slot in (slot for slot in button.slots if not slot.is_remark):
-        labels = dict(zip((option.token for option in slot.row.options), slot.options, strict=True))
+    for slot in (slot for slot in button.slots if not slot.suffix):
+        tokens = (option.token for option in (*slot.row.options, *slot.row.opt_outs))
+        labels = dict(zip(tokens, slot.options, strict=False))
         answers[slot.key] = ", ".join(
             labels.get(text, text) for text in typed.get(slot.row.name, ())
         )

@@ -9,6 +9,7 @@ from typing import Any
 
 from proband.core.codebook import Variable
 from proband.core.field_kinds import Trait, has_trait
+from proband.core.ids import field_of
 from proband.core.numbers import plain
 from proband.export.formats.text import as_text
 from proband.export.results import splits
@@ -17,6 +18,7 @@ from proband.export.shapes.rows import single_answers
 from proband.export.snapshot import Snapshot
 from proband.store.events import ValueSource
 from proband.study.charts import Point, mean_point
+from proband.study.forms.view import OPT_OUT, UNTOUCHED
 from proband.study.keys import key_text
 
 _BINS = 10
@@ -42,6 +44,10 @@ class Summary:
     """The last few text answers or file names, as (arm, text)."""
     ranks: bool
     loop: str | None
+    opt_outs: Mapping[str, int]
+    """How often each opt-out was chosen instead of an answer, by its label."""
+    untouched: int
+    """How many of the answers are an untouched default."""
 
 
 @dataclass
@@ -57,6 +63,8 @@ class _Answers:
     )
     written: Counter[str] = field(default_factory=Counter)
     samples: deque[tuple[str, str]] = field(default_factory=lambda: deque(maxlen=_SAMPLES))
+    opt_outs: Counter[str] = field(default_factory=Counter)
+    untouched: int = 0
 
 
 def summaries(snapshot: Snapshot, split: splits.Split) -> tuple[list[str], list[Summary]]:
@@ -73,7 +81,13 @@ def summaries(snapshot: Snapshot, split: splits.Split) -> tuple[list[str], list[
     for person in split.people(snapshot):
         player_arms = split.arms(person)
         for stored, row, value, source in single_answers(snapshot, person):
-            if value is None or source == ValueSource.DEFAULT or stored.name not in asked:
+            if value is None or source == ValueSource.DEFAULT:
+                continue
+            if stored.name not in asked:
+                if field_of(stored.name) in asked and stored.name in variables:
+                    rows = found[field_of(stored.name)]
+                    answers = rows.get(row) or rows.setdefault(None, _Answers())
+                    _count_companion(answers, variables[stored.name], value)
                 continue
             # Rows that differ between people, such as one per partner, are taken together.
             rows, arm = found[stored.name], player_arms.at(stored.scope)
@@ -93,6 +107,14 @@ def summaries(snapshot: Snapshot, split: splits.Split) -> tuple[list[str], list[
         for name, rows in found.items()
         for row, answers in snapshot.throttle.through(rows.items())
     ]
+
+
+def _count_companion(answers: _Answers, companion: Variable, value: Any) -> None:
+    """Count an opt-out or an untouched default with the question that it belongs to."""
+    if companion.kind == OPT_OUT:
+        answers.opt_outs[_label(companion, key_text(value))] += 1
+    elif companion.kind == UNTOUCHED:
+        answers.untouched += bool(value)
 
 
 def _rows(variable: Variable) -> list[str | None]:
@@ -121,6 +143,8 @@ def _summary(variable: Variable, row: str | None, answers: _Answers, order: list
         samples=list(answers.samples),
         ranks=variable.spread == "ranks",
         loop=variable.loops[-1] if variable.loops else None,
+        opt_outs=answers.opt_outs,
+        untouched=answers.untouched,
     )
 
 

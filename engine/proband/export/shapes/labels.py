@@ -47,6 +47,7 @@ _ITEM = re.compile(r"\{\{\s*item\s*\}\}")
 def readable(text: str) -> str:
     """Return an author's text on one line, without emphasis, with [age] for {{ player.age }}."""
     text = re.sub(r"\{\{-?\s*(?:player\.)?(.*?)\s*-?\}\}", r"[\1]", text, flags=re.DOTALL)
+    text = re.sub(r"!\[([^\]]*)\]\([^)]*\)", r"\1 ", text)  # A picture's description stands for it.
     return " ".join(re.sub(r"\*\*|`", "", re.sub(r"(?s)\{%.*?%\}", " ", text)).split())
 
 
@@ -100,6 +101,10 @@ def _declared_label(variable: Variable, part: tuple[str, ...]) -> ColumnLabel:
     if variable.kind in ("seconds", "timed_out", "signal"):
         label += f": {variable.step}" if variable.kind == "timed_out" else f" {variable.step}"
     if variable.repeated and part:
+        if options and (low := variable.details.get(f"low end {part[0]}")) is not None:
+            first, *_, last = options
+            high = variable.details[f"high end {part[0]}"]
+            options |= {first: readable(low), last: readable(high)}
         label, part = row_label(variable, part[0]), part[1:]
     if not part:
         return ColumnLabel(label, None if variable.spread else options or None, variable)

@@ -5,13 +5,14 @@ from functools import lru_cache
 from typing import Any
 
 from proband.core.errors import ProbandError, did_you_mean
-from proband.core.ids import field_of, group_number
+from proband.core.ids import field_of, group_number, part_of
 from proband.core.position import scope_text
 from proband.export.shapes.columns import file_path
 from proband.export.snapshot import Person, Sheet, Snapshot, moment, unique, value_of
 from proband.store import codec
 from proband.store.events import ANSWERS, Event, ValueSource
 from proband.store.queries.variables import StoredValue
+from proband.study.forms.view import OPT_OUT
 from proband.study.keys import key_text
 
 
@@ -26,6 +27,8 @@ def answers(snapshot: Snapshot) -> Sheet:
             player = person.player
             stamps = snapshot.tx.log.stamps(player.session, player.key)
             for stored, key, value, source in single_answers(snapshot, person):
+                if value is None and part_of(stored.name) == OPT_OUT:
+                    continue
                 counters, (time, version) = person.counters(stored.scope), stamps[stored.seq]
                 if is_file(snapshot, stored, value):
                     value = file_path(player.number, value)

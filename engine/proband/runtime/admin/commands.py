@@ -46,8 +46,13 @@ class AdminCommand:
             **self.typed,
             **autofill.filled(form, autofill.form_values(form, self.answers)).typed,
         }
-        return {
+        given = {
             name: values
             for name, values in all_inputs.items()
             if field_of(name) in form.fields and any(text.strip() for text in values)
         }
+        # No default may take the place of a row that the admin has left blank.
+        for name in {field_of(name) for name in given}:
+            if form.fields[name].default is not None and name in form.questions():
+                given |= autofill.touched(form.questions()[name])
+        return given

@@ -20,7 +20,7 @@ from proband.store.queries.state import PlayerState
 from proband.store.queries.variables import StoredValue
 from proband.store.transaction import Transaction
 from proband.study.forms.form import Form
-from proband.study.forms.view import FormData
+from proband.study.forms.view import OPT_OUT, UNTOUCHED, FormData
 from proband.study.settings import parse_like
 
 _CORRECTABLE_SOURCES = (*ANSWERS, ValueSource.CODE, ValueSource.INHERITED)
@@ -124,8 +124,9 @@ def _with_field(typed: FormData, name: str, source: FormData) -> FormData:
 
 
 def _answer(form: Form, name: str, command: AdminCommand) -> dict[str, Any]:
-    """Check the corrected answer. Return it by name, with any text for the option "other"."""
-    blank = {name: None, f"{name}__other": None}
+    """Check the corrected answer. Return it by name, with its opt-out and its options' texts."""
+    suffixes = OPT_OUT, UNTOUCHED, *form.fields[name].text_boxes.values()
+    blank = dict.fromkeys([name, *(f"{name}__{suffix}" for suffix in suffixes)])
     if command.leave_blank:
         return blank
     corrected = form.retyped(_with_field(form.typed, name, command.inputs(form)))
@@ -137,7 +138,7 @@ def _answer(form: Form, name: str, command: AdminCommand) -> dict[str, Any]:
     if errors := result.errors or corrected.validate(name, result, complete=False):
         raise NotApplicable("\n".join(f"{row}: {message}" for row, message in errors.items()))
     answer = {name: result.whole(result.rows)}
-    return blank | answer | corrected.remarks(answer)
+    return blank | answer | corrected.companions(answer)
 
 
 def _plain_value(stored: StoredValue, command: AdminCommand) -> Any:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from proband.core.errors import StudyError
-from proband.core.ids import field_of, is_part
+from proband.core.ids import field_of
 from proband.core.position import Position
 from proband.runtime.context import SessionContext
 from proband.runtime.variables.access import StudyData
@@ -79,7 +79,4 @@ def answered_form(
         if (stored.step, stored.scope) == at and stored.source in (*ANSWERS, ValueSource.INHERITED)
         if field_of(stored.name) in typable
     }
-    for name in [name for name in answers if is_part(name) and isinstance(answers[name], dict)]:
-        field = field_of(name)
-        answers |= {f"{field}__{row}__other": text for row, text in answers.pop(name).items()}
     return autofill.filled(blank, autofill.form_values(blank, answers))

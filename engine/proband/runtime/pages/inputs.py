@@ -10,7 +10,7 @@ from proband.core import limits
 from proband.core.errors import StudyError
 from proband.core.ids import field_of
 from proband.study.fields.base import Attachment, Field
-from proband.study.forms.view import FormData
+from proband.study.forms.view import OPT_OUT, OTHER, TOUCHED, FormData
 from proband.study.keys import key_text
 from proband.study.steps.page import Page
 from proband.study.text.renderer import Renderer, is_function
@@ -31,7 +31,7 @@ def own_inputs(page: Page, typed: FormData) -> dict[str, list[str]]:
             if field.name not in rows:
                 rows[field.name] = _row_names(field)
             known = rows[field.name]
-            if not (known is None or name in known or name.removesuffix("__other") in known):
+            if not (known is None or name in known or _row_of(name, field) in known):
                 size = len(name) + sum(len(text) + 1 for text in texts)
                 if size > spare:
                     continue
@@ -55,6 +55,12 @@ def own_files(
                 shown = page.form(typed, renderer).questions().values()
                 known |= {row.name for q in shown for row in q.inputs if q.kind == "upload"}
     return {name: file for name, file in files.items() if name in known}
+
+
+def _row_of(name: str, field: Field) -> str:
+    """Return the name of the row that an input such as `grid__a__other` belongs to."""
+    suffixes = (f"__{suffix}" for suffix in (OTHER, OPT_OUT, TOUCHED, *field.text_boxes.values()))
+    return next((name.removesuffix(end) for end in suffixes if name.endswith(end)), name)
 
 
 def _row_names(field: Field) -> set[str] | None:

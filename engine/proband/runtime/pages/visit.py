@@ -26,6 +26,7 @@ from proband.store.queries.uploads import slot_of
 from proband.study.agents import Agent
 from proband.study.fields.base import Attachment
 from proband.study.forms.form import Form, FormResult
+from proband.study.forms.reminders import remind
 from proband.study.forms.timeout import keep_valid_answers
 from proband.study.forms.view import PAGE, FormData
 from proband.study.steps.base import Node
@@ -137,6 +138,10 @@ class Visit:
             form = self.page.form(typed, self.renderer())
             checked = form.check()
             errors = _with_new_questions_notice(form, checked.errors, submission.shown)
+            if self.page.reminds and self.player.human:
+                sent = submission.typed, submission.shown
+                errors, reminded = remind(form, errors, self.draft(), *sent)
+                typed = {**typed, **reminded}
         except StudyError as error:
             self._park_with_input(typed, error)
             return {}
@@ -280,7 +285,8 @@ def _with_new_questions_notice(
     unseen = {
         name
         for name, result in form.shown().items()
-        if name not in shown and len(result.blank) == len(result.question.inputs)
+        if name not in shown
+        if result.question.has_default or len(result.unanswered()) == len(result.question.inputs)
     }
     if not unseen:
         return errors

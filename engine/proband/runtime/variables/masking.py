@@ -158,7 +158,7 @@ def spellings(text: str) -> list[str]:
 def _made_by_code(question: Question) -> Iterator[str]:
     """Yield the names, labels and limits of a question's inputs, unless they are constants."""
     for row in () if question.constant else question.inputs:
-        yield from map(str, (row.name, row.label, row.min, row.max, row.unit))
+        yield from map(str, (row.name, row.label, row.min, row.max, row.unit, *(row.default or ())))
         yield from (f"{option.token} {option.label}" for option in row.options)
 
 

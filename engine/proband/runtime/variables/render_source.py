@@ -11,7 +11,7 @@ from markupsafe import Markup
 
 from proband.core.ids import player_key
 from proband.core.position import Position, is_later_pass
-from proband.runtime.context import SessionContext
+from proband.runtime.context import NOWHERE, SessionContext
 from proband.runtime.variables.values import VariableAccess
 from proband.store import codec
 from proband.study.text.renderer import StoredFile
@@ -49,6 +49,9 @@ class RuntimeRenderSource:
 
     def draw(self, purpose: str) -> Random:
         return self._ctx.draw(player_key(self._number), self._at, purpose)
+
+    def draw_once(self, purpose: str) -> Random:
+        return self._ctx.draw(player_key(self._number), NOWHERE, purpose)
 
     def stored(self, value: Any) -> str:
         return codec.to_text(value)

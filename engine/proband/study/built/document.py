@@ -120,7 +120,7 @@ def _check_items(entry: JsonItem, where: SourceLocation, depth: int) -> Iterator
     for key, value in entry.items():
         if key in options:
             if not _fits(options[key], value):
-                among = ", ".join(options[key].among)
+                among = ", ".join(json.dumps(one).strip('"') for one in options[key].among)
                 wanted = _EXPECTED_BY_CONTROL.get(
                     options[key].control, f"one of {among}" if among else "a text"
                 )
@@ -191,7 +191,7 @@ def _fits(option: Argument, value: Any) -> bool:
         case "amount":
             return _is_cell(value)
         case "pick":
-            return isinstance(value, str) and value in option.among
+            return isinstance(value, str | bool) and value in option.among
         case "lines":
             return listed and all(map(_is_text, value))
         case "options":

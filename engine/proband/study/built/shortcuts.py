@@ -1,15 +1,19 @@
 """This module defines the item types that each stand for a few lines of Python.
 
-They are texts, treatments, calculations, payments and simulated participants.
+They are texts, pairs of opposites, treatments, calculations, payments and simulated participants.
 """
 
 from typing import Any
 
+from proband.core.errors import UsageError
 from proband.study.agents import LLM
 from proband.study.builder_options import Argument, BuilderForm
 from proband.study.built.calls import ConstructorCall
 from proband.study.built.formulas import Formula, Program, literal
 from proband.study.built.items import Item, composes, exact, name_problem
+from proband.study.built.sandbox import check_text
+from proband.study.fields.common_keywords import COMMON_FORM
+from proband.study.fields.scales import Likert
 from proband.study.steps.assign import Assign
 from proband.study.steps.flow import Do
 
@@ -33,6 +37,39 @@ MODEL = (
 )
 def _prose(item: Item) -> Any:
     return item["text"] or []
+
+
+@composes(
+    "Opposites",
+    "content",
+    BuilderForm(
+        "Pairs of opposites",
+        *(o for o in COMMON_FORM.options if o.name in ("label", "name", "required")),
+        Argument(
+            "ends",
+            "Rows",
+            "table",
+            start=[["warm", "Cold", "Warm"], ["fair", "Unfair", "Fair"]],
+            among={"row": "Name in the data", "low": "Low end", "high": "High end"},
+            needed=True,
+        ),
+        *(o for o in Likert.builder_form.options if o.name not in ("ends", "labels")),
+        *(o for o in COMMON_FORM.options if o.rare and o.name != "correct"),
+        about="A scale between two words in each row, known as a semantic differential.",
+    ),
+)
+def _opposites(item: Item) -> ConstructorCall:
+    """Make a `Likert` whose rows have ends of their own."""
+    given = dict(item.values)
+    ends = {str(row): [str(low), str(high)] for row, low, high in given.pop("ends")}
+    if len(ends) < len(item["ends"]) or "" in ends:
+        raise item.error("Two rows have the same name, or one has none.\nGive each its own.")
+    for text in (text for pair in ends.values() for text in pair):
+        try:
+            check_text(text)
+        except UsageError as error:
+            raise item.error(f'"Rows" {error.message}') from None
+    return item.call(Likert, given.pop("name"), given.pop("label", ""), ends=ends, **given)
 
 
 @composes(

@@ -5,15 +5,16 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, TypedDict
-
-from markupsafe import Markup
+from typing import Any, ClassVar, Self, TypedDict
 
 from proband.core.codebook import Variable
-from proband.core.errors import UsageError, did_you_mean
+from proband.core.errors import did_you_mean
 from proband.core.names import variable_problem
-from proband.study.builder_options import CONDITION, Argument, BuilderForm
-from proband.study.forms.view import FormData, Input, Question
+from proband.study.fields import companions
+from proband.study.fields.asking import build_question
+from proband.study.fields.common_keywords import ASK, COMMON_FORM, contradiction
+from proband.study.fields.listed import REVERSE, is_reversed, option_pairs
+from proband.study.forms.view import OPT_OUT, FormData, Input, Question
 from proband.study.keys import fingerprints, is_simple, key_text, keyed_rows
 from proband.study.part import Part
 from proband.study.text.language import Language, built_in
@@ -30,6 +31,7 @@ from proband.study.units import Player
 
 _BOTS_SKIP = 0.2
 """The probability that a bot leaves an optional question empty."""
+_BOTS_OPT_OUT = 0.15
 _MENTIONS_ITEM = re.compile(r"\{[{%][^}]*(?<![.\w])item\b")
 
 
@@ -74,6 +76,11 @@ class CommonArguments(TypedDict, total=False):
     each: ValueOrFunction
     correct: ValueOrFunction
     personal: bool
+    opt_out: Sequence[Any] | Mapping[Any, Label]
+    default: ValueOrFunction
+    placeholder: Label | None
+    shuffle_rows: bool
+    revises: str | None
 
 
 class Field(Part):
@@ -84,23 +91,7 @@ class Field(Part):
     `widget`, and implements at least `parse`, `sample` and `answer_schema`.
     """
 
-    builder_form = BuilderForm(
-        None,
-        Argument("label", "Question", "label", start="Your question"),
-        Argument("name", "Name in the data", "variable", start="answer", needed=True),
-        Argument("required", "An answer is required", "flag"),
-        Argument("each", "Rows", "options", "Ask once for each line, as a grid."),
-        Argument("help", "Hint", "label", rare=True),
-        Argument("show_if", "Show only if", "formula", CONDITION, rare=True),
-        Argument(
-            "correct",
-            "Correct answer",
-            "formula",
-            'To check understanding, such as 4 or "B".',
-            rare=True,
-        ),
-        Argument("personal", "Personal: keep it out of exports and prompts", "flag", rare=True),
-    )
+    builder_form = COMMON_FORM
     kind: ClassVar[str]
     """The name of this kind of field. It is stored in codebooks."""
     spread: ClassVar[str] = ""
@@ -109,7 +100,19 @@ class Field(Part):
     """The name of the control that the theme draws for it."""
     blank_key: ClassVar[str] = "required"
     """The key of the message that is shown when a required answer is missing."""
-    shuffle = False
+    takes_placeholder: ClassVar[bool] = False
+    picks_one = False
+    """True if exactly one option is picked, so that an opt-out can be sent like one of them."""
+    shuffle: bool | str = False
+    text_boxes: Mapping[str, str] = {}
+    """Maps the token of each option that has a text box to the suffix of that text's variable."""
+    _keywords_given: dict[str, Any]
+
+    def __new__(cls, *args: Any, **keywords: Any) -> Self:
+        field = super().__new__(cls, *args, **keywords)
+        field._keywords_given = dict(zip(("name", "label", "required"), args, strict=False))
+        field._keywords_given |= keywords
+        return field
 
     def __init__(
         self,
@@ -125,14 +128,21 @@ class Field(Part):
         each: ValueOrFunction = None,
         correct: ValueOrFunction = UNSET,
         personal: bool = False,
+        opt_out: Sequence[Any] | Mapping[Any, Label] = (),
+        default: ValueOrFunction = None,
+        placeholder: Label | None = None,
+        shuffle_rows: bool = False,
+        revises: str | None = None,
     ) -> None:
         if problem := variable_problem(name):
             raise self.error(problem)
         self.name = name
-        if not (isinstance(required, bool) or is_function(required)):
+        if not (isinstance(required, bool) or required == ASK or is_function(required)):
             cure = "Name every argument after the label, as in options=[...] or min=0."
             if str(required).title() in ("True", "False"):
                 cure = f"Write required={str(required).title()}, without quotation marks."
+            elif str(required).lower().startswith(ASK):
+                cure = 'Write required="ask".'
             raise self.error(f"{self} got {required!r} for required=.\n{cure}")
         if validate is not None:
             self.require_function(validate, "validate=", "value", "player")
@@ -149,10 +159,28 @@ class Field(Part):
         self.personal = personal
         with self.reporting_errors():
             self.each = each if each is None or is_function(each) else keyed_rows(each)
-        self._label_per_row = mentions_item(label)
+            self.opt_out = option_pairs(opt_out, "opt_out=") if opt_out else []
+        self.label_per_row = mentions_item(label)
+        self.default, self.placeholder = default, placeholder
+        self.shuffle_rows, self.revises = shuffle_rows, revises
+        if problem := contradiction(self):
+            raise self.error(f"{self} {problem}")
 
     def __str__(self) -> str:
         return f'field "{self.name}"'
+
+    def again(self, name: str, label: Label | None = None, **changes: Any) -> Self:
+        """Return the same question under a new name, showing the answer that was given to this one.
+
+        Both answers are kept. Keywords replace those of the first question:
+
+            guess = Integer("guess", "How many beans are in the jar?", min=0)
+            Page("first", guess), Page("second", guess.again("revised", "And now?"))
+        """
+        keywords = {**self._keywords_given, "name": name, "revises": self.name, **changes}
+        if label is not None:
+            keywords["label"] = label
+        return type(self)(**keywords)
 
     # What a kind of field defines.
 
@@ -197,10 +225,6 @@ class Field(Part):
     def check_rows(self, question: Question, values: Mapping[Any, Any]) -> None:
         """Check the answers of all rows together, and raise `InvalidAnswer` to refuse them."""
 
-    def remark(self, row: Input, typed: FormData, value: Any) -> str | None:
-        """Return the text typed beside "Other", or None. It is stored as `name__other`."""
-        return None
-
     def finish(self, question: Question, renderer: Renderer) -> Question:
         """Return the question with whatever this kind of field adds to it as a whole."""
         return question
@@ -211,6 +235,10 @@ class Field(Part):
 
     def fits(self, value: Any) -> bool:
         """Return True if the field could store this value from `correct=` or `on_timeout=`."""
+        return True
+
+    def accepts(self, value: Any) -> bool:
+        """Return False if a value that `fits` is outside the limits that are the same for all."""
         return True
 
     def upload_bytes(self) -> int:
@@ -243,82 +271,64 @@ class Field(Part):
     def constant(self) -> bool:
         """True if all players with the same language get the same question."""
         varies = any(map(is_function, (*self.texts(), *self.dynamic_arguments())))
-        return not (varies or self.shuffle or any("{" in str(text) for text in self.texts()))
+        varies = varies or self.draws_order or self.revises is not None
+        return not (varies or any("{" in str(text) for text in self.texts()))
+
+    @property
+    def draws_order(self) -> bool:
+        return bool(self.shuffle or self.shuffle_rows)
+
+    def orders(self, question: Question, renderer: Renderer) -> dict[str, Any]:
+        """Return the variables that record in which order a question's options and rows are."""
+        found: dict[str, Any] = {"order": question.options} if self.shuffle else {}
+        if self.shuffle == REVERSE:
+            found["reversed"] = is_reversed(renderer)
+        if self.shuffle_rows:
+            found["row_order"] = question.rows
+        return {f"{self.name}__{suffix}": value for suffix, value in found.items()}
 
     def ask(self, typed: FormData, renderer: Renderer) -> Question:
         """Return the field as this player sees it. A constant one is cached for each language."""
         asked = renderer.texts.question_cache[renderer.language.code]
-        question: Question = asked.get(self) or self._ask(typed, renderer)
+        question: Question = asked.get(self) or build_question(self, typed, renderer)
         if self.constant and not question.constant and not self.upload_bytes():
             question = asked[self] = replace(question, constant=True)
         return question
-
-    def _ask(self, typed: FormData, renderer: Renderer) -> Question:
-        each = self.each is not None
-        per_row = each and self._label_per_row
-        heading = Markup() if per_row else renderer.html(self.label)
-        if each:
-            rows = [
-                Input(
-                    f"{self.name}__{key_text(key)}", self._row_label(key, item, renderer), key, item
-                )
-                for key, item in keyed_rows(renderer.value(self.each)).items()
-            ]
-        else:
-            rows = [Input(self.name, heading)]
-        question = Question(
-            name=self.name,
-            kind=self.kind,
-            widget=self.widget,
-            html=heading,
-            help=renderer.html(self.help) if self.help else Markup(),
-            required=bool(renderer.value(self.required)),
-            inputs=tuple(self.prepare(row, typed, renderer) for row in rows),
-            repeated=each,
-            submits=self.submits,
-        )
-        return self.finish(question, renderer)
 
     def random_answer(
         self, question: Question, rng: random.Random, renderer: Renderer
     ) -> dict[str, Any]:
         """Return a bot's answer by the field's name, with extra inputs such as `name__other`.
 
-        A bot answers a comprehension question correctly, and sometimes skips an optional one.
+        A bot answers a comprehension question correctly. It sometimes skips an optional one, and
+        sometimes opts out.
         """
-        if not question.required and rng.random() < _BOTS_SKIP:
+        if not (question.required or question.has_default) and rng.random() < _BOTS_SKIP:
             return {self.name: None}
-        rows = {}
+        if self.opt_out and rng.random() < _BOTS_OPT_OUT:
+            opt_outs = {row.key: rng.choice(row.opt_outs).value for row in question.inputs}
+            chosen = opt_outs if question.repeated else opt_outs[None]
+            return {self.name: None, f"{self.name}__{OPT_OUT}": chosen}
+        rows, texts = {}, {}
         for row in question.inputs:
             correct = self.solution(row, renderer)
-            rows[row.key] = self.sample(row, rng, renderer) if correct is UNSET else correct
-        return {self.name: rows if question.repeated else rows[None]}
-
-    def check_value(self, value: Any, argument: str) -> None:
-        """Raise an error if the field cannot store a value that the author gave as `argument`.
-
-        For a field with rows, the value may be a dict by row.
-        """
-        values = [value]
-        if self.each is not None and isinstance(value, Mapping):
-            values = list(value.values())
-            for key in value.keys() - self.each.keys() if isinstance(self.each, dict) else ():
-                raise UsageError(
-                    f"has {argument} for the row {key!r}.\nIts rows are {list(self.each)}."
-                )
-        for one in values:
-            if one is not None and not self.fits(one):
-                raise UsageError(
-                    f'has {one!r} as {argument} for "{self.name}", which stores no such value.\n'
-                    "Give a value as the field would store it, not its label."
-                )
+            answer = self.sample(row, rng, renderer) if correct is UNSET else correct
+            rows[row.key] = answer
+            for option in row.options if self.text_boxes else ():
+                if option.text_box and option.value in as_several(answer):
+                    texts[row.part(option.text_box)] = "something else"
+        return {self.name: rows if question.repeated else rows[None], **texts}
 
     def solution(self, row: Input, renderer: Renderer) -> Any:
         """Return the row's correct answer, or `UNSET` if it has none."""
-        correct = renderer.value(self.correct, row.item)
-        if self.each is not None and isinstance(correct, Mapping):
-            return correct.get(row.key, UNSET)
-        return correct
+        return self.for_row(self.correct, row, renderer)
+
+    def for_row(self, spec: ValueOrFunction, row: Input, renderer: Renderer) -> Any:
+        """Evaluate an argument that may be a dict by row. Return `UNSET` for a row not in it."""
+        value = renderer.value(spec, row.item)
+        if self.each is not None and isinstance(value, Mapping):
+            return value.get(row.key, UNSET)
+        return value
 
     def variables(self) -> Iterator[Variable]:
         """Yield the codebook entries of all variables that the field sets."""
@@ -338,29 +348,29 @@ class Field(Part):
             spread=self.spread,
             details=fingerprints(self.each.items() if isinstance(self.each, dict) else ()),
         )
-        yield from self.describe(variable)
+        yield from self.describe(with_details(variable, default=self.default, revises=self.revises))
+        if self.shuffle_rows:
+            yield companions.row_order(variable)
+        if self.opt_out:
+            yield companions.opt_out(variable, self.opt_out)
+        if self.default is not None:
+            yield companions.untouched(variable)
         if self.correct is not UNSET:
             for suffix, label in (("wrong", "Wrong tries"), ("tried", "Wrong answers given")):
                 name = f"{self.name}__{suffix}"
                 yield Variable(name, suffix, f"{label} at {self.name}", personal=self.personal)
 
     def texts(self) -> Iterator[ValueOrFunction]:
-        yield from (self.label, self.help, *self.errors.values())
-        if isinstance(self.each, dict) and not self._label_per_row:
+        yield from (self.label, self.help, self.placeholder, *self.errors.values())
+        yield from (label for _, label in self.opt_out)
+        if isinstance(self.each, dict) and not self.label_per_row:
             yield from self.each.values()
 
     def dynamic_arguments(self) -> Iterable[ValueOrFunction]:
-        return (self.required, self.show_if, self.each, self.correct)
+        return (self.required, self.show_if, self.each, self.correct, self.default)
 
     def validator(self) -> Callable[..., Any] | None:
         return self.validate
-
-    def _row_label(self, key: Any, item: Any, renderer: Renderer) -> Markup:
-        if self._label_per_row:
-            return renderer.html(self.label, item)
-        if isinstance(item, str) and not is_function(self.each):
-            return renderer.html(item)
-        return renderer.plain(item if is_simple(item) else key)
 
 
 def mentions_item(label: Label) -> bool:
@@ -393,6 +403,11 @@ def with_details(variable: Variable, **details: ValueOrFunction) -> Variable:
     """Return a codebook entry with these arguments added, except for functions and None."""
     known = {k: str(v) for k, v in details.items() if v is not None and not is_function(v)}
     return replace(variable, details=variable.details | known)
+
+
+def as_several(value: Any) -> list[Any]:
+    """Return a collection as a list, and a single value as a list of one."""
+    return list(value) if isinstance(value, list | tuple | set | frozenset) else [value]
 
 
 def first(row: Input, typed: FormData) -> str:

@@ -1,62 +1,47 @@
 """Defines the fields whose options the author lists: `Choice`, `Choices` and `Ranking`."""
 
+import json
 import random
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from enum import Enum
 from typing import Any, ClassVar, Unpack
 
-from markupsafe import escape
+from markupsafe import Markup, escape
 
-from proband.core import limits
 from proband.core.codebook import Variable
 from proband.core.errors import UsageError, quoted
 from proband.study.builder_options import Argument, BuilderForm
+from proband.study.fields import companions
 from proband.study.fields.base import (
     AnswerSchema,
     CommonArguments,
     Field,
     InvalidAnswer,
+    as_several,
     with_details,
 )
-from proband.study.fields.text import checked_text
-from proband.study.forms.view import FormData, Input, Option, Question
-from proband.study.keys import as_list, key_text, refuse_repeats
+from proband.study.fields.listed import REVERSE, Pairs, arranged, option_pairs, some_of, token_of
+from proband.study.forms.view import OTHER, FormData, Input, Option, Question
+from proband.study.keys import as_list, key_text
 from proband.study.text.language import Language
 from proband.study.text.renderer import Label, Renderer, ValueOrFunction, is_function
 
-OTHER = "other"
-
-
-def _pairs(options: Any) -> list[tuple[Any, Any]]:
-    """Check the author's `options=`, and return (value, label) for each option."""
-    if isinstance(options, Mapping):
-        pairs = list(options.items())
-    else:
-        values = as_list(options, "options=")
-        if values and all(
-            isinstance(v, tuple | list) and [*map(type, v[1:])] == [str] for v in values
-        ):
-            raise UsageError(
-                "has a list of pairs for options=.\nGive a dict from value to label: dict(pairs)."
-            )
-        pairs = [(v, v.value if isinstance(v, Enum) else v) for v in values]
-    refuse_repeats([value for value, _ in pairs], "option")
-    if not pairs:
-        raise UsageError("has no options.\nGive it some, or hide it with show_if=.")
-    if not all(key_text(value).strip() for value, _ in pairs):
-        raise UsageError("has a blank option.\nTo allow no answer, use required=False.")
-    return pairs
-
-
-def _token(value: object) -> str:
-    """Return the text that a form sends for an option with this value."""
-    # Browsers rewrite line breaks in what they send.
-    return key_text(value).replace("\r", "%0D").replace("\n", "%0A")
+_WIDGET_TEMPLATES = {"row": "side_by_side"}
+"""The theme's names for widgets, where they differ. In a theme, a row is a row of a grid."""
+_WIDGET_TITLES = {"row": "Side by side", "cards": "Cards, for pictures", "buttons": "Buttons"}
+_WHICH = "One on each line, as written above. For an option with a code, write only the code."
+SHUFFLE = Argument(
+    "shuffle",
+    "Order",
+    "pick",
+    among={False: "As listed", True: "Random", REVERSE: "Reversed for half the people"},
+)
 
 
 class OptionField(Field):
     """This is the base class of the fields with options. By default, exactly one is picked."""
+
+    picks_one = True
 
     def parse(self, row: Input, typed: FormData, renderer: Renderer) -> Any:
         chosen = self._chosen(row, typed.get(row.name, ()))
@@ -74,7 +59,7 @@ class OptionField(Field):
         return AnswerSchema("one of", {"type": "string"})
 
     def _token_of(self, row: Input, value: Any) -> str:
-        return next((o.token for o in row.options if o.value == value), _token(value))
+        return next((o.token for o in row.options if o.value == value), token_of(value))
 
     def _chosen(self, row: Input, tokens: Sequence[str]) -> list[Any]:
         """Return the values of the options that were sent. An unknown one is an invalid answer."""
@@ -98,8 +83,12 @@ class _ListedOptionField(OptionField):
             ["One", "Two"],
             needed=True,
         ),
-        Argument("shuffle", "In a random order", "flag"),
+        SHUFFLE,
+        Argument("pinned", "Options that keep their place", "options", _WHICH, rare=True),
+        Argument("text_for", "Options with a text box", "options", _WHICH, rare=True),
     )
+    other: bool | str = False
+    exclusive: Sequence[Any] = ()
 
     def __init__(
         self,
@@ -108,30 +97,60 @@ class _ListedOptionField(OptionField):
         required: ValueOrFunction = True,
         *,
         options: ValueOrFunction = (),
-        shuffle: bool = False,
+        shuffle: bool | str = False,
+        pinned: Sequence[Any] = (),
+        text_for: Sequence[Any] = (),
         **common: Unpack[CommonArguments],
     ) -> None:
         super().__init__(name, label, required, **common)
         self.shuffle = shuffle
+        if shuffle != REVERSE and str(shuffle).lower().startswith("rev"):
+            raise self.error(f'{self} has shuffle={shuffle!r}.\nWrite shuffle="reverse".')
         with self.reporting_errors():
-            self.options = options if is_function(options) else _pairs(options)
+            self.options = options if is_function(options) else option_pairs(options)
+            self.pinned = some_of(self._offered(), pinned, "pinned=")
+            self.text_for = some_of(self._offered(), text_for, "text_for=")
+        if self.pinned and not shuffle:
+            raise self.error(
+                f"{self} has pinned=, but its options never move.\n"
+                "Give it shuffle=True, or remove pinned=."
+            )
+        self.text_boxes = {token_of(value): f"{token_of(value)}__text" for value in self.text_for}
+        for value, _ in self.opt_out:
+            if key_text(value) in (self._labels() or ()):
+                raise self.error(
+                    f"{self} has {value!r} both as an option and in opt_out=.\nKeep one of them."
+                )
 
     def prepare(self, row: Input, typed: FormData, renderer: Renderer) -> Input:
         if is_function(self.options):
-            pairs = _pairs(renderer.value(self.options, row.item))
-            options = [Option(v, _token(v), renderer.plain(label)) for v, label in pairs]
+            pairs = option_pairs(renderer.value(self.options, row.item))
+            options = [self._option(value, renderer.plain(label)) for value, label in pairs]
         else:
-            options = [Option(v, _token(v), renderer.html(x, row.item)) for v, x in self.options]
-        if self.shuffle:
-            # A draw per option keeps the order of the others when the list changes.
-            options.sort(key=lambda o: renderer.source.draw(f"{self.name}:{o.token}").random())
-        return replace(row, options=tuple(options))
+            options = [self._option(v, renderer.html(x, row.item)) for v, x in self.options]
+        fixed = [*self.pinned, *self.exclusive]
+        return replace(row, options=arranged(options, self.shuffle, fixed, self.name, renderer))
+
+    def _option(self, value: Any, html: Markup) -> Option:
+        token = token_of(value)
+        return Option(value, token, html, value in self.exclusive, self.text_boxes.get(token, ""))
+
+    def _offered(self) -> Pairs | None:
+        """Return the options with any that `other=` adds, or None if a function gives them."""
+        if is_function(self.options):
+            return None
+        label = self.other if isinstance(self.other, str) else "Other"
+        return [*self.options, *([(OTHER, label)] if self.other else [])]
 
     def describe(self, variable: Variable) -> Iterator[Variable]:
         yield replace(variable, options=self._labels())
-        if self.shuffle:
-            label = f"Order in which the options of {self.name} were shown"
-            yield Variable(f"{self.name}__order", "order", label, personal=self.personal)
+        yield from companions.option_order(variable, self.shuffle)
+        if self.other:
+            yield companions.typed_text(variable, OTHER, f'What "other" meant for {self.name}')
+        for value in self.text_for:
+            label = f'The text beside "{key_text(value)}" in {self.name}'
+            suffix = self.text_boxes[token_of(value)]
+            yield companions.typed_text(replace(variable, details={}), suffix, label)
 
     def texts(self) -> Iterator[ValueOrFunction]:
         yield from super().texts()
@@ -151,9 +170,9 @@ class _ListedOptionField(OptionField):
 
     def _labels(self) -> dict[str, str] | None:
         """Return the options' labels for the codebook, or None if a function gives the options."""
-        if is_function(self.options):
+        if (offered := self._offered()) is None:
             return None
-        return {key_text(v): "" if is_function(x) else str(x) for v, x in self.options}
+        return {key_text(v): "" if is_function(x) else str(x) for v, x in offered}
 
 
 class Choice(_ListedOptionField):
@@ -165,8 +184,8 @@ class Choice(_ListedOptionField):
         Choice("often", "How often?", options={1: "Daily", 2: "Weekly", 3: "Less often"})
 
     `shuffle=True` shows the options in a random order. `other=True` adds "Other" with a text box,
-    whose text is stored as `shop__other`. `widget` is "radios" (the default), "select" or
-    "buttons".
+    whose text is stored as `shop__other`. `widget` is "radios" (the default), "row", "cards",
+    "select" or "buttons".
     """
 
     builder_form = BuilderForm(
@@ -176,11 +195,11 @@ class Choice(_ListedOptionField):
             "widget",
             "Shown as",
             "pick",
-            among={"radios": "A list", "select": "A menu", "buttons": "Buttons"},
+            among={"radios": "A list", "select": "A menu", **_WIDGET_TITLES},
         ),
     )
     kind = "choice"
-    widgets: ClassVar[tuple[str, ...]] = ("radios", "select", "buttons")
+    widgets: ClassVar[tuple[str, ...]] = ("radios", "row", "cards", "select", "buttons")
 
     def __init__(
         self,
@@ -189,18 +208,35 @@ class Choice(_ListedOptionField):
         required: ValueOrFunction = True,
         *,
         options: ValueOrFunction = (),
-        shuffle: bool = False,
+        shuffle: bool | str = False,
+        pinned: Sequence[Any] = (),
+        text_for: Sequence[Any] = (),
         other: bool | str = False,
         widget: str | None = None,
         **common: Unpack[CommonArguments],
     ) -> None:
-        super().__init__(name, label, required, options=options, shuffle=shuffle, **common)
         self.other = other
-        self.widget = widget or self.widgets[0]
-        if self.widget not in self.widgets:
+        super().__init__(
+            name,
+            label,
+            required,
+            options=options,
+            shuffle=shuffle,
+            pinned=pinned,
+            text_for=text_for,
+            **common,
+        )
+        widget = widget or self.widgets[0]
+        if widget not in self.widgets:
             raise self.error(f'{self} has no widget "{widget}".\nUse {quoted(self.widgets)}.')
-        if other and OTHER in (super()._labels() or ()):
+        self.widget = _WIDGET_TEMPLATES.get(widget, widget)
+        if not other:
+            return
+        if not is_function(options) and OTHER in (key_text(value) for value, _ in self.options):
             raise self.error(f'{self} lists "other", which other= adds.\nRemove the option.')
+        if OTHER in self.text_boxes:
+            raise self.error(f'{self} has a box for "other" already.\nRemove it from text_for=.')
+        self.text_boxes = {**self.text_boxes, OTHER: OTHER}
 
     def prepare(self, row: Input, typed: FormData, renderer: Renderer) -> Input:
         row = super().prepare(row, typed, renderer)
@@ -209,50 +245,18 @@ class Choice(_ListedOptionField):
         own = isinstance(self.other, str)
         label = renderer.html(self.other) if own else escape(renderer.language.message("other"))
         listed = [option for option in row.options if option.token != OTHER]
-        return replace(row, options=(*listed, Option(OTHER, OTHER, label)))
+        # "Other" is the last real option, so it stands before a closing "None of these".
+        place = len(listed)
+        while place and listed[place - 1].exclusive:
+            place -= 1
+        return replace(row, options=(*listed[:place], self._option(OTHER, label), *listed[place:]))
 
     def finish(self, question: Question, renderer: Renderer) -> Question:
-        return replace(question, hints={"other": True}) if self.other else question
-
-    def parse(self, row: Input, typed: FormData, renderer: Renderer) -> Any:
-        value = self._value(row, typed, renderer)
-        if self.remark(row, typed, value) == "":
-            raise InvalidAnswer("other_missing")
-        return value
-
-    def random_answer(
-        self, question: Question, rng: random.Random, renderer: Renderer
-    ) -> dict[str, Any]:
-        guess = super().random_answer(question, rng, renderer)
-        answer = guess[self.name]
-        for row in question.inputs if self.other and answer else ():
-            if OTHER in _several(answer[row.key] if question.repeated else answer):
-                guess[f"{row.name}__other"] = "something else"
-        return guess
-
-    def remark(self, row: Input, typed: FormData, value: Any) -> str | None:
-        if not self.other or OTHER not in typed.get(row.name, ()):
-            return None
-        text = "".join(typed.get(f"{row.name}__other", ())[:1]).strip()
-        return checked_text(text, limits.TEXT_CHARS)
-
-    def describe(self, variable: Variable) -> Iterator[Variable]:
-        yield from super().describe(variable)
-        if self.other:
-            label = f'What "other" meant for {self.name}'
-            yield replace(variable, name=f"{self.name}__other", kind="text", label=label, spread="")
+        among = bool(self.text_for or self.exclusive)
+        return replace(question, hints={"other": bool(self.other), "texts_among_options": among})
 
     def texts(self) -> Iterator[ValueOrFunction]:
         yield from (*super().texts(), self.other)
-
-    def _value(self, row: Input, typed: FormData, renderer: Renderer) -> Any:
-        return super().parse(row, typed, renderer)
-
-    def _labels(self) -> dict[str, str] | None:
-        labels = super()._labels()
-        if labels is None or not self.other:
-            return labels
-        return labels | {OTHER: self.other if isinstance(self.other, str) else "Other"}
 
 
 class Choices(Choice):
@@ -263,21 +267,22 @@ class Choices(Choice):
         Choices("news", "Where do you get news?", options=["TV", "Radio", "Online"], max=2)
 
     `min` and `max` limit the number of ticks. At least one is needed, unless you add
-    `required=False`. `shuffle` and `other` work as for `Choice`. `widget` is "checkboxes" (the
-    default) or "buttons".
+    `required=False`. An option in `exclusive`, such as "None of these", cannot be ticked with
+    another. `shuffle` and `other` work as for `Choice`. `widget` is "checkboxes" (the default),
+    "row", "cards" or "buttons".
     """
 
     builder_form = BuilderForm(
         "Multiple choice",
-        Argument(
-            "widget", "Shown as", "pick", among={"checkboxes": "A list", "buttons": "Buttons"}
-        ),
+        Argument("widget", "Shown as", "pick", among={"checkboxes": "A list", **_WIDGET_TITLES}),
+        Argument("exclusive", "Options that clear the others", "options", _WHICH),
         Argument("min", "Fewest to tick", "amount"),
         Argument("max", "Most to tick", "amount"),
     )
     kind = "choices"
     spread = "chosen"
-    widgets = ("checkboxes", "buttons")
+    widgets = ("checkboxes", "row", "cards", "buttons")
+    picks_one = False
 
     def __init__(
         self,
@@ -286,11 +291,14 @@ class Choices(Choice):
         required: ValueOrFunction = True,
         *,
         options: ValueOrFunction = (),
-        shuffle: bool = False,
+        shuffle: bool | str = False,
+        pinned: Sequence[Any] = (),
+        text_for: Sequence[Any] = (),
         other: bool | str = False,
         widget: str | None = None,
         min: ValueOrFunction = None,
         max: ValueOrFunction = None,
+        exclusive: Sequence[Any] = (),
         **common: Unpack[CommonArguments],
     ) -> None:
         super().__init__(
@@ -299,46 +307,70 @@ class Choices(Choice):
             required,
             options=options,
             shuffle=shuffle,
+            pinned=pinned,
+            text_for=text_for,
             other=other,
             widget=widget,
             **common,
         )
         self.min, self.max = min, max
+        with self.reporting_errors():
+            self.exclusive = some_of(self._offered(), exclusive, "exclusive=")
+            if self.exclusive and (offered := self._offered()) and not is_function(min):
+                _most_ticks(min or 0, None, len(offered) - len(self.exclusive))
 
     def prepare(self, row: Input, typed: FormData, renderer: Renderer) -> Input:
         row = super().prepare(row, typed, renderer)
         low, high = renderer.value(self.min, row.item) or 0, renderer.value(self.max, row.item)
-        high = len(row.options) if high is None else min(high, len(row.options))
-        if low > high:
-            raise UsageError(f"asks for {low} options where {high} can be chosen.\nLower min=.")
-        return replace(row, min=low, max=high)
+        together = sum(not option.exclusive for option in row.options)
+        return replace(row, min=low, max=_most_ticks(low, high, together))
 
     def blank(self) -> Any:
         return []
 
     def answer_schema(self, row: Input, renderer: Renderer) -> AnswerSchema:
         least = max(row.min, self.required is True)
-        schema = {"type": "array", "minItems": least, "maxItems": row.max}
-        return AnswerSchema(f"a list of {least} to {row.max} of", schema)
+        words = f"a list of {least} to {row.max} of"
+        if alone := [option.label for option in row.options if option.exclusive]:
+            only = " or ".join(json.dumps(label, ensure_ascii=False) for label in alone)
+            words = f"a list with nothing but {only}, or else {words}"
+            least = min(least, 1)
+        return AnswerSchema(words, {"type": "array", "minItems": least, "maxItems": row.max})
+
+    def accepts(self, value: Any) -> bool:
+        if any(one in self.exclusive for one in value):
+            return len(value) == 1
+        return is_function(self.max) or self.max is None or len(value) <= self.max
 
     def is_correct(self, value: Any, correct: Any) -> bool:
         return set(value) == set(as_list(correct, "correct="))
 
     def sample(self, row: Input, rng: random.Random, renderer: Renderer) -> Any:
+        if self.exclusive and (one := rng.choice(row.options)).exclusive:
+            return [one.value]
+        together = [option for option in row.options if not option.exclusive]
         count = rng.randint(min(max(row.min, 1), row.max), row.max)
-        return [option.value for option in rng.sample(row.options, count)]
+        return [option.value for option in rng.sample(together, count)]
 
     def to_form(self, row: Input, value: Any, language: Language) -> dict[str, list[Any]]:
-        return {row.name: [self._token_of(row, one) for one in _several(value)]}
+        return {row.name: [self._token_of(row, one) for one in as_several(value)]}
 
     def describe(self, variable: Variable) -> Iterator[Variable]:
-        yield from super().describe(with_details(variable, min=self.min, max=self.max))
+        alone = ", ".join(map(key_text, self.exclusive)) or None
+        yield from super().describe(
+            with_details(variable, min=self.min, max=self.max, exclusive=alone)
+        )
 
     def dynamic_arguments(self) -> Iterable[ValueOrFunction]:
         return (*super().dynamic_arguments(), self.min, self.max)
 
-    def _value(self, row: Input, typed: FormData, renderer: Renderer) -> Any:
+    def parse(self, row: Input, typed: FormData, renderer: Renderer) -> Any:
         chosen = self._chosen(row, list(dict.fromkeys(typed[row.name])))
+        for option in row.options:
+            if option.exclusive and option.value in chosen:
+                if len(chosen) > 1:
+                    raise InvalidAnswer("exclusive", option=option.label)
+                return chosen  # It is a whole answer, whatever `min` asks of the others.
         if len(chosen) < row.min:
             raise InvalidAnswer("min_choices", min=row.min)
         if len(chosen) > row.max:
@@ -361,6 +393,7 @@ class Ranking(_ListedOptionField):
     kind = "ranking"
     spread = "ranks"
     widget = "ranking"
+    picks_one = False
 
     def parse(self, row: Input, typed: FormData, renderer: Renderer) -> Any:
         ranked = self._chosen(row, typed[row.name])
@@ -372,6 +405,9 @@ class Ranking(_ListedOptionField):
         schema = {"type": "array", "minItems": len(row.options), "maxItems": len(row.options)}
         return AnswerSchema("a list in your order, first place first, with each of", schema)
 
+    def accepts(self, value: Any) -> bool:
+        return is_function(self.options) or len(set(value)) == len(value) == len(self.options)
+
     def is_correct(self, value: Any, correct: Any) -> bool:
         return bool(value == list(correct))
 
@@ -379,14 +415,18 @@ class Ranking(_ListedOptionField):
         return [option.value for option in rng.sample(row.options, len(row.options))]
 
     def to_form(self, row: Input, value: Any, language: Language) -> dict[str, list[Any]]:
-        return {row.name: [self._token_of(row, one) for one in _several(value)]}
+        return {row.name: [self._token_of(row, one) for one in as_several(value)]}
+
+
+def _most_ticks(least: int, most: int | None, together: int) -> int:
+    """Return how many may be ticked, if `together` options are not exclusive. Check `min=`."""
+    # With only exclusive options left by a function, one of those can still be ticked.
+    most = max(together, 1) if most is None else min(most, max(together, 1))
+    if least > most:
+        raise UsageError(f"asks for {least} options where {most} can be chosen.\nLower min=.")
+    return most
 
 
 def _pairs_for(options: ValueOrFunction, row: Input, renderer: Renderer) -> list[tuple[Any, Any]]:
     """Return (value, label) for each of a row's options, in the author's order."""
-    return _pairs(renderer.value(options, row.item)) if is_function(options) else options
-
-
-def _several(value: Any) -> list[Any]:
-    """Return a collection as a list, and a single value as a list of one."""
-    return list(value) if isinstance(value, list | tuple | set | frozenset) else [value]
+    return option_pairs(renderer.value(options, row.item)) if is_function(options) else options

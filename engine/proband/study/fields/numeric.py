@@ -1,4 +1,4 @@
-"""Defines the fields whose answer is a number: `Number`, `Integer`, `Money` and `Slider`."""
+"""Defines the fields whose answer is a typed number: `Number`, `Integer` and `Money`."""
 
 import random
 from collections.abc import Iterable, Iterator, Mapping
@@ -20,7 +20,7 @@ from proband.core.numbers import (
     smallest_coin,
     to_decimal,
 )
-from proband.study.builder_options import Argument, BuilderForm
+from proband.study.builder_options import PLACEHOLDER, Argument, BuilderForm
 from proband.study.fields.base import (
     AnswerSchema,
     CommonArguments,
@@ -53,12 +53,14 @@ class Number(Field):
         Argument("min", "Lowest", "amount"),
         Argument("max", "Highest", "amount"),
         Argument("unit", "Unit", "label", rare=True),
+        PLACEHOLDER,
         Argument("step", "In steps of", "number", rare=True),
         Argument("total", "The rows add up to", "amount", rare=True),
         about="Asks for a number, with or without decimals.",
     )
     kind = "number"
     widget = "number"
+    takes_placeholder = True
 
     def __init__(
         self,
@@ -98,7 +100,7 @@ class Number(Field):
         total = renderer.value(self.total)
         if total is None:
             return question
-        total = _narrow(total)
+        total = narrow(total)
         return replace(question, total=total, hints={"total": renderer.language.show(total)})
 
     def parse(self, row: Input, typed: FormData, renderer: Renderer) -> Any:
@@ -121,6 +123,15 @@ class Number(Field):
     def fits(self, value: Any) -> bool:
         # Bounds do not apply: -1 may be the author's code for no answer.
         return isinstance(value, Real | Decimal)
+
+    def accepts(self, value: Any) -> bool:
+        low, high, step = _bounds(*(None if is_function(s) else s for s in self._bound_specs()))
+        number = to_decimal(value)
+        if self.kind == "integer" and number % 1:
+            return False
+        if step and not is_function(self.min) and Fraction(number - (low or 0)) % Fraction(step):
+            return False
+        return (low is None or number >= low) and (high is None or number <= high)
 
     def is_correct(self, value: Any, correct: Any) -> bool:
         return bool(value == to_decimal(correct))
@@ -145,7 +156,7 @@ class Number(Field):
         high = row.max if row.max is not None else low + 100
         step, origin = self._grain(row), self._origin(row)
         steps = rng.randint(ceil((low - origin) / step), floor((high - origin) / step))
-        return _narrow(origin + steps * step)
+        return narrow(origin + steps * step)
 
     def random_answer(
         self, question: Question, rng: random.Random, renderer: Renderer
@@ -246,32 +257,7 @@ class Money(Number):
         return replace(row, step=row.step or smallest_coin(currency), unit=unit, units=units)
 
 
-class Slider(Number):
-    """Lets participants pick a point on a line, from 0 to 100 by default.
-
-    It has no value until the participant touches it:
-
-        Slider("chance", "How likely is it to rain tomorrow?", step=5, unit="%")
-
-    It has the keywords of `Number`, and `step` is 1 by default. Your code gets an `int`, or a
-    `Decimal` if `step` or `min` has decimals.
-    """
-
-    kind = "slider"
-    widget = "slider"
-
-    def _bound_specs(self) -> tuple[ValueOrFunction, ValueOrFunction, ValueOrFunction]:
-        low, high = self.min, self.max
-        return (0 if low is None else low, 100 if high is None else high, self.step or 1)
-
-    def _is_whole(self, row: Input) -> bool:
-        return isinstance(row.step, int) and isinstance(row.min, int)
-
-    def _origin(self, row: Input) -> Any:
-        return row.min
-
-
-def _narrow(value: object) -> Any:
+def narrow(value: object) -> Any:
     """Return a number as an `int` if it is whole, and otherwise as a `Decimal`. None stays None."""
     if value is None or type(value) is int:
         return value
@@ -281,7 +267,7 @@ def _narrow(value: object) -> Any:
 
 def _bounds(low: object, high: object, step: object) -> tuple[Any, Any, Any]:
     """Check `min`, `max` and `step`, and return each as an `int`, a `Decimal` or None."""
-    bounds = least, most, stride = _narrow(low), _narrow(high), _narrow(step)
+    bounds = least, most, stride = narrow(low), narrow(high), narrow(step)
     if least is not None and most is not None and least > most:
         raise UsageError(
             f"has min={least} above max={most}, so no answer fits.\nChange one of them."

@@ -8,7 +8,9 @@ from typing import Any, ClassVar, Unpack
 from markupsafe import escape
 
 from proband.core.codebook import Variable
-from proband.study.builder_options import Argument, BuilderForm
+from proband.core.errors import UsageError
+from proband.study.builder_options import ENDS, Argument, BuilderForm
+from proband.study.fields import companions
 from proband.study.fields.base import (
     AnswerSchema,
     CommonArguments,
@@ -17,28 +19,41 @@ from proband.study.fields.base import (
     with_details,
 )
 from proband.study.fields.choice import OptionField
+from proband.study.fields.ends import Ends, EndsArgument, rows_of
+from proband.study.fields.listed import REVERSE, is_reversed
 from proband.study.forms.view import FormData, Input, Option, Question
 from proband.study.text.language import Language
 from proband.study.text.renderer import Label, Renderer, ValueOrFunction
 
 
 class Likert(OptionField):
-    """Shows a rating scale, and stores the chosen point as a number from 1.
+    """Shows a rating scale, and stores the chosen point as a number.
 
     Label either its two ends or every point:
 
         Likert("happy", "How happy are you?", points=7, ends=("Not at all", "Very"))
         Likert("lonely", "How often are you lonely?", labels=["Never", "Sometimes", "Often"])
+        Likert("mood", "How do you feel?", min=-3, max=3, ends=("Bad", "Good"))
 
-    `points` is from 2 to 11. By default it is 5, or the number of `labels`. For several items on
-    one scale, list them in `each`. For a scale that does not start at 1, use a `Choice`.
+    A scale has 2 to 11 `points`: by default 5, or the number of `labels`. It starts at `min`, which
+    is 1 by default. For several items on one scale, list them in `each`. `ends` may then be a dict
+    with a pair for each row. `shuffle="reverse"` turns the scale round for half the people.
     """
 
     builder_form = BuilderForm(
         "Likert scale",
         Argument("points", "Points", "whole", "From 2 to 11. It is 5 if left empty."),
-        Argument("ends", "Labels of the two ends", "lines", "One on each line."),
+        ENDS,
         Argument("labels", "Or a label for every point", "lines", "One on each line.", rare=True),
+        Argument("min", "Lowest number", "whole", "Such as 0 or -3. It is 1 if empty.", rare=True),
+        Argument("max", "Highest number", "whole", "Give either this or Points.", rare=True),
+        Argument(
+            "shuffle",
+            "Direction",
+            "pick",
+            among={False: "The same for everyone", REVERSE: "Reversed for half the people"},
+            rare=True,
+        ),
     )
     kind = "likert"
     widget = "scale"
@@ -50,53 +65,96 @@ class Likert(OptionField):
         required: ValueOrFunction = True,
         *,
         points: int | None = None,
-        ends: Sequence[Label] = (),
+        min: int | None = None,
+        max: int | None = None,
+        ends: EndsArgument = (),
         labels: Sequence[Label] | Mapping[int, Label] = (),
+        shuffle: bool | str = False,
         **common: Unpack[CommonArguments],
     ) -> None:
+        common["each"] = rows_of(ends, common.get("each"))
         super().__init__(name, label, required, **common)
-        self.points = (len(labels) or 5) if points is None else points
-        self.ends = tuple(ends)
         self.labels = tuple(labels.values() if isinstance(labels, Mapping) else labels)
-        if isinstance(labels, Mapping) and [*labels.keys()] != [*range(1, len(labels) + 1)]:
+        with self.reporting_errors():
+            self.values = _scale(points, min, max, len(labels))
+            self.ends = Ends(ends, self.each)
+        self.points, self.shuffle = len(self.values), shuffle
+        if isinstance(labels, Mapping) and [*labels] != [*self.values][: len(labels)]:
+            first = ", ".join(str(self.values.start + n) for n in range(3))
             raise self.error(
-                f"{self} has labels= whose keys are not 1, 2, 3 and so on, in that order.\n"
-                "A Likert stores only those numbers. For other values, use a Choice."
+                f"{self} has labels= whose keys are not {first} and so on, in that order.\n"
+                "To start at another number, give it min=. For other values, use a Choice."
             )
-        if not isinstance(self.points, int) or not 2 <= self.points <= 11:
-            raise self.error(f"{self} has {points!r} points.\nUse 2 to 11, or else a Slider.")
         if labels and (ends or len(labels) != self.points):
             raise self.error(
                 f"{self} has {self.points} points and {len(labels)} labels.\n"
                 "Give either one label per point in labels=, or two in ends=."
             )
-        if len(self.ends) not in (0, 2):
-            raise self.error(f'{self} needs two ends.\nWrite ends=("Never", "Always").')
+        if shuffle not in (False, REVERSE):
+            raise self.error(
+                f"{self} has shuffle={shuffle!r}, but a scale's points have an order.\n"
+                'Use shuffle="reverse", or shuffle_rows=True for its rows.'
+            )
+        for value, _ in self.opt_out:
+            if value in self.values:
+                raise self.error(
+                    f"{self} has {value!r} both as a point and in opt_out=.\nUse another number."
+                )
 
     def prepare(self, row: Input, typed: FormData, renderer: Renderer) -> Input:
         labels = [renderer.html(label, row.item) for label in self.labels]
         options = tuple(
-            Option(n, str(n), labels[n - 1] if labels else escape(n))
-            for n in range(1, self.points + 1)
+            Option(n, str(n), labels[place] if labels else escape(n))
+            for place, n in enumerate(self.values)
         )
-        ends = tuple(renderer.html(end, row.item) for end in self.ends)
-        return replace(row, options=options, ends=ends, min=1, max=self.points)
+        row = self.ends.add_to(row, renderer)
+        if self.shuffle and is_reversed(renderer):
+            options, row = options[::-1], replace(row, ends=row.ends[::-1])
+        return replace(row, options=options, min=self.values[0], max=self.values[-1])
 
     def fits(self, value: Any) -> bool:
         return isinstance(value, int)
 
+    def accepts(self, value: Any) -> bool:
+        return value in self.values
+
     def finish(self, question: Question, renderer: Renderer) -> Question:
-        return replace(question, hints={"worded": True}) if self.labels else question
+        hints = {"worded": bool(self.labels), "own_ends": bool(self.ends.by_row)}
+        return replace(question, hints=hints)
 
     def describe(self, variable: Variable) -> Iterator[Variable]:
         labels = list(self.labels) or [""] * self.points
-        if self.ends:
-            labels[0], labels[-1] = self.ends
-        options = {str(n): x if isinstance(x, str) else "" for n, x in enumerate(labels, 1)}
-        yield replace(with_details(variable, points=self.points), options=options)
+        if self.ends.shared:
+            labels[0], labels[-1] = self.ends.shared
+        pairs = zip(self.values, labels, strict=True)
+        options = {str(n): label if isinstance(label, str) else "" for n, label in pairs}
+        variable = with_details(variable, points=self.points)
+        if self.values[0] != 1:
+            variable = with_details(variable, min=self.values[0], max=self.values[-1])
+        yield replace(self.ends.describe(variable), options=options)
+        yield from companions.option_order(variable, self.shuffle)
 
     def texts(self) -> Iterator[ValueOrFunction]:
-        yield from (*super().texts(), *self.ends, *self.labels)
+        yield from (*super().texts(), *self.ends.texts(), *self.labels)
+
+
+def _scale(points: Any, low: Any, high: Any, labels: int) -> range:
+    """Return a scale's values from those of `points=`, `min=` and `max=` that were given."""
+    for argument, value in (("min", low), ("max", high)):
+        if value is not None and type(value) is not int:
+            raise UsageError(f"has {argument}={value!r:.60}.\nGive a whole number, such as 0.")
+    start = 1 if low is None else low
+    if high is not None and high <= start:
+        raise UsageError(f"runs from {start} to {high}.\nGive a max= that is above min=.")
+    if high is not None and points not in (None, high - start + 1):
+        raise UsageError(
+            f"has {points!r} points, but {start} to {high} makes {high - start + 1}.\n"
+            "Remove points= or max=."
+        )
+    count = high - start + 1 if high is not None else (labels or 5) if points is None else points
+    if not isinstance(count, int) or not 2 <= count <= 11:
+        raise UsageError(f"has {count!r} points.\nUse 2 to 11, or else a Slider.")
+    return range(start, start + count)
 
 
 class YesNo(OptionField):
@@ -144,6 +202,7 @@ class Consent(YesNo):
     kind = "consent"
     widget = "consent"
     blank_key = "consent"
+    picks_one = False
 
     def prepare(self, row: Input, typed: FormData, renderer: Renderer) -> Input:
         return row

@@ -12,7 +12,7 @@ from rstr.xeger import Xeger
 from proband.core import limits
 from proband.core.codebook import Variable
 from proband.core.errors import UsageError
-from proband.study.builder_options import Argument, BuilderForm
+from proband.study.builder_options import PLACEHOLDER, Argument, BuilderForm
 from proband.study.fields.base import (
     AnswerSchema,
     CommonArguments,
@@ -59,11 +59,13 @@ class Text(Field):
 
     builder_form = BuilderForm(
         "Short text",
+        PLACEHOLDER,
         Argument("min", "Fewest characters", "whole", rare=True),
         Argument("max", "Most characters", "whole", rare=True),
     )
     kind = "text"
     widget = "text"
+    takes_placeholder = True
     longest: ClassVar[int] = limits.TEXT_CHARS
     """The default for `max=`."""
 
@@ -106,6 +108,10 @@ class Text(Field):
         return AnswerSchema(
             f"{what} of {least}at most {row.max} characters", {"type": "string", **bound}
         )
+
+    def accepts(self, value: Any) -> bool:
+        # A default may be the start of an answer, so only its length counts.
+        return len(str(value)) <= (self.max if isinstance(self.max, int) else limits.ANY_TEXT_CHARS)
 
     def is_correct(self, value: Any, correct: Any) -> bool:
         return bool(value.casefold() == str(correct).casefold())
@@ -243,6 +249,11 @@ class Date(Field):
     def answer_schema(self, row: Input, renderer: Renderer) -> AnswerSchema:
         words = f"a date as YYYY-MM-DD{bounds_in_words(row.min, row.max)}"
         return AnswerSchema(words, {"type": "string", "format": "date"})
+
+    def accepts(self, value: Any) -> bool:
+        low, high = (end if isinstance(end, dt.date) else None for end in (self.min, self.max))
+        day = _day(value)
+        return isinstance(day, dt.date) and (low or day) <= day <= (high or day)
 
     def is_correct(self, value: Any, correct: Any) -> bool:
         return bool(value == _day(correct))

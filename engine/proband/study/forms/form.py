@@ -9,30 +9,12 @@ from typing import Any, TypeVar
 from proband.core.errors import MissingValue, Unanswered, UsageError, did_you_mean
 from proband.study.fields.base import Field, InvalidAnswer
 from proband.study.fields.validators import HOW_TO_VALIDATE, validator_message, warn_if_false
-from proband.study.forms.view import PAGE, FormData, Input, Question
+from proband.study.forms.rows import FieldResult, read_row
+from proband.study.forms.view import OPT_OUT, PAGE, FormData, Question
 from proband.study.part import Part
 from proband.study.text.renderer import UNSET, Renderer
 
 T = TypeVar("T")
-
-
-@dataclass
-class FieldResult:
-    """Holds one shown field's answers and errors after the built-in checks, such as `min`."""
-
-    question: Question
-    rows: dict[Any, Any] = field(default_factory=dict)
-    """The valid answers by row key. A field without `each` has the single key None."""
-    remarks: dict[Any, str] = field(default_factory=dict)
-    """The texts typed beside "Other", by row key."""
-    blank: set[Any] = field(default_factory=set)
-    """The keys of the rows that were left empty."""
-    errors: dict[str, str] = field(default_factory=dict)
-    """The error messages, by the name of the input or of the field."""
-
-    def whole(self, rows: Mapping[Any, Any]) -> Any:
-        """Return values by row key as they are stored: a dict with `each`, or else one value."""
-        return dict(rows) if self.question.repeated else rows[None]
 
 
 @dataclass(frozen=True)
@@ -92,11 +74,12 @@ class Form:
         return {name: found for name in self.fields if (found := self._questions[name])}
 
     def orders(self) -> dict[str, Any]:
-        """Return a `name__order` variable for each shown field whose options are shuffled."""
+        """Return the variables that record the order of the shuffled options and rows shown."""
         return {
-            f"{name}__order": question.options
+            variable: order
             for name, question in self.questions().items()
-            if self.fields[name].shuffle
+            if self.fields[name].draws_order
+            for variable, order in self.fields[name].orders(question, self.renderer).items()
         }
 
     def check(self) -> FormResult:
@@ -116,7 +99,7 @@ class Form:
                 wrong[name] = reading.whole(reading.rows)
         answers = {n: r.whole(r.rows) for n, r in shown.items() if not r.errors}
         errors = errors or self.validate_together(answers)
-        return FormResult(answers | self.remarks(answers), errors, wrong, notes=self.orders())
+        return FormResult(answers | self.companions(answers), errors, wrong, notes=self.orders())
 
     def shown(self) -> dict[str, FieldResult]:
         """Return the result of the built-in checks for each field that is shown, by name."""
@@ -131,24 +114,27 @@ class Form:
         """Within this block, `player[name]` gives this form's answers, which are not stored yet."""
         source = self.renderer.source
         before = source.unsent
-        source.unsent = {name: partial(self._unsent, name) for name in self.fields}
+        source.unsent = unsent = {name: partial(self._unsent, name) for name in self.fields}
+        for name, one in self.fields.items():
+            if one.opt_out:
+                unsent[f"{name}__{OPT_OUT}"] = partial(self._unsent, name, OPT_OUT)
         try:
             yield
         finally:
             source.unsent = before
 
-    def _unsent(self, name: str) -> Any:
-        """Return a field's answer for code that reads it, or raise `Unanswered`."""
+    def _unsent(self, name: str, suffix: str = "") -> Any:
+        """Return a field's answer, or the companion with this suffix, or raise `Unanswered`."""
         if name in self._in_progress:
             return UNSET  # A question that reads itself means a value from before the page.
         self.reactive = True
         # A default of None is no answer, and must not reach code that expects one.
-        if self._settled.get(name) is not None:
+        if self._settled.get(name) is not None and not suffix:
             return self._settled[name]
         reading = self._evaluate(name, self._readings, self._read)
         if reading is None or reading.errors:
             raise Unanswered(f'reads player["{name}"], which is hidden or has no answer yet.')
-        return reading.whole(reading.rows)
+        return reading.whole(reading.companions.get(suffix, {}) if suffix else reading.rows)
 
     def _evaluate(
         self, name: str, known: dict[str, T | None], work: Callable[[Field], T | None]
@@ -182,10 +168,10 @@ class Form:
             self._questions[source.name] = self._ask_if_shown(source)
         if (question := self._questions[source.name]) is None:
             return None
-        reading = FieldResult(question)
-        for row in reading.question.inputs:
+        reading, typed = FieldResult(question), question.with_defaults(self.typed)
+        for row in question.inputs:
             try:
-                self._read_row(source, row, reading)
+                read_row(source, row, typed, self.renderer, reading)
             except InvalidAnswer as refusal:
                 reading.errors[row.name] = self._message(source, refusal)
         if not reading.errors:
@@ -194,17 +180,6 @@ class Form:
             except InvalidAnswer as refusal:
                 reading.errors[source.name] = self._message(source, refusal)
         return reading
-
-    def _read_row(self, source: Field, row: Input, reading: FieldResult) -> None:
-        if source.is_blank(row, self.typed):
-            reading.blank.add(row.key)
-            if reading.question.required:
-                raise InvalidAnswer(source.blank_key)
-            reading.rows[row.key] = source.blank()
-            return
-        value = reading.rows[row.key] = source.parse(row, self.typed, self.renderer)
-        if remark := source.remark(row, self.typed, value):
-            reading.remarks[row.key] = remark
 
     def _message(self, source: Field, refusal: InvalidAnswer) -> str:
         return self.renderer.language.message(refusal.key, source.errors, **refusal.values)
@@ -299,12 +274,13 @@ class Form:
                 and not source.is_correct(reading.rows[row.key], correct)
             }
 
-    def remarks(self, answers: Mapping[str, Any]) -> dict[str, Any]:
-        """Return a `name__other` variable for each of these answers that has an "Other" text."""
+    def companions(self, answers: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the variables that are stored with these answers, such as `name__other`."""
         return {
-            f"{name}__other": reading.whole(reading.remarks)
+            f"{name}__{suffix}": reading.whole(by_row)
             for name, reading in self.shown().items()
-            if name in answers and reading.remarks
+            for suffix, by_row in reading.companions.items()
+            if name in answers
         }
 
 

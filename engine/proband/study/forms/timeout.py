@@ -6,7 +6,9 @@ from typing import Any
 
 from proband.core.ids import field_of
 from proband.study.fields.base import InvalidAnswer
-from proband.study.forms.form import FieldResult, Form, FormResult
+from proband.study.forms.form import Form, FormResult
+from proband.study.forms.rows import FieldResult
+from proband.study.forms.view import OPT_OUT, UNTOUCHED
 
 
 def keep_valid_answers(unsent: Form, defaults: Mapping[str, Any]) -> FormResult:
@@ -35,7 +37,7 @@ def keep_valid_answers(unsent: Form, defaults: Mapping[str, Any]) -> FormResult:
         complete = all(_is_whole(merged.get(name), form, name) for name in needed)
         objections = form.validate_together(merged) if found.answers and complete else {}
         if not objections:
-            answers = found.answers | form.remarks(found.answers)
+            answers = found.answers | form.companions(found.answers)
             return replace(found, answers=answers, notes=found.notes | form.orders())
         dropped |= (objections.keys() & found.answers.keys()) or found.answers.keys()
         settled = {}
@@ -59,14 +61,35 @@ def _merge(form: Form, defaults: Mapping[str, Any], dropped: set[str]) -> FormRe
         fallback = {
             r.key: defaults[name].get(r.key) if by_row else default for r in question.inputs
         }
-        valid = {key: value for key, value in reading.rows.items() if key not in reading.blank}
+        # A field's untouched `default=` is no answer here, since they may never have looked at it.
+        valid = {
+            key: value
+            for key, value in reading.rows.items()
+            if key not in reading.blank or reading.has(OPT_OUT, key)
+            if not reading.has(UNTOUCHED, key)
+        }
         if valid and name not in dropped and _stands(form, reading, fallback | valid):
             found.answers[name] = reading.whole(fallback | valid)
             if name in defaults and (rest := [key for key in fallback if key not in valid]):
                 found.notes[f"{name}__defaulted"] = rest
         elif name in defaults or not question.required:
             found.defaults[name] = reading.whole(fallback)
+            found.defaults.update(_unanswered_companions(name, reading))
     return found
+
+
+def _unanswered_companions(name: str, reading: FieldResult) -> dict[str, Any]:
+    """Return `name__opt_out` and `name__untouched` for a field that counts as not answered."""
+    keys = [row.key for row in reading.question.inputs]
+    by_suffix: dict[str, dict[Any, Any]] = {
+        OPT_OUT: dict.fromkeys(keys),
+        UNTOUCHED: {key: reading.has(UNTOUCHED, key) for key in keys},
+    }
+    return {
+        f"{name}__{suffix}": reading.whole(by_row)
+        for suffix, by_row in by_suffix.items()
+        if suffix in reading.companions
+    }
 
 
 def _stands(form: Form, reading: FieldResult, rows: dict[Any, Any]) -> bool:

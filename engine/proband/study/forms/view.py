@@ -19,6 +19,11 @@ FormData = Mapping[str, Sequence[str]]
 
 PAGE = "_page"
 """The key under which an error about the whole page is kept."""
+REMINDED = "_reminded"
+"""The input that lists the unanswered questions which have been pointed out."""
+
+# These are suffixes of the names of inputs and variables, as in `age__opt_out`.
+OTHER, OPT_OUT, TOUCHED, UNTOUCHED = "other", "opt_out", "touched", "untouched"
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,9 @@ class Option:
     token: str
     """The text that the form sends when this option is chosen."""
     html: Markup
+    exclusive: bool = False
+    text_box: str = ""
+    """The suffix of the input for a text beside this option, if it has one."""
 
     @property
     def label(self) -> str:
@@ -54,10 +62,29 @@ class Input:
     """For a number, what may be typed before or after it: its unit, or its currency's signs."""
     coarse: bool = False
     """True for a number that cannot have three decimals, so that 1,250 may mean thousands."""
+    opt_outs: tuple[Option, ...] = ()
+    """What may be chosen instead of an answer, such as "Don't know"."""
+    opt_out_apart: bool = False
+    """True if an opt-out has an input of its own, and False if it is sent like an option."""
+    default: tuple[str, ...] | None = None
+    """What the control holds at first, as a browser sends it. None if the field has no default."""
+    placeholder: str = ""
+    marks: tuple[tuple[Any, Markup], ...] = ()
+    """The labels along a slider, each with its value."""
+    earlier: Markup = field(default_factory=Markup)
+    """A sentence with the answer that this one revises."""
 
     @property
     def label(self) -> str:
         return visible_text(self.html)
+
+    @property
+    def opt_out_name(self) -> str:
+        return self.part(OPT_OUT) if self.opt_out_apart else self.name
+
+    def part(self, suffix: str) -> str:
+        """Return the name of a further input that belongs to this row."""
+        return f"{self.name}__{suffix}"
 
 
 @dataclass(frozen=True)
@@ -81,6 +108,26 @@ class Question:
     constant: bool = False
     """True if this same object is shown to everyone with this language, so its HTML can be reused.
     """
+    reminds: bool = False
+    """True if it is optional, but is pointed out once when it is left empty."""
+    listed_rows: tuple[Any, ...] = ()
+    """The keys of shuffled rows, in the author's order."""
+    has_default: bool = False
+    has_text_boxes: bool = False
+
+    def with_defaults(self, typed: FormData) -> FormData:
+        """Return the inputs, plus the default of each row for which nothing has been sent yet.
+
+        A browser sends the input `TOUCHED` even for a row that was emptied, so that stays empty.
+        """
+        if not self.has_default:
+            return typed
+        fresh = {
+            row.name: row.default
+            for row in self.inputs
+            if row.default and typed.keys().isdisjoint((row.part(TOUCHED), row.part(OPT_OUT)))
+        }
+        return {**fresh, **typed}
 
     @property
     def label(self) -> str:
@@ -111,8 +158,9 @@ class Question:
         for row in self.inputs:
             if self.repeated:
                 yield row.label
-            yield " – ".join(map(visible_text, row.ends))
-            yield from (option.label for option in row.options)
+            yield visible_text(row.earlier)
+            yield " – ".join(map(visible_text, [*row.ends, *(html for _, html in row.marks)]))
+            yield from (option.label for option in (*row.options, *row.opt_outs))
 
 
 @dataclass(frozen=True)

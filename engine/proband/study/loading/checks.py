@@ -13,6 +13,8 @@ from proband.core.encodings import UnknownEncoding, doubt_about
 from proband.core.errors import SourceLocation, StudyError, did_you_mean, quoted
 from proband.core.ids import is_part
 from proband.core.statuses import DROPPED, PARTNER_LEFT, UNMATCHED
+from proband.study.fields.base import Field
+from proband.study.fields.revising import mismatch
 from proband.study.loading import unknown_names
 from proband.study.loading.hazards import (
     comparisons,
@@ -41,6 +43,7 @@ def check(plan: Plan) -> None:
         for spec in (*part.texts(), *part.dynamic_arguments()):
             part.refuse_async(spec, may_yield=True)
     _check_names(plan)
+    _check_revisions(plan)
     _check_groups_and_agents(plan)
     _check_memories(plan)
     _check_files(plan)
@@ -121,11 +124,27 @@ def _check_names(plan: Plan) -> None:
             for other_node, other in seen.get(name, ()):
                 if not exclusive(node, other_node):
                     hint = 'name="..."' if node.step.loop else "another name"
+                    is_repeat = part is other and isinstance(part, Field)
+                    again = ' To ask it again, add .again("new_name").' if is_repeat else ""
                     raise part.error(
                         f'The name "{name}" is taken by {other} at {other.where}.\n'
-                        f"Both would fill the same column. Give one of them {hint}."
+                        f"Both would fill the same column. Give one of them {hint}.{again}"
                     )
             seen.setdefault(name, []).append((node, part))
+
+
+def _check_revisions(plan: Plan) -> None:
+    """Refuse `revises=` unless it names a field on an earlier page whose answers are comparable."""
+    earlier: dict[str, Field] = {}
+    for node in plan.nodes.values():
+        for field in (field for field in node.step.fields if field.revises is not None):
+            name = str(field.revises)
+            if name not in earlier:
+                hint = did_you_mean(name, earlier, "Name a field on an earlier page.")
+                raise field.error(f'{field} revises "{name}", which is not asked before it.{hint}')
+            if problem := mismatch(next(earlier[name].variables()), next(field.variables())):
+                raise field.error(f'{field} revises "{name}", which {problem}')
+        earlier |= {field.name: field for field in node.step.fields}
 
 
 def _check_groups_and_agents(plan: Plan) -> None:

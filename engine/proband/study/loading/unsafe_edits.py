@@ -11,9 +11,7 @@ from proband.core.codebook import Codebook, Variable
 
 def recoded_fields(old: Codebook, new: Codebook) -> Iterator[tuple[str, str]]:
     """Yield the name and the problem for each field whose stored values would change meaning."""
-    for before in (
-        variable for variable in old.variables if variable.asked or variable.kind == "item"
-    ):
+    for before in (v for v in old.variables if v.asked or v.kind in ("item", "opt_out")):
         namesakes = [variable for variable in new.variables if variable.name == before.name]
         same_step = [variable for variable in namesakes if variable.step == before.step]
         for after in (same_step or namesakes)[:1]:
@@ -50,6 +48,8 @@ def _difference(before: Variable, after: Variable) -> str | None:
     for key, text in before.details.items():
         if key.startswith("row ") and rows.get(key) != text and text in rows.values():
             return f"has its {key} at another place"
+    if moved := _moved_label(before, after):
+        return f'has its label "{moved}" at another place, as when a scale is reversed'
     if before.options is None or after.options is None:
         return None
     for value, label in before.options.items():
@@ -58,6 +58,21 @@ def _difference(before: Variable, after: Variable) -> str | None:
         # A reworded label is fine. One that has moved to another value is not.
         if label and after.options[value] != label and label in after.options.values():
             return f'stores the answer "{label}" as another value, as when a scale is reversed'
+    return None
+
+
+def _moved_label(before: Variable, after: Variable) -> str | None:
+    """Return a label that has moved along a slider, or to the other end of a row, if any."""
+    for key, label in before.details.items():
+        if after.details.get(key) == label or not label:
+            continue
+        if key.startswith("label "):
+            places = [other for other in after.details if other.startswith("label ")]
+        else:
+            end, _, row = key.partition(" end")
+            places = [f"low end{row}", f"high end{row}"] if end in ("low", "high") else []
+        if any(after.details.get(place) == label for place in places):
+            return label
     return None
 
 

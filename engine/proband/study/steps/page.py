@@ -18,6 +18,7 @@ from proband.core.names import step_problem
 from proband.study.actions import Action
 from proband.study.builder_options import SECONDS, Argument, BuilderForm, ChildList
 from proband.study.fields.base import Field
+from proband.study.fields.common_keywords import ASK, check_constants, check_value
 from proband.study.forms.form import Form
 from proband.study.forms.view import ActionView, FormData, Fragment, Prose, Question, View
 from proband.study.part import Part, flatten
@@ -108,6 +109,8 @@ class Page(Step):
                 )
         self.fields = [part for part in self.content if isinstance(part, Field)]
         self.actions = [part for part in self.content if isinstance(part, Action)]
+        self.reminds = any(f.required == ASK or is_function(f.required) for f in self.fields)
+        """True if a field may have `required="ask"`."""
         self._keep_inputs_apart()
         self.title, self.template, self.validate = title, template, validate
         self.timeout, self.on_timeout, self.until = timeout, on_timeout, until
@@ -122,11 +125,8 @@ class Page(Step):
             self.require_function(back, "back=", "player")
         self.check_constant(timeout, seconds)
         self.check_constant(until, _moment)
-        for field in (
-            f for f in self.fields if f.correct is not UNSET and not is_function(f.correct)
-        ):
-            with field.reporting_errors():
-                field.check_value(field.correct, "correct=")
+        for field in self.fields:
+            check_constants(field)
         if not self.branches:
             self.check_constant(on_timeout, self._checked_defaults)
 
@@ -156,7 +156,7 @@ class Page(Step):
             context.wake_at(moment)
         if clocked or self.live:
             context.forbid_back()
-        if any(field.shuffle for field in self.fields):
+        if any(field.draws_order for field in self.fields):
             context.note(self.form({}, context.renderer).orders())
         context.show(self.live)
         return StepResult.STAY
@@ -294,7 +294,7 @@ class Page(Step):
         for name in defaults:
             self._require_field(name, "has on_timeout= for")
         for field in self.fields:
-            field.check_value(defaults.get(field.name), "on_timeout=")
+            check_value(field, defaults.get(field.name), "on_timeout=")
         missing = [f.name for f in self.fields if f.required is True and f.name not in defaults]
         if missing:
             raise UsageError(

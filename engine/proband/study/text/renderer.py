@@ -86,6 +86,9 @@ class RenderSource(Protocol):
     def draw(self, purpose: str) -> random.Random:
         """Return a generator that is seeded by the player, their position and `purpose`."""
 
+    def draw_once(self, purpose: str) -> random.Random:
+        """Return a generator that gives this player the same numbers on every page."""
+
     def file(self, id: str) -> StoredFile | None:
         """Return the player's upload with this id, or None if there is none."""
 

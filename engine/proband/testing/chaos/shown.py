@@ -12,9 +12,8 @@ from proband.runtime.engine import Engine
 from proband.store import codec, payloads
 from proband.store.events import EventKind, ValueSource
 from proband.study.fields.base import Field
-from proband.study.fields.choice import OTHER
 from proband.study.fields.numeric import Number
-from proband.study.forms.view import Input, Question
+from proband.study.forms.view import OPT_OUT, Input, Question
 from proband.study.text.language import Language
 
 if TYPE_CHECKING:
@@ -80,13 +79,18 @@ class PageQuestions:
             if row.name not in shown.texts:
                 continue  # It is hidden, or its value comes from a script.
             texts, value = shown.texts[row.name], _row_of(stored.get(question.name), question, row)
-            if not self._agree(question, row, texts, value):
+            ticked = shown.texts.get(row.opt_out_name, [])
+            opt_outs = [option.value for option in row.opt_outs if option.token in ticked]
+            opt_out = _row_of(stored.get(f"{question.name}__{OPT_OUT}"), question, row)
+            if opt_outs != ([] if opt_out is None else [opt_out]):
+                yield _difference(row.part(OPT_OUT), opt_outs, opt_out)
+            if not self._agree(question, row, [] if opt_outs else texts, value):
                 yield _difference(row.name, texts, value)
-            if question.hints.get("other") and OTHER in texts:
-                texts = shown.texts.get(f"{row.name}__other", [])
-                value = _row_of(stored.get(f"{question.name}__other"), question, row)
-                if "".join(texts).strip() != (value or ""):
-                    yield _difference(f"{row.name}__other", texts, value)
+            for box in (o.text_box for o in row.options if o.text_box and o.token in texts):
+                written = shown.texts.get(row.part(box), [])
+                value = _row_of(stored.get(f"{question.name}__{box}"), question, row)
+                if "".join(written).strip() != (value or ""):
+                    yield _difference(row.part(box), written, value)
         for name, total in shown.totals.items():
             if isinstance(rows := stored.get(name), dict):
                 real = sum(filter(None, rows.values()))

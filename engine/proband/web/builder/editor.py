@@ -114,6 +114,7 @@ class EditorState:
         helpers = {
             "type_of": document.type_of,
             "option_text": forms.option_text,
+            "pick_text": forms.pick_text,
             "value_text": forms.value_text,
         }
         return page(template, editor=self, name=self.folder.name, **helpers, **names)

@@ -81,6 +81,8 @@ def apply_form(entry: JsonItem, language: str) -> list[str]:
         elif option.control == "flag":
             ticked = "on" in request.form.getlist(name)
             value = None if ticked == bool(option.default) else ticked
+        elif option.control == "pick":
+            value = _picked(option, request.form.getlist(name)[-1], old)
         elif form_text(name) == _as_submitted(option, option_text(option, entry)):
             continue
         else:
@@ -95,6 +97,17 @@ def apply_form(entry: JsonItem, language: str) -> list[str]:
         elif value != old:
             changed.append(name)
     return changed
+
+
+def pick_text(value: str | bool) -> str:
+    """Return what the form sends for one value of a "pick"."""
+    return value if isinstance(value, str) else "on" if value else "off"
+
+
+def _picked(option: Argument, text: str, old: Any) -> Any:
+    """Return the value that was picked, or None for the default unless the file spells that out."""
+    value = next((one for one in option.among if pick_text(one) == text), text or None)
+    return None if value == next(iter(option.among)) and value != old else value
 
 
 def resize_table(entry: JsonItem, change: str) -> None:

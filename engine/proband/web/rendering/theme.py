@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Callable, Mapping, MutableMapping
+from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path
 from types import CodeType
@@ -103,8 +104,12 @@ class Theme:
         reusable = question.constant and not view.typed and not view.errors
         if reusable and key in self._rendered:
             return self._rendered[key][1]
+        if question.has_default:
+            view = replace(view, typed=question.with_defaults(view.typed))
         names = {"question": question, "view": view} | ({} if reusable else {"token": token})
         html = Markup(self.render(f"fields/{question.widget}.html", language, "../", **names))
+        if question.has_default or question.reminds:
+            html += Markup(self.render("fields/state.html", language, "../", **names))
         if reusable:
             self._rendered[key] = question, html
         return html

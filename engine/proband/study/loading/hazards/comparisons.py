@@ -10,8 +10,10 @@ from proband.core.field_kinds import Trait, has_trait
 from proband.study.built.formulas import Program
 from proband.study.built.treatment_texts import cells_of
 from proband.study.fields.base import Field
-from proband.study.fields.choice import OTHER, Choice, Ranking
+from proband.study.fields.choice import Choice, Ranking
+from proband.study.fields.common_keywords import ASK
 from proband.study.fields.scales import Likert, YesNo
+from proband.study.forms.view import OTHER
 from proband.study.keys import is_simple, key_text
 from proband.study.loading.hazards.code_reader import Operation
 from proband.study.loading.hazards.usage import Setter, Usage, Use
@@ -113,8 +115,10 @@ def _add_answers(values: _Values, asked: Field, page: Page) -> bool:
         return False
     values.listed += [value for value, _ in pairs]
     values.by_label |= {text.lower(): value for value, text in pairs if text and type(text) is str}
-    if asked.required is False and asked.blank() is None:
+    if asked.required in (False, ASK) and asked.blank() is None:
         values.why_empty = "that question is optional"
+    if asked.opt_out:
+        values.why_empty = "people can opt out of that question"
     if isinstance(page.on_timeout, Mapping) and asked.name in page.on_timeout:
         if (default := page.on_timeout[asked.name]) is None:
             values.why_empty = values.why_empty or f"the time on {page} can run out"
