@@ -219,6 +219,8 @@ def _with_unused_names(document: JsonItem, entry: JsonItem) -> JsonItem:
         for argument in type_of(one).options:
             if argument.name in one:
                 one[argument.name] = _rename_reads(one[argument.name], changes)
+        if one.get("revises") in changes and changes[one["revises"]] != one["name"]:
+            one["revises"] = changes[one["revises"]]
     return entry
 
 

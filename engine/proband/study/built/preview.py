@@ -74,6 +74,7 @@ def preview_plan(document: JsonItem, folder: Path, path: str, page: int, arm: in
     own = {field.args[0] for field in shown.args if isinstance(field, ConstructorCall)}
     read = {name for _, name in READ.findall(" ".join(_texts(shown)))} - own
     known = dict(_examples(document, arm))
+    read |= {entry.get("revises") for _, entry in walk(document)} & known.keys() - own
     examples = {
         name: known.get(name, 1 if name.endswith("_round") else f"[{name}]")
         for name in sorted(read)
@@ -130,6 +131,8 @@ def _examples(document: JsonItem, arm: int) -> Iterator[tuple[str, Any]]:
         if rows := entry.get("table", [])[1:]:
             cells = map(exact, rows[arm % len(rows)])
             yield from zip([name, *entry["table"][0][1:]], cells, strict=True)
+        elif entry.get("type") == "Opposites":
+            yield name, {str(row[0]): 1 for row in entry.get("ends", ())}
         elif entry.get("each"):
             yield name, dict.fromkeys(map(_option_value, entry["each"]), 1)
         elif listed:

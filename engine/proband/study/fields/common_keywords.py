@@ -32,7 +32,9 @@ COMMON_FORM = BuilderForm(
         "One on each line, such as: Don't know. These never count in a mean.",
         rare=True,
     ),
-    Argument("default", "Filled in at first", "formula", 'Such as 50 or "B".', rare=True),
+    Argument(
+        "default", "Filled in at first", "amount", 'Such as 50, "B" or ["A", "B"].', rare=True
+    ),
     Argument(
         "revises",
         "Asks again for",
