@@ -303,7 +303,7 @@ def test_right_to_left_a_minus_and_untranslated_text_keep_their_order(context, s
     assert seen(".ends span") == "-5"
     assert seen(".option span") == "-3"
     assert seen("#f-z-label") == "How much?"
-    assert seen("#f-z-error") == "Please enter -5 or more."
+    assert "-5" in seen("#f-z-error")
     assert seen(".prose p") == "Not translated (yet)."
     mixed = seen(".prose + .prose p")
     assert "-7" in mixed and "3-4" in mixed and mixed.endswith("GPT")

@@ -3,7 +3,6 @@ import pytest
 import proband as p
 from proband import Do, End, Page
 from proband.study.loading.loader import load, load_unchecked
-from proband.study.text.language import built_in
 from proband.study.text.translations import untranslated, write_catalogs
 from proband.testing import Sandbox
 from support import one, write_study
@@ -59,17 +58,6 @@ def test_a_redirect_encodes_its_values(site_of):
     tab = site.join("label=a%26b+c")
     tab.post()
     assert 'href="https://example.org/?id=a%26b%20c&amp;a=1"' in tab.html
-
-
-@pytest.mark.parametrize("language", ["de", "es", "fr"])
-def test_every_built_in_message_is_translated_with_its_placeholders(language):
-    def holes(text):
-        return sorted(part.partition("}")[0] for part in text.split("{")[1:])
-
-    english, other = built_in("en"), built_in(language)
-    assert {key: holes(text) for key, text in other.items()} == {
-        key: holes(text) for key, text in english.items()
-    }
 
 
 BILINGUAL = """

@@ -80,7 +80,9 @@ def validator_message(
     The other answers make up the form that a validator gets, so that `EqualTo` and the like work.
     """
     meta = DefaultMeta()
-    meta.update_values({"locales": [str(language.locale), "en"]})
+    # WTForms has Traditional Chinese as zh_TW, and would give zh_Hant its Simplified messages.
+    code = "zh_TW" if language.locale.script == "Hant" else str(language.locale)
+    meta.update_values({"locales": [code, "en"]})
     form = BaseForm([(key, UnboundField(Field)) for key in answers], meta=meta)
     for key, value in answers.items():
         form[key].data = value

@@ -12,9 +12,12 @@ from babel.messages.pofile import PoFileError, read_po
 from proband.core import limits
 from proband.core.encodings import decode
 from proband.core.errors import SourceLocation, StudyError
+from proband.study.text.built_in import PLURAL_FORMS
+from proband.study.text.language import catalog_key, plural_context
 from proband.study.text.templates import dedent
 
 _FOLDERS = ("templates", "locales", "static")
+_PLURAL_CONTEXTS = frozenset(map(plural_context, PLURAL_FORMS))
 
 
 @dataclass(frozen=True)
@@ -67,7 +70,8 @@ def version_of(files: Mapping[str, SourceFile], codebook: str) -> str:
 def read_catalog(folder: Path, files: Mapping[str, SourceFile], code: str) -> dict[str, str]:
     """Return the translations in `locales/<code>.po`, by original text.
 
-    Entries that are marked fuzzy are only guesses, so they are left out.
+    Entries that are marked fuzzy are only guesses, so they are left out. An entry for one plural
+    form has the key that `catalog_key` gives.
     """
     name = f"locales/{code}.po"
     if name not in files:
@@ -83,11 +87,15 @@ def read_catalog(folder: Path, files: Mapping[str, SourceFile], code: str) -> di
             SourceLocation(str(folder / name), line),
         ) from None
     return {
-        dedent(entry.id): dedent(entry.string)
+        _key(dedent(entry.id), entry.context): dedent(entry.string)
         for entry in catalog
         if entry.id and isinstance(entry.id, str) and isinstance(entry.string, str)
         if entry.string and not entry.fuzzy
     }
+
+
+def _key(text: str, context: str | None) -> str:
+    return catalog_key(context, text) if context and context in _PLURAL_CONTEXTS else text
 
 
 def _files_below(folder: Path) -> Iterator[Path]:

@@ -2,31 +2,36 @@
 
 import datetime as dt
 import re
-import tomllib
 from collections.abc import Collection, Mapping
 from decimal import Decimal
-from functools import cache
-from pathlib import Path
 
 from babel import Locale
 from babel.dates import format_date
 from babel.numbers import format_currency, get_currency_symbol, get_decimal_symbol
 
 from proband.core.numbers import Rates, plain, room_for, to_decimal
+from proband.study.text.built_in import PLACEHOLDER, counted_messages
+from proband.study.text.built_in import built_in as built_in
 
-_PLACEHOLDER = re.compile(r"\{(\w+)\}")
-
-
-@cache
-def built_in(language: str) -> dict[str, str]:
-    """Return Proband's own messages by key, or an empty dict if it lacks that language."""
-    path = Path(__file__).parent / "messages" / f"{language}.toml"
-    return tomllib.loads(path.read_text("utf-8")) if path.is_file() else {}
+_UNSIGNED_NUMBER = re.compile(r"[0-9]+(?:[.,][0-9]+)?")
+_LEFT_TO_RIGHT_MARK = "\u200e"
+# A browser lays out the text between these two marks by itself, as it does in <bdi>.
+_ISOLATED = "\u2068{}\u2069"
 
 
 def parse_locale(code: str) -> Locale:
     """Return Babel's locale for a code that is written as "pt_BR" or as "pt-BR"."""
     return Locale.parse(code.replace("-", "_"))
+
+
+def plural_context(form: str) -> str:
+    """Return the `msgctxt` that marks an entry of a .po file as the text for one plural form."""
+    return f"plural: {form}"
+
+
+def catalog_key(context: str, text: str) -> str:
+    """Return the key under which a catalog holds an entry that has a `msgctxt`, as gettext does."""
+    return f"{context}\x04{text}"
 
 
 def _replacement(errors: Mapping[str, str], key: str) -> str | None:
@@ -35,6 +40,8 @@ def _replacement(errors: Mapping[str, str], key: str) -> str | None:
     A general key covers the specific ones: "max" also replaces "max_length", and "required" also
     replaces "consent" and "captured".
     """
+    if key == "missing_one":
+        return errors.get(key, errors.get("missing.one"))
     general = "required" if key in ("consent", "captured") else key.partition("_")[0]
     return errors.get(key, errors.get(general) if general in ("min", "max", "required") else None)
 
@@ -58,9 +65,12 @@ class Language:
         self.decimal_mark = get_decimal_symbol(self.locale)
         self.catalog = catalog
         self.rates = rates
-        shipped = built_in(self.locale.language)
+        self.errors = errors
+        self.built_in = built_in(str(self.locale))
+        """Proband's own messages in this language. It is empty if there are none."""
+        self._counts = counted_messages()
         self._messages = {
-            key: catalog.get(english) or shipped.get(key, english)
+            key: catalog.get(english) or self.built_in.get(key, english)
             for key, english in built_in("en").items()
         }
         for key in self._messages:
@@ -74,13 +84,48 @@ class Language:
     def message(self, key: str, own: Mapping[str, str] | None = None, /, **values: object) -> str:
         """Return the built-in message `key`, with placeholders such as `{min}` filled in.
 
-        `own` holds replacements that come before the study's, such as those of one field.
+        `own` holds replacements that come before the study's, such as those of one field. A
+        message with a count takes the plural form that fits its value.
         """
         found = _replacement(own, key) if own else None
         text = self._messages[key] if found is None else self.translate(found)
         if not values:
             return text
-        return _PLACEHOLDER.sub(lambda found: self.show(values.get(found[1], found[0])), text)
+        if key in self._counts:
+            text = self._plural(key, own or {}, values.get(self._counts[key])) or text
+        return PLACEHOLDER.sub(
+            lambda found: self._in_sentence(values[found[1]]) if found[1] in values else found[0],
+            text,
+        )
+
+    def _plural(self, key: str, own: Mapping[str, str], count: object) -> str | None:
+        """Return the wording of a message for this count, or None if the count is not a number."""
+        try:
+            # The form depends on the digits that are shown, and 1.0 is shown as 1.
+            number = Decimal(plain(to_decimal(count)))
+        except ValueError:
+            return None
+        form = self.locale.plural_form(number)
+        for errors in (own, self.errors):
+            if (text := errors.get(f"{key}.{form}", _replacement(errors, key))) is not None:
+                return self._translated_form(text, form) or text
+        english = built_in("en")
+        return (
+            self._translated_form(english[key], form)
+            or self.built_in.get(f"{key}.{form}")
+            or english[f"{key}.{Locale('en').plural_form(number)}"]
+        )
+
+    def _translated_form(self, text: str, form: str) -> str | None:
+        """Return the study's translation of `text` for this plural form, or its general one."""
+        return self.catalog.get(catalog_key(plural_context(form), text)) or self.catalog.get(text)
+
+    def _in_sentence(self, value: object) -> str:
+        """Format a value, so that a right-to-left sentence does not reorder "-5" or ".pdf"."""
+        text = self.show(value)
+        if self.direction == "ltr" or _UNSIGNED_NUMBER.fullmatch(text):
+            return text
+        return _ISOLATED.format(text)
 
     def show(self, value: object) -> str:
         """Format a value for a participant, with this language's decimal mark and dates."""
@@ -112,10 +157,13 @@ class Language:
     def money(self, amount: object) -> str:
         """Round an amount of money and format it, in the study's currency if it has one."""
         rounded = self.rates.rounded(to_decimal(amount))
-        if not self.rates.currency:
-            return str(rounded).replace(".", self.decimal_mark)
-        with room_for(rounded):
-            return format_currency(rounded, self.rates.currency, locale=self.locale)
+        if self.rates.currency:
+            with room_for(rounded):
+                text = format_currency(rounded, self.rates.currency, locale=self.locale)
+        else:
+            text = str(rounded).replace(".", self.decimal_mark)
+        # Babel leaves out the mark with which CLDR keeps a minus on the left of its number.
+        return text if self.direction == "ltr" else text.replace("-", f"{_LEFT_TO_RIGHT_MARK}-")
 
     @property
     def currency_symbol(self) -> str:

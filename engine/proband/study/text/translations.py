@@ -12,20 +12,27 @@ from jinja2 import nodes as jinja
 from proband.core.encodings import decode
 from proband.core.errors import SourceLocation, StudyError
 from proband.study.loading.plan import Plan
-from proband.study.text.language import Language, built_in
+from proband.study.text.built_in import PLURAL_FORMS, built_in, counted_messages
+from proband.study.text.language import Language, plural_context
 from proband.study.text.templates import dedent
 
 
 def untranslated(plan: Plan) -> Iterator[StudyError]:
-    """Yield a warning for each language in which some texts have no translation."""
+    """Yield a warning for each language in which texts or Proband's messages are untranslated."""
+    cure = f"Add them to the file with: proband check {plan.folder.name} --write-locales"
     for language in plan.languages.values():
-        if missing := [
-            text for text in _texts_to_translate(plan, language) if text not in language.catalog
-        ]:
+        where = SourceLocation(str(_catalog_path(plan, language)))
+        if missing := [t for t in _study_texts(plan, language) if t not in language.catalog]:
             yield StudyError(
-                f'{len(missing)} texts have no translation, such as "{missing[0][:50]}".\n'
-                f"Add them to the file with: proband check {plan.folder.name} --write-locales",
-                SourceLocation(str(_catalog_path(plan, language))),
+                f'{len(missing)} texts have no translation, such as "{missing[0][:50]}".\n{cure}',
+                where,
+            )
+        if missing := [t for t in _lacking_messages(language) if t not in language.catalog]:
+            yield StudyError(
+                f"Proband has no built-in messages in {language.locale.english_name} "
+                f'("{language.code}"), so participants see {len(missing)} of them in English, '
+                f'such as "{missing[0][:50]}".\n{cure}',
+                where,
             )
 
 
@@ -34,8 +41,10 @@ def write_catalogs(plan: Plan) -> Iterator[Path]:
 
     Nothing is ever removed from a file.
     """
+    counted = {built_in("en")[key] for key in counted_messages()}
     for language in plan.languages.values():
-        path, texts = _catalog_path(plan, language), _texts_to_translate(plan, language)
+        path = _catalog_path(plan, language)
+        texts = [*_study_texts(plan, language), *_lacking_messages(language)]
         if not texts:
             continue
         catalog = Catalog(language.locale, project=plan.name, header_comment="", fuzzy=False)
@@ -47,6 +56,8 @@ def write_catalogs(plan: Plan) -> Iterator[Path]:
         for text in texts:
             if text not in catalog:
                 catalog.add(text).flags.clear()
+            if text in counted and not language.built_in:
+                _add_plural_forms(catalog, text, language)
         path.parent.mkdir(exist_ok=True)
         written = io.BytesIO()
         write_po(written, catalog, width=100)
@@ -58,16 +69,28 @@ def _catalog_path(plan: Plan, language: Language) -> Path:
     return plan.folder / "locales" / f"{language.code}.po"
 
 
-def _texts_to_translate(plan: Plan, language: Language) -> list[str]:
-    """Return the texts that need a translation into `language`.
+def _add_plural_forms(catalog: Catalog, text: str, language: Language) -> None:
+    """Add an entry for each plural form but "other", with a comment that gives sample numbers."""
+    for form in PLURAL_FORMS[:-1]:
+        numbers = [str(n) for n in range(1, 200) if language.locale.plural_form(n) == form]
+        if numbers and catalog.get(text, plural_context(form)) is None:
+            samples = ", ".join(numbers[:6]) + (" and so on" if numbers[6:] else "")
+            comment = f"For {samples}. If this is empty, the entry without msgctxt is used."
+            catalog.add(text, auto_comments=[comment], context=plural_context(form)).flags.clear()
 
-    These are the study's own texts, unless it is written in that language, and Proband's messages,
-    unless Proband comes with that language.
-    """
-    texts = [] if language.code == plan.study.languages[0] else [*_own_texts(plan)]
-    if not built_in(language.locale.language):
-        texts += built_in("en").values()
-    return [text for text in dict.fromkeys(map(dedent, texts)) if _has_words(text)]
+
+def _study_texts(plan: Plan, language: Language) -> list[str]:
+    """Return the study's own texts, or none if it is written in `language`."""
+    if language.code == plan.study.languages[0]:
+        return []
+    return [text for text in dict.fromkeys(map(dedent, _own_texts(plan))) if _has_words(text)]
+
+
+def _lacking_messages(language: Language) -> list[str]:
+    """Return the English text of each message that neither Proband nor `errors=` words for it."""
+    lacking = built_in("en").keys() - language.built_in.keys() - language.errors.keys()
+    texts = (text for key, text in built_in("en").items() if key in lacking and "." not in key)
+    return list(dict.fromkeys(texts))
 
 
 def _has_words(text: str) -> bool:
