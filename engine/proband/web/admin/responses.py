@@ -3,7 +3,7 @@
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 from urllib.parse import quote
@@ -16,9 +16,9 @@ from proband.core.codebook import Codebook
 from proband.runtime.context import SessionContext
 from proband.runtime.pages import signals
 from proband.runtime.sessions.lifecycle import codebook_of, require_session
-from proband.store.queries.state import SessionState
+from proband.store.queries.state import PlayerState, SessionState
 from proband.store.transaction import Transaction
-from proband.study.text.language import Language
+from proband.study.text.language import Language, parse_locale
 from proband.web import errors, links
 from proband.web.admin import charts, filters
 from proband.web.admin.auth import cookies, logins
@@ -40,6 +40,7 @@ class SessionView:
     session: SessionState
     ctx: SessionContext | None
     now: float
+    _languages: dict[Language, Language] = field(default_factory=dict)
 
     @cached_property
     def codebook(self) -> Codebook:
@@ -48,6 +49,29 @@ class SessionView:
     @cached_property
     def language(self) -> Language:
         return Language("en", {}, {}, self.codebook.rates)
+
+    def language_of(self, player: PlayerState, code: str | None = None) -> Language:
+        """Return a player's language, or else the one with this `code`, in the session's currency.
+
+        It has the study's own wording and translations, if this server serves the study.
+        """
+        if self.ctx is None:
+            found = language_without_study(code or player.language)
+        else:
+            plan = self.ctx.plan_of(player.number)
+            found = plan.language(code or player.language)
+            if code and code not in plan.languages:
+                found = language_without_study(code)
+        if found not in self._languages:
+            rates = self.codebook.rates
+            self._languages[found] = Language(found.code, found.catalog, found.errors, rates)
+        return self._languages[found]
+
+    @property
+    def language_names(self) -> dict[str, str]:
+        """The English name of each of the study's languages and of English itself, by code."""
+        codes = [*(self.ctx.plan.languages if self.ctx else ()), "en"]
+        return {code: parse_locale(code).english_name or code for code in codes}
 
     @property
     def room(self) -> str | None:

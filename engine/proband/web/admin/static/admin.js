@@ -78,7 +78,10 @@ function updateTickedVisits() {
 function showLocalTimes() {
   for (const time of document.querySelectorAll("time")) {
     const style = "seconds" in time.dataset ? { timeStyle: "medium" } : { dateStyle: "medium", timeStyle: "short" };
-    const text = new Date(time.dateTime).toLocaleString(undefined, style);
+    // A receipt has a language of its own. Its digits and calendar are those of the participant's pages.
+    const language = time.closest(".receipt")?.lang;
+    if (language) Object.assign(style, { dateStyle: "long", calendar: "gregory", numberingSystem: "latn" });
+    const text = new Date(time.dateTime).toLocaleString(language, style);
     if (time.textContent !== text) time.textContent = text;
   }
 }
