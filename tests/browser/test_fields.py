@@ -298,12 +298,12 @@ def test_right_to_left_a_minus_and_untranslated_text_keep_their_order(context, s
     def seen(selector):
         boxes = page.locator(selector).first.evaluate(BOXES)
         ordered = "".join(c for c, _, _ in sorted(boxes, key=lambda box: box[1]))
-        return ordered.replace("\u200e", "").strip()
+        return "".join(c for c in ordered if c not in "\u200e\u2068\u2069").strip()
 
     assert seen(".ends span") == "-5"
     assert seen(".option span") == "-3"
     assert seen("#f-z-label") == "How much?"
-    assert "-5" in seen("#f-z-error")
+    assert seen("#f-z-error") == f"{'או יותר.'[::-1]} -5 {'נא להזין'[::-1]}"
     assert seen(".prose p") == "Not translated (yet)."
     mixed = seen(".prose + .prose p")
     assert "-7" in mixed and "3-4" in mixed and mixed.endswith("GPT")

@@ -26,8 +26,8 @@ def site(tmp_path):
     site.db.close()
 
 
-def receipts(site, query=""):
-    html = site.admin().get(f"sessions/s/receipts?{query}")
+def receipts(site):
+    html = site.admin().get("sessions/s/receipts")
     return re.findall(r'<section class="receipt" (.*?)</section>', html, re.DOTALL)
 
 
@@ -42,15 +42,13 @@ def test_each_receipt_is_in_its_participants_language_and_the_studys_words(site)
     assert not lacking(japanese, 'lang="ja"', "領収書", "現時点の追加報酬", "€5.00")
 
 
-@pytest.mark.parametrize(
-    ("code", "headings"),
-    [("de", {"Quittung"}), ("en", {"Receipt"}), ("xx", {"Quittung", "إيصال استلام"})],
-)
-def test_the_admin_can_print_the_ticked_receipts_in_one_language(site, code, headings):
-    query = f"status=&status=finished&lang={code}"
-    assert {re.search("<h2>(.*?)<", one)[1] for one in receipts(site, query)} == headings
-    html = site.admin().get(f"sessions/s/receipts?{query}")
-    assert '<input type="hidden" name="status" value="finished">' in html
+def test_the_admin_can_print_the_ticked_receipts_in_one_language(site):
+    admin = site.admin()
+    cases = {"de": {"Quittung"}, "en": {"Receipt"}, "xx": {"Quittung", "إيصال استلام"}}
+    for code, headings in cases.items():
+        html = admin.get(f"sessions/s/receipts?status=&status=finished&lang={code}")
+        assert set(re.findall("<h2>(.*?)<", html)) == headings
+        assert '<input type="hidden" name="status" value="finished">' in html
 
 
 def test_receipts_keep_their_language_when_the_study_is_not_served(site):
