@@ -57,7 +57,7 @@ class Study(Part):
     builder_form = BuilderForm(
         "Study",
         Argument("title", "Title", "line", start="My study", needed=True),
-        Argument("language", "Language", "line", "A code such as en, de, es or fr."),
+        Argument("language", "Language", "line", "A code such as en, de, ar or pt_BR."),
         Argument(
             "currency", "Currency", "line", "A code such as EUR. Leave it empty if nobody is paid."
         ),

@@ -23,7 +23,8 @@ def test_the_form_sets_and_clears_choices_that_are_not_only_yes_or_no(site):  # 
     site.screen.send(required="on", shuffle="on")
     question = site.saved()["steps"][0]["content"][1]
     assert "required" not in question and question["shuffle"] is True
-    assert "is stored: 9" in site.screen.send(exclusive="None")
+    site.screen.send(exclusive="None")
+    assert "is stored: 9" in site.logged_in.get("builder/s")
 
 
 def test_the_preview_shows_an_example_of_the_earlier_answer(site):  # noqa: F811

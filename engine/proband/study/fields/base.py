@@ -17,7 +17,8 @@ from proband.study.fields.listed import REVERSE, is_reversed, option_pairs
 from proband.study.forms.view import OPT_OUT, FormData, Input, Question
 from proband.study.keys import fingerprints, is_simple, key_text, keyed_rows
 from proband.study.part import Part
-from proband.study.text.language import Language, built_in
+from proband.study.text.built_in import built_in
+from proband.study.text.language import Language
 from proband.study.text.renderer import (
     UNSET,
     Label,

@@ -7,8 +7,6 @@ from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 
-from babel import negotiate_locale
-
 from proband.core import limits
 from proband.core.code_timer import CodeTimer
 from proband.core.codebook import Codebook, StepEntry, Variable
@@ -31,6 +29,7 @@ from proband.study.steps.base import Node
 from proband.study.steps.loops import Repeating
 from proband.study.steps.page import SIGNALS, Page
 from proband.study.steps.waiting import Match, WaitingStep
+from proband.study.text.built_in import best_match
 from proband.study.text.language import Language
 from proband.study.text.templates import Environment, Texts
 
@@ -115,11 +114,7 @@ class Plan:
 
     def best_language(self, wishes: Iterable[str]) -> Language:
         """Return the study's language that best fits `wishes`, the preferred codes in order."""
-        offered = {code.replace("-", "_").lower(): code for code in self.languages}
-        # Someone who asks for "pt" is better served by "pt_BR" than by the default.
-        offered = {code.split("_")[0]: offered[code] for code in reversed(offered)} | offered
-        found = negotiate_locale([w.replace("-", "_") for w in wishes], offered, aliases={})
-        return self.language(offered[found.lower()] if found else None)
+        return self.language(best_match(wishes, self.languages))
 
     @cached_property
     def interactive(self) -> bool:

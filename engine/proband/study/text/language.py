@@ -10,8 +10,7 @@ from babel.dates import format_date
 from babel.numbers import format_currency, get_currency_symbol, get_decimal_symbol
 
 from proband.core.numbers import Rates, plain, room_for, to_decimal
-from proband.study.text.built_in import PLACEHOLDER, counted_messages
-from proband.study.text.built_in import built_in as built_in
+from proband.study.text.built_in import PLACEHOLDER, built_in, counted_messages
 
 _UNSIGNED_NUMBER = re.compile(r"[0-9]+(?:[.,][0-9]+)?")
 _LEFT_TO_RIGHT_MARK = "\u200e"

@@ -17,6 +17,7 @@ from proband.core.numbers import Rates, to_decimal
 from proband.study.forms.view import Question, View
 from proband.study.loading.checks import theme_folder
 from proband.study.loading.plan import Plan
+from proband.study.text.built_in import best_match, built_in_languages
 from proband.study.text.language import Language
 
 
@@ -159,6 +160,5 @@ def language_without_study(code: str) -> Language:
 
 def visitor_language() -> Language:
     """Return the built-in language that suits the browser best, or else English."""
-    return language_without_study(
-        request.accept_languages.best_match(["en", "de", "es", "fr"], "en")
-    )
+    wishes = request.accept_languages.values()
+    return language_without_study(best_match(wishes, built_in_languages()) or "en")
