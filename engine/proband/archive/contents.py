@@ -12,8 +12,10 @@ from proband.audit.verify.study_code import is_inside
 from proband.export.formats.text import write_csv
 from proband.export.shapes import registry
 from proband.export.snapshot import Snapshot
+from proband.runtime.sessions.lifecycle import codebook_of
 from proband.store.queries.state import SessionState
 from proband.store.transaction import Transaction
+from proband.study.steps.conjoint import conjoints_in
 
 DATABASE, MANIFEST, CHECKSUMS = "proband.db", "session.json", "SHA256SUMS"
 _SHAPES = ("wide", "long", "answers", "codebook")
@@ -30,7 +32,8 @@ def tables(tx: Transaction, session: SessionState) -> Iterator[tuple[str, FileWr
 
     transcripts = registry.sheet(Snapshot(tx, session.name, personal=False), "transcripts")
     records = [f"records:{name}" for name in tx.variables.record_names(session.name)]
-    for shape in (*_SHAPES, *records, *["transcripts"] * any(transcripts.rows)):
+    conjoints = [f"conjoint:{name}" for name in conjoints_in(codebook_of(tx, session))]
+    for shape in (*_SHAPES, *conjoints, *records, *["transcripts"] * any(transcripts.rows)):
         yield f"data/{shape.replace(':', '-')}.csv", partial(write, shape)
 
 

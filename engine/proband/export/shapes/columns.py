@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 from proband.core.codebook import Variable
 from proband.study.keys import key_text
+from proband.study.steps.conjoint import profile_key
+from proband.study.steps.conjoint_design import column_name
 
 ColumnSuffix = tuple[str, ...]
 """The parts that follow the variable's name in a column's name, such as a row and an option."""
@@ -55,6 +57,13 @@ def spread(
             yield from _spread_row(variable, (key_text(key),), one, number)
     elif value is not None:
         yield from _spread_row(variable, (), value, number)
+
+
+def profile_cells(name: str, profiles: Any) -> Iterator[tuple[str, ColumnSuffix, Any]]:
+    """Yield the variable, the suffix and the level for each attribute of a task's profiles."""
+    for number, profile in enumerate(profiles, 1):
+        for attribute, level in profile.items():
+            yield f"{name}__{column_name(attribute)}", (profile_key(number),), level
 
 
 def file_path(number: int, file: Mapping[str, Any]) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from proband.core.errors import ProbandError, did_you_mean
 from proband.export.formats import statistical
-from proband.export.shapes import bonuses, payments, rows, transcripts, wide_long
+from proband.export.shapes import bonuses, conjoints, payments, rows, transcripts, wide_long
 from proband.export.snapshot import Sheet, Snapshot
 
 UPLOADS = "uploads"
@@ -42,12 +42,18 @@ SHAPES: dict[str, Callable[[Snapshot], Sheet]] = {
     "codebook": codebook,
     "log": rows.log,
 }
+_NAMED_SHAPES: dict[str, Callable[[Snapshot, str], Sheet]] = {
+    "records:": rows.records,
+    "conjoint:": conjoints.conjoint,
+}
+"""The shapes that take a name, by what stands before it."""
 
 
 def require_shape(shape: str) -> None:
-    """Raise ProbandError unless `shape` is in SHAPES or has the form `records:NAME`."""
-    if shape not in SHAPES and not shape.startswith("records:"):
-        hint = did_you_mean(shape, SHAPES, f"Use one of: {', '.join(SHAPES)}, records:NAME.")
+    """Raise ProbandError unless `shape` is in SHAPES or is like `records:NAME`."""
+    if shape not in SHAPES and not shape.startswith(tuple(_NAMED_SHAPES)):
+        known = [*SHAPES, *(f"{prefix}NAME" for prefix in _NAMED_SHAPES)]
+        hint = did_you_mean(shape, known, f"Use one of: {', '.join(known)}.")
         raise ProbandError(f'There is no shape "{shape}".{hint}')
 
 
@@ -56,7 +62,8 @@ def sheet(snapshot: Snapshot, shape: str) -> Sheet:
     require_shape(shape)
     if shape in SHAPES:
         return SHAPES[shape](snapshot)
-    return rows.records(snapshot, shape.removeprefix("records:"))
+    prefix, colon, name = shape.partition(":")
+    return _NAMED_SHAPES[prefix + colon](snapshot, name)
 
 
 def table(snapshot: Snapshot, shape: str) -> list[dict[str, object]]:

@@ -7,7 +7,8 @@ participant and pass.
 import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
@@ -15,7 +16,7 @@ from proband.core import limits
 from proband.core.codebook import Variable
 from proband.core.names import FIXED_COLUMNS
 from proband.core.position import Scope, encloses, loops_of
-from proband.export.shapes.columns import Column, known_parts, spread
+from proband.export.shapes.columns import Column, known_parts, profile_cells, spread
 from proband.export.shapes.spool import Spool
 from proband.export.snapshot import Person, Sheet, Snapshot, moment, tidy, value_of
 from proband.runtime.sessions.simulation_design import read_design
@@ -24,6 +25,7 @@ from proband.store.events import ValueSource
 from proband.store.queries.groups import Member
 from proband.store.queries.variables import StoredValue, values_by_pass
 from proband.study.keys import key_text
+from proband.study.steps.conjoint import PROFILES, conjoints_in
 
 Row = dict[Column, Any]
 
@@ -38,13 +40,19 @@ _FIRST = (
 _TEST = Column("session", ("test",))
 
 
-class _TableBuilder:
+class TableBuilder:
     """Holds the spool of rows, and makes the cells that `wide` and `long` have in common."""
 
     def __init__(self, snapshot: Snapshot, first: list[str]) -> None:
         self.snapshot = snapshot
         self.spool = Spool(snapshot, first)
-        self.variables = [v for v in snapshot.codebook.variables if v.name not in snapshot.withheld]
+        # A Conjoint sets its order of attributes once, before its first task.
+        orders = {f"{name}__order" for name in conjoints_in(snapshot.codebook)}
+        self.variables = [
+            replace(v, loops=v.loops[:-1]) if v.name in orders else v
+            for v in snapshot.codebook.variables
+            if v.name not in snapshot.withheld
+        ]
         # Anyone can invent parameters, and Excel and Stata take only so many columns.
         counts = snapshot.tx.state.link_parameters(snapshot.session.name)
         self._params = dict(counts.most_common(limits.URL_PARAM_COLUMNS))
@@ -126,19 +134,21 @@ class _TableBuilder:
         if prefix:
             yield Column(f"{prefix}__{stored.name}", (), *where), value_of(stored)
             return
-        for part, value in spread(
-            self.snapshot.variable(stored), value_of(stored), person.player.number
-        ):
+        variable = self.snapshot.variable(stored)
+        if variable and variable.spread == PROFILES:
+            for name, part, level in profile_cells(stored.name, value_of(stored)):
+                yield Column(name, part, *where), level
+            return
+        for part, value in spread(variable, value_of(stored), person.player.number):
             yield Column(stored.name, part, *where), value
 
 
 def wide(snapshot: Snapshot) -> Sheet:
     """Build the shape `wide`, which has one row for each player."""
-    builder = _TableBuilder(snapshot, [])
-    one_match = len(snapshot.matches) == 1
+    builder = TableBuilder(snapshot, [])
     seen: defaultdict[tuple[str, ...], dict[tuple[str, ...], None]] = defaultdict(dict)
     for variable in builder.variables:
-        builder.spool.expect(_columns(variable, _known_passes(snapshot, variable)))
+        builder.spool.expect(wide_columns(variable, known_passes(snapshot, variable)))
     # This is a fast path. Most of a survey's variables have one column, and need only their last
     # value.
     single = {
@@ -152,41 +162,14 @@ def wide(snapshot: Snapshot) -> Sheet:
         )
         person = Person(snapshot, player, last and last.keys() - single.keys())
         single_texts = {name: last[name] for name in last.keys() & single.keys()} if last else {}
-        row = builder.start_row(person)
-        suffixes = {(): (), **{s: tuple(map(str, person.keys(s))) for s in person.passes()}}
+        suffixes = pass_suffixes(person)
         for scope, keys in suffixes.items():
             seen[loops_of(scope)][keys] = None
-        for seat in person.seats:
-            where = suffixes.get(seat.matched.scope, ()), loops_of(seat.matched.scope)
-            prefix = "" if one_match else f"{seat.matched.step}__"
-            if len(where[0]) == len(where[1]) and (prefix or where[0]):
-                row[Column(f"{prefix}group", (), *where)] = seat.group
-                row[Column(f"{prefix}role", (), *where)] = seat.role
-        for unit, unit_values in builder.units(person, person.seats):
-            for stored in unit_values:
-                # An answer has a column per pass, even if code had set that variable before.
-                for scope in {
-                    stored.home,
-                    stored.home if stored.source == ValueSource.CODE else stored.scope,
-                }:
-                    if scope not in suffixes:
-                        # This is a group's or the session's value, from a pass that this player had
-                        # no part in.
-                        continue
-                    keys = suffixes[scope]
-                    if unit:
-                        keys = _shared_keys(snapshot, unit, scope, keys)
-                    if unit or not _repeats_suffix(stored, keys):
-                        row.update(builder.cells(unit, stored, person, keys, loops_of(scope)))
-        for paid in (paid for paid in person.points if paid.scope):
-            column = Column(
-                "payoff", (), tuple(map(str, person.keys(paid.scope))), loops_of(paid.scope)
-            )
-            row[column] = tidy(row.get(column, 0) + paid.points)
+        row = wide_row(builder, person, suffixes)
         values = codec.from_texts(single_texts.values())
         builder.spool.add(row, zip(map(single.__getitem__, single_texts), values, strict=True))
     for variable in builder.variables:
-        builder.spool.expect(_columns(variable, list(seen[tuple(variable.loops)])))
+        builder.spool.expect(wide_columns(variable, list(seen[tuple(variable.loops)])))
     present = {column.variable for column in builder.spool.columns}
     for variable in builder.variables:
         if variable.asked and variable.name not in present:
@@ -195,12 +178,53 @@ def wide(snapshot: Snapshot) -> Sheet:
     return builder.spool.sheet()
 
 
+def pass_suffixes(person: Person) -> dict[Scope, tuple[str, ...]]:
+    """Return the suffixes that the columns of each of a player's passes have in `wide`."""
+    return {(): (), **{s: tuple(map(str, person.keys(s))) for s in person.passes()}}
+
+
+def wide_row(
+    builder: TableBuilder, person: Person, suffixes: Mapping[Scope, tuple[str, ...]]
+) -> Row:
+    """Return a player's row of `wide`. `suffixes` comes from `pass_suffixes`."""
+    snapshot, row = builder.snapshot, builder.start_row(person)
+    one_match = len(snapshot.matches) == 1
+    for seat in person.seats:
+        where = suffixes.get(seat.matched.scope, ()), loops_of(seat.matched.scope)
+        prefix = "" if one_match else f"{seat.matched.step}__"
+        if len(where[0]) == len(where[1]) and (prefix or where[0]):
+            row[Column(f"{prefix}group", (), *where)] = seat.group
+            row[Column(f"{prefix}role", (), *where)] = seat.role
+    for unit, unit_values in builder.units(person, person.seats):
+        for stored in unit_values:
+            # An answer has a column per pass, even if code had set that variable before.
+            for scope in {
+                stored.home,
+                stored.home if stored.source == ValueSource.CODE else stored.scope,
+            }:
+                if scope not in suffixes:
+                    # This is a group's or the session's value, from a pass that this player had
+                    # no part in.
+                    continue
+                keys = suffixes[scope]
+                if unit:
+                    keys = _shared_keys(snapshot, unit, scope, keys)
+                if unit or not _repeats_suffix(stored, keys):
+                    row.update(builder.cells(unit, stored, person, keys, loops_of(scope)))
+    for paid in (paid for paid in person.points if paid.scope):
+        column = Column(
+            "payoff", (), tuple(map(str, person.keys(paid.scope))), loops_of(paid.scope)
+        )
+        row[column] = tidy(row.get(column, 0) + paid.points)
+    return row
+
+
 def long(snapshot: Snapshot) -> Sheet:
     """Build the shape `long`, which has a row for each player and innermost pass.
 
     A player who has entered no loop gets a single row.
     """
-    builder = _TableBuilder(snapshot, snapshot.loops)
+    builder = TableBuilder(snapshot, snapshot.loops)
     builder.spool.expect([Column("payoff", ("total",))])
     for variable in builder.variables:
         builder.spool.expect(Column(variable.name, part) for part in known_parts(variable))
@@ -266,7 +290,7 @@ def _shared_keys(
     )
 
 
-def _known_passes(snapshot: Snapshot, variable: Variable) -> list[tuple[str, ...]]:
+def known_passes(snapshot: Snapshot, variable: Variable) -> list[tuple[str, ...]]:
     """Return the keys of a variable's passes, or [] if they are unknown or too many."""
     known = [snapshot.codebook.passes.get(loop) or [] for loop in variable.loops]
     return (
@@ -274,7 +298,7 @@ def _known_passes(snapshot: Snapshot, variable: Variable) -> list[tuple[str, ...
     )
 
 
-def _columns(variable: Variable, passes: list[tuple[str, ...]]) -> Iterator[Column]:
+def wide_columns(variable: Variable, passes: list[tuple[str, ...]]) -> Iterator[Column]:
     """Return the `wide` columns that a variable has in these passes, even without answers."""
     is_counter = variable.kind in ("counter", "item")
     parts = [part for part in known_parts(variable) if part or not is_counter]

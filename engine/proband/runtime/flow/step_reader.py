@@ -48,6 +48,11 @@ class RuntimeStepReader:
             )
         return codec.from_text(stored.text)
 
+    def recall_undone(self, what: str) -> Any:
+        """Return what the step had decided before the player went back past it, or None."""
+        stored = self._decision(self.unit, what, self.scope[: len(self.node.loops)], hidden=True)
+        return codec.from_text(stored.text) if stored else None
+
     def _decision(
         self, unit: str, what: str, scope: Scope, hidden: bool = False
     ) -> StoredValue | None:

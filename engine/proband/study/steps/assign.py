@@ -113,7 +113,8 @@ class Assign(Step):
             if (count := math.prod(map(len, levels))) > limits.ARMS:
                 raise UsageError(
                     f"has {count:,} combinations of its factors, and can balance {limits.ARMS:,}.\n"
-                    "Give each factor an Assign of its own, as a conjoint experiment does."
+                    "Use a Conjoint, which draws each factor by itself, or give each factor an "
+                    "Assign of its own."
                 )
             cells = list(itertools.product(*levels)) if levels else []
             names = [key_text(cell) for cell in cells]

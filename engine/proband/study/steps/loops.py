@@ -24,7 +24,7 @@ from proband.study.steps.base import (
 from proband.study.steps.flow import End
 from proband.study.text.renderer import ValueOrFunction, is_function
 
-_GUESSED_PASSES = 3
+GUESSED_PASSES = 3
 """The number of passes that the progress bar assumes when the real number is not known."""
 
 
@@ -61,7 +61,7 @@ class Repeating(Step):
         return context.node.first()
 
 
-def _pass(reader: StepReader) -> int:
+def current_pass(reader: StepReader) -> int:
     """Return the number of the pass that the player is in, from 1."""
     return reader.scope[len(reader.node.loops)][1]
 
@@ -101,14 +101,14 @@ class Repeat(Repeating):
         return self._begin(context, 1) if n else StepResult.DONE
 
     def resume(self, context: StepContext, child: Node) -> NextStep:
-        done = _pass(context)
+        done = current_pass(context)
         return self._begin(context, done + 1) if done < context.recall("plan") else StepResult.DONE
 
     def weigh(self, branches: Sequence[float]) -> float:
-        return branches[0] * (_GUESSED_PASSES if is_function(self.n) else int(self.n))
+        return branches[0] * (GUESSED_PASSES if is_function(self.n) else int(self.n))
 
     def progress(self, reader: StepReader, child: Node, share: float) -> float:
-        return (_pass(reader) - 1 + share) / int(reader.recall("plan"))
+        return (current_pass(reader) - 1 + share) / int(reader.recall("plan"))
 
     def suffixes(self) -> list[str] | None:
         return None if is_function(self.n) else [str(n + 1) for n in range(int(self.n))]
@@ -167,7 +167,7 @@ class Loop(Repeating):
             return context.draw("again").random() < _probability(context.evaluate(self.chance))
 
         return (
-            self._begin(context, _pass(context) + 1)
+            self._begin(context, current_pass(context) + 1)
             if context.decide("again", again)
             else StepResult.DONE
         )
@@ -188,12 +188,12 @@ class Loop(Repeating):
             )
 
     def weigh(self, branches: Sequence[float]) -> float:
-        return branches[0] * _GUESSED_PASSES
+        return branches[0] * GUESSED_PASSES
 
     def progress(self, reader: StepReader, child: Node, share: float) -> float:
         # It must not give away when the loop ends: each pass covers a share of what is left.
-        done = _pass(reader) - 1 + share
-        return done / (done + _GUESSED_PASSES)
+        done = current_pass(reader) - 1 + share
+        return done / (done + GUESSED_PASSES)
 
     def dynamic_arguments(self) -> Iterable[ValueOrFunction]:
         return (self.until, self.chance)
@@ -274,15 +274,15 @@ class ForEach(Repeating):
         return self._go_on(context, context.decide("plan", draw), 0)
 
     def resume(self, context: StepContext, child: Node) -> NextStep:
-        return self._go_on(context, context.recall("plan"), _pass(context))
+        return self._go_on(context, context.recall("plan"), current_pass(context))
 
     def weigh(self, branches: Sequence[float]) -> float:
         if isinstance(self.pick, int):
             return branches[0] * self.pick
-        return branches[0] * (_GUESSED_PASSES if is_function(self.items) else len(self.items))
+        return branches[0] * (GUESSED_PASSES if is_function(self.items) else len(self.items))
 
     def progress(self, reader: StepReader, child: Node, share: float) -> float:
-        return (_pass(reader) - 1 + share) / len(reader.recall("plan"))
+        return (current_pass(reader) - 1 + share) / len(reader.recall("plan"))
 
     def suffixes(self) -> list[str] | None:
         return None if is_function(self.items) else [key for key, _ in self.items]

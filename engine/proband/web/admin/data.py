@@ -13,6 +13,7 @@ from proband.export.shapes import payments
 from proband.export.shapes.bonuses import BonusList
 from proband.export.shapes.payments import PaymentDue
 from proband.export.snapshot import Snapshot
+from proband.study.steps.conjoint import conjoints_in
 from proband.web.admin import forms
 from proband.web.admin.responses import SessionView, viewing
 from proband.web.downloads import send_bytes, send_export
@@ -29,6 +30,7 @@ def show(name: str) -> str:
         return view.page(
             "data.html",
             records=view.tx.variables.record_names(name),
+            conjoints=conjoints_in(view.codebook),
             personal=[v.name for v in variables if v.personal and v.asked and not is_part(v.name)],
             formats=FORMATS,
             uploads=any(v.spread == "file" for v in variables),

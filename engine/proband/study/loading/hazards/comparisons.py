@@ -84,7 +84,7 @@ def _add(values: _Values, name: str, setter: Setter) -> bool:
     elif isinstance(step, ForEach):
         is_listed = name == step.loop and not is_function(step.items)
         found = [item for _, item in step.items] if is_listed else []
-    elif step.loop == name:
+    elif step.loop == name and step.kind != "conjoint":
         values.kinds.add("a number")
         return True
     else:

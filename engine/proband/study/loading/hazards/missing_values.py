@@ -129,7 +129,7 @@ def _always_runs(use: Use) -> bool:
 def _may_skip(node: Node) -> bool:
     """Return True if someone can pass a step without going through all the steps inside it."""
     step = node.step
-    has_no_pass = step.kind in ("repeat", "for_each") and not step.suffixes()  # type: ignore[attr-defined]
+    has_no_pass = step.kind in ("repeat", "for_each", "conjoint") and not step.suffixes()  # type: ignore[attr-defined]
     return step.exclusive or step.timed or has_no_pass or getattr(step, "pick", None) is not None
 
 
