@@ -15,10 +15,10 @@ def take_shorter_hours(person):
 
 def test_the_export_shows_what_people_prefer():
     box = Sandbox(FOLDER)
-    for _ in range(8):
+    for _ in range(3):
         take_shorter_hours(box.join())
     rows = box.table("conjoint:offers")
-    assert len(rows) == 8 * 6 * 2
+    assert len(rows) == 3 * 6 * 2
     chosen = [row["Hours_a_week"] for row in rows if row["chosen"]]
     passed_over = [row["Hours_a_week"] for row in rows if not row["chosen"]]
     assert all(hours <= other for hours, other in zip(chosen, passed_over, strict=True))

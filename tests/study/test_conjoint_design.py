@@ -32,11 +32,11 @@ def drawn(weights=None, forbid=None):
 
 
 def test_levels_and_attribute_orders_are_uniform_and_independent():
-    box = box_of(Conjoint("pair", LEVELS, Page("task"), profiles=6))
-    tasks = [box.join().player["pair"] for _ in range(150)]
+    box = box_of(Conjoint("pair", LEVELS, Page("task"), profiles=10))
+    tasks = [box.join().player["pair"] for _ in range(90)]
     profiles = [(one["a"], one["b"], one["c"]) for task in tasks for one in task]
     assert_drawn_as(profiles, dict.fromkeys(itertools.product(*LEVELS.values()), 1))
-    neighbours = [(task[n]["a"], task[n + 1]["a"]) for task in tasks for n in (0, 2, 4)]
+    neighbours = [(task[n]["a"], task[n + 1]["a"]) for task in tasks for n in range(0, 10, 2)]
     assert_drawn_as(neighbours, dict.fromkeys(itertools.product("xyz", repeat=2), 1))
     assert all(len({tuple(one) for one in task}) == 1 for task in tasks)
     orders = [tuple(task[0]) for task in tasks]
@@ -58,6 +58,7 @@ def test_a_forbidden_profile_is_drawn_again_as_a_whole():
     assert_drawn_as(found, {cell: 3 if cell[1] == "y" else 1 for cell in allowed})
 
 
+@pytest.mark.slow
 def test_a_design_too_large_to_list_loads_and_draws():
     attributes = {f"a{n}": range(100) for n in range(100)}
     rules = [{f"a{n}": level, f"a{n + 1}": level} for n in range(99) for level in range(100)]

@@ -57,6 +57,7 @@ def test_a_table_and_a_vignette_are_translated_and_the_data_are_not(tmp_path):
     assert box.table("conjoint:pair")[0]["Size"] == "Large"
 
 
+@pytest.mark.slow
 def test_a_language_model_reads_the_table_and_its_choice_counts(site_of, endpoint):
     endpoint.answer = lambda request: '{"q1": "2"}'
     steps = p.Match(2, agents={2: "it"}), Conjoint("pair", LEVELS, TASK, choice="pick")

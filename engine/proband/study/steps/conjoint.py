@@ -47,7 +47,7 @@ class Conjoint(Repeating):
     def __init__(
         self,
         name: str,
-        attributes: Mapping[str, Iterable[Any]],
+        attributes: Mapping[str, Any],
         *steps: Any,
         tasks: ValueOrFunction = 1,
         profiles: int = 2,

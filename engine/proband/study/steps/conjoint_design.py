@@ -20,8 +20,8 @@ _MOST_ATTRIBUTES = 100
 _MOST_LEVELS = 1_000
 _MOST_FORBIDDEN = 10_000
 _MOST_TRIES_A_PROFILE = 1_000
-_MOST_DRAWS_A_PERSON = 500_000
-"""The most levels that one person's profiles may take to draw, which is about half a second."""
+_MOST_DRAWS = 500_000
+"""The most levels that are drawn in one go, for a person or on loading."""
 _FOUND_ON_LOADING = 20
 _LEVELS_NAMED = 8
 
@@ -64,10 +64,11 @@ class ProfileDesign:
 
     def require_quick(self, profiles: int) -> None:
         """Raise `UsageError` if drawing so many profiles for one person would hold others up."""
-        if profiles * self._tries * len(self._matching) > _MOST_DRAWS_A_PERSON:
+        draws = profiles * (len(self.levels) + (self._tries - 1) * len(self._matching))
+        if draws > _MOST_DRAWS:
             raise UsageError(
-                f"allows only about one profile in {self._tries:,.0f}, so drawing {profiles:,} for "
-                "each person would take too long.\nForbid fewer, or have fewer tasks."
+                f"would take too long to draw {profiles:,} profiles for each person.\n"
+                "Have fewer tasks or attributes, or forbid fewer profiles."
             )
 
     def rules_digest(self) -> str:
@@ -80,8 +81,10 @@ class ProfileDesign:
 
     def _draw_level(self, attribute: str, rng: random.Random) -> int:
         """Return the place of a random level among the attribute's levels."""
-        places = range(len(self.levels[attribute]))
-        return rng.choices(places, cum_weights=self._cumulative.get(attribute))[0]
+        if cumulative := self._cumulative.get(attribute):
+            return rng.choices(range(len(cumulative)), cum_weights=cumulative)[0]
+        # Python promises the same numbers in later versions only for random(), and it is quickest.
+        return int(rng.random() * len(self.levels[attribute]))
 
     def _attempts(self, rng: random.Random) -> Iterator[dict[str, int] | None]:
         """Keep drawing the attributes that rules name. Yield None for each forbidden draw."""
@@ -118,13 +121,14 @@ class ProfileDesign:
         Counting the profiles could take for ever. The seed is fixed, so a study that loads once
         always does.
         """
-        most, found = _FOUND_ON_LOADING * _MOST_TRIES_A_PROFILE, 0
+        affordable = _MOST_DRAWS // max(1, len(self._matching))
+        most, found = min(_FOUND_ON_LOADING * _MOST_TRIES_A_PROFILE, affordable), 0
         for tries, places in enumerate(islice(self._attempts(random.Random(0)), most), 1):
             found += places is not None
             if found == _FOUND_ON_LOADING:
                 return tries / found
         raise UsageError(
-            f"forbids every profile, or all but fewer than one in {_MOST_TRIES_A_PROFILE:,}.\n"
+            f"forbids every profile, or all but fewer than one in {most // _FOUND_ON_LOADING:,}.\n"
             "A profile is forbidden if it matches any one entry of forbid=. Remove some, or join "
             "attributes that depend on each other into one."
         )
