@@ -16,6 +16,7 @@ from proband.core.codebook import Codebook, Variable
 from proband.core.ids import SESSION, field_of, group_key
 from proband.core.numbers import plain
 from proband.core.position import Scope, encloses, is_later_pass, parse_scope
+from proband.export.shapes.columns import Column
 from proband.export.throttle import Throttle
 from proband.runtime.sessions.lifecycle import codebook_of, require_session
 from proband.store import codec
@@ -34,6 +35,8 @@ class ColumnLabel:
     options: Mapping[str, str] | None = None
     """The label of each possible value, keyed by the value as text."""
     variable: Variable | None = None
+    column: Column | None = None
+    """Which row, option and pass of its variable the column holds."""
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,8 @@ class Sheet:
     """If True, a CSV file has no header row."""
     warnings: Sequence[str] = ()
     """What the researcher must know before using the table. They are not written to the file."""
+    currency: str | None = None
+    """The study's currency, which decides how many decimals SPSS shows for money."""
 
 
 def moment(time: float | None) -> dt.datetime | None:

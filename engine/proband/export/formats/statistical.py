@@ -1,26 +1,36 @@
-"""Writes Stata (.dta) and SPSS (.sav) files, with variable and value labels."""
+"""Writes Stata (.dta) and SPSS (.sav) files, with labels, formats and labelled missing values."""
 
 import datetime as dt
 import math
 import re
 import shutil
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from decimal import Decimal
-from fractions import Fraction
+from importlib import import_module
 from pathlib import Path
 from typing import IO, Any
 
 from proband.core.errors import ProbandError
-from proband.export.formats.text import as_text
-from proband.export.snapshot import ColumnLabel, Sheet
-from proband.study.keys import key_text
+from proband.export.formats import opt_outs
+from proband.export.formats.stats_columns import (
+    SECONDS_PER_DAY,
+    SPSS_FIRST_DAY,
+    TRUTH,
+    Content,
+    StatsColumn,
+    stats_columns,
+)
+from proband.export.snapshot import Sheet
 
-_LARGEST_EXACT_INT = 2**53
-_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,8}")
-_NUMBER = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
-_TRUTH = {"False": 0, "True": 1}
+_STATA_FIRST_DAY = dt.date(1960, 1, 1)
+_STATA_FORMATS = {Content.DATE: "%td", Content.MOMENT: "%tc", Content.TIME: "%tcHH:MM:SS"}
+_STATA_LETTERS = 26
+_STATA_LABEL_OF_DOT_A = 2_147_483_622
+_SPSS_FORMATS = {Content.DATE: "SDATE10", Content.MOMENT: "DATETIME20", Content.TIME: "TIME8"}
+_SPSS_NARROWEST, _SPSS_WIDEST = 8, 40
+_SPSS_SINGLE_MISSING_CODES = 3
 
 
 @dataclass(frozen=True)
@@ -85,121 +95,165 @@ def legal_names(columns: Sequence[str], program: StatsProgram) -> list[str]:
     return list(given.values())
 
 
-def codes(options: Mapping[str, str]) -> dict[str, int] | None:
-    """Return the whole number that stands for each option in a Stata or SPSS file.
-
-    Whole numbers stand for themselves, False and True become 0 and 1, and texts are numbered from
-    1. Return None for numbers with decimals, which need no codes.
-    """
-    if options.keys() <= _TRUTH.keys():
-        return {value: _TRUTH[value] for value in options}
-    if all(map(_WHOLE.fullmatch, options)):
-        return {value: int(value) for value in options}
-    if all(map(_NUMBER.fullmatch, options)):
-        return None
-    return {value: place for place, value in enumerate(options, 1)}
-
-
 def stored_as(value: str, options: Mapping[str, str]) -> str:
     """Return an option's value as a CSV file has it, where False and True are 0 and 1."""
-    return str(_TRUTH[value]) if options.keys() <= _TRUTH.keys() else value
+    return str(TRUTH[value]) if options.keys() <= TRUTH.keys() else value
 
 
 def write_dta(sheet: Sheet, file: IO[bytes]) -> None:
-    _write(sheet, file, STATA)
+    """Write the sheet as a Stata file, in which opt-outs are .a, .b and so on."""
+    columns = _columns(sheet, STATA)
+    from pandas.io.stata import StataWriterUTF8
+
+    for column in columns.values():
+        if column.content in _STATA_FORMATS:
+            column.values = _stata_times(column)
+        labels = list(column.opt_outs.values())[:_STATA_LETTERS]
+        column.value_labels |= dict(enumerate(labels, _STATA_LABEL_OF_DOT_A))
+    with _writing(file, STATA) as path:
+        # pandas writes this format, because pyreadstat names its sets of value labels in such a way
+        # that "q1" and "q11" can get the same set.
+        writer = StataWriterUTF8(
+            path,
+            _frame(columns),
+            version=118 if len(columns) < 2**15 else 119,
+            write_index=False,
+            variable_labels=_labels(columns, STATA),
+            value_labels=_value_labels(columns, STATA),
+        )
+        # pandas refuses .a as too large a number, so it goes in after the writer has made its
+        # checks. The formats are set here too, as pandas 2 converts no date after the year 2262.
+        for place, (name, column) in enumerate(columns.items()):
+            if marked := {row: n for row, n in column.opted_out.items() if n < _STATA_LETTERS}:
+                writer.data.loc[list(marked), name] = list(map(_stata_missing, marked.values()))
+            writer.fmtlist[place] = _STATA_FORMATS.get(column.content, writer.fmtlist[place])
+        writer.write_file()
 
 
 def write_sav(sheet: Sheet, file: IO[bytes]) -> None:
-    _write(sheet, file, SPSS)
+    """Write the sheet as a compressed SPSS file, in which opt-outs are user-missing codes."""
+    columns = _columns(sheet, SPSS)
+    import pyreadstat
+
+    missing: dict[str, list[Any]] = {}
+    for name, codes in opt_outs.spss_codes(columns).items():
+        column = columns[name]
+        column.value_labels |= dict(zip(codes, column.opt_outs.values(), strict=True))
+        for row, place in column.opted_out.items():
+            column.values[row] = codes[place]
+        is_few = len(codes) <= _SPSS_SINGLE_MISSING_CODES
+        missing[name] = codes if is_few else [{"lo": min(codes), "hi": max(codes)}]
+    shown = {name: _spss_format(column) for name, column in columns.items()}
+    with _writing(file, SPSS) as path:
+        pyreadstat.write_sav(
+            _frame(columns),
+            str(path),
+            # The stronger compression makes a .zsav file, which many programs cannot open.
+            row_compress=True,
+            column_labels=_labels(columns, SPSS),
+            variable_value_labels=_value_labels(columns, SPSS),
+            missing_ranges=missing,
+            variable_measure={name: column.measure for name, column in columns.items()},
+            variable_format={name: format for name, (format, _) in shown.items()},
+            variable_display_width={name: width for name, (_, width) in shown.items()},
+        )
 
 
-def _write(sheet: Sheet, file: IO[bytes], program: StatsProgram) -> None:
-    """Write the sheet in the program's format. This holds the whole table in memory."""
+def _columns(sheet: Sheet, program: StatsProgram) -> dict[str, StatsColumn]:
+    """Return the sheet's columns by their names in the program. They are all held in memory."""
     try:
-        import pandas
-        import pyreadstat
+        for package in ("pandas", "pyreadstat"):
+            import_module(package)
     except ImportError:
         raise ProbandError(
             f"Files for {program.name} need two more packages.\n"
             "Install them with: python -m pip install pyreadstat pandas"
         ) from None
-    series: list[list[Any]] = [[] for _ in sheet.columns]
-    for row in sheet.rows:
-        for values, value in zip(series, row, strict=True):
-            values.append(value)
-    data, labels, value_labels = dict[str, Any](), dict[str, Any](), dict[str, Any]()
-    names = legal_names(sheet.columns, program)
-    for column, name, values in zip(sheet.columns, names, series, strict=True):
-        column_label = sheet.column_labels.get(column, ColumnLabel())
-        typed, dtype, code_labels = _as_one_type(values, column_label.options)
-        if dtype == "object" and any(len(as_text(v).encode()) > program.text_bytes for v in typed):
+    columns = stats_columns(sheet)
+    for column in columns:
+        if column.content is Content.TEXT and column.text_bytes > program.text_bytes:
             raise ProbandError(
-                f'A text in "{column}" is longer than the {program.text_bytes:,} bytes that '
+                f'A text in "{column.name}" is longer than the {program.text_bytes:,} bytes that '
                 f"{program.name} takes.\nUse another format."
             )
-        data[name] = pandas.Series(typed, dtype=dtype)
-        label = column_label.label if name == column else f"[{column}] {column_label.label}".strip()
-        labels[name] = _cut(label, program.label_bytes)
-        if code_labels:
-            value_labels[name] = {
-                n: _cut(t, program.value_label_bytes) for n, t in code_labels.items()
-            }
-        values.clear()
-    frame = pandas.DataFrame(data)
+    opt_outs.note_opt_outs(columns)
+    return dict(zip(legal_names(sheet.columns, program), columns, strict=True))
+
+
+@contextmanager
+def _writing(file: IO[bytes], program: StatsProgram) -> Iterator[Path]:
+    """Yield a path to write to, and then copy what was written there into `file`."""
+    import pyreadstat
+
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, "data")
         try:
-            if program is STATA:
-                # pandas writes this format, because pyreadstat names its sets of value labels in
-                # such a way that "q1" and "q11" can get the same set.
-                frame.to_stata(
-                    path,
-                    version=118 if len(names) < 2**15 else 119,
-                    write_index=False,
-                    variable_labels=labels,
-                    value_labels=value_labels,
-                )
-            else:
-                pyreadstat.write_sav(
-                    frame, str(path), column_labels=labels, variable_value_labels=value_labels
-                )
+            yield path
         except (ValueError, pyreadstat.ReadstatError, pyreadstat.PyreadstatError) as error:
             raise ProbandError(f"{program.name}'s format cannot hold this table: {error}") from None
         with path.open("rb") as written:
             shutil.copyfileobj(written, file)
 
 
-def _as_one_type(
-    values: list[Any], options: Mapping[str, str] | None
-) -> tuple[list[Any], str, dict[int, str]]:
-    """Convert a column to one type. Return its values, its pandas dtype and its value labels."""
-    given = [value for value in values if value is not None]
-    coded = codes(options) if options else None
-    if options and coded and all(key_text(value) in coded for value in given):
-        code_labels = {
-            n: options[value] or value
-            for value, n in coded.items()
-            if options[value] or str(n) != value
+def _frame(columns: Mapping[str, StatsColumn]) -> Any:
+    """Return the columns as a pandas DataFrame."""
+    import pandas
+
+    return pandas.DataFrame(
+        {
+            name: pandas.Series(c.values, dtype=object if c.content is Content.TEXT else float)
+            for name, c in columns.items()
         }
-        numbers = [math.nan if v is None else coded[key_text(v)] for v in values]
-        return numbers, "float64", code_labels
-    if all(map(_is_number, given)):
-        return [math.nan if v is None else float(v) for v in values], "float64", {}
-    if all(isinstance(v, dt.datetime) and v.tzinfo and 1900 < v.year < 2200 for v in given):
-        moments = [v and v.astimezone(dt.UTC).replace(tzinfo=None) for v in values]
-        return moments, "datetime64[ns]", {}
-    # A NUL would end the text early.
-    texts = (as_text(v).encode("utf-8", "backslashreplace").decode() for v in values)
-    return [text.replace("\0", "\\x00") for text in texts], "object", {}
+    )
 
 
-def _is_number(value: Any) -> bool:
-    """Return True if the value is a number that a column of floats can hold."""
-    if isinstance(value, Decimal) and not value.is_finite():
-        return False
-    if isinstance(value, int):
-        return abs(value) <= _LARGEST_EXACT_INT
-    return isinstance(value, float | Decimal | Fraction) and -1e300 < value < 1e300
+def _labels(columns: Mapping[str, StatsColumn], program: StatsProgram) -> dict[str, str]:
+    """Return each column's label. That of a renamed column starts with its real name."""
+    return {
+        name: _cut(
+            c.about.label if name == c.name else f"[{c.name}] {c.about.label}".strip(),
+            program.label_bytes,
+        )
+        for name, c in columns.items()
+    }
+
+
+def _value_labels(
+    columns: Mapping[str, StatsColumn], program: StatsProgram
+) -> dict[str, dict[int, str]]:
+    return {
+        name: {n: _cut(text, program.value_label_bytes) for n, text in column.value_labels.items()}
+        for name, column in columns.items()
+        if column.value_labels
+    }
+
+
+def _stata_times(column: StatsColumn) -> list[float]:
+    """Return dates as Stata's days since 1960, and times as its milliseconds."""
+    start = (_STATA_FIRST_DAY - SPSS_FIRST_DAY).days * SECONDS_PER_DAY
+    if column.content is Content.DATE:
+        return [(seconds - start) / SECONDS_PER_DAY for seconds in column.values]
+    start *= column.content is Content.MOMENT
+    return [round((seconds - start) * 1000, 0) for seconds in column.values]
+
+
+def _stata_missing(place: int) -> float:
+    """Return the double that Stata reads as .a if `place` is 0, as .b if it is 1, and so on."""
+    return math.ldexp(1 + (place + 1) / 4096, 1023)
+
+
+def _spss_format(column: StatsColumn) -> tuple[str, int]:
+    """Return the column's format, such as "F8.2", and its width in SPSS's data editor."""
+    if column.content is Content.TEXT:
+        size = max(column.text_bytes, 1)
+        return f"A{size}", min(max(size, _SPSS_NARROWEST), _SPSS_WIDEST)
+    if format := _SPSS_FORMATS.get(column.content):
+        return format, int(re.sub(r"\D", "", format))
+    low, high = column.extremes()
+    numbers = 0, low, high, *column.value_labels
+    lengths = (len(f"{n:.{column.decimals}f}") for n in numbers if math.isfinite(n))
+    width = max(_SPSS_NARROWEST, *lengths)
+    return ("E14.6", 14) if width > _SPSS_WIDEST else (f"F{width}.{column.decimals}", width)
 
 
 def _cut(text: str, max_bytes: int) -> str:

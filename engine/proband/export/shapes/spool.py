@@ -4,6 +4,7 @@ import pickle
 import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import IO, Any
 
 from proband.core.names import FIXED_COLUMNS
@@ -60,8 +61,13 @@ class Spool:
         # loop's name.
         loops = Counter(name for name, _ in {(c.variable, c.loops) for c in ordered if c.loops})
         names = unique(column.name(loops[column.variable] > 1) for column in ordered)
-        labels = map(ColumnLabels(self._snapshot.codebook).of, ordered)
-        return Sheet(names, self._rows(places), dict(zip(names, labels, strict=True)))
+        codebook = self._snapshot.codebook
+        label_of = ColumnLabels(codebook).of
+        labels = {
+            name: replace(label_of(column), column=column)
+            for name, column in zip(names, ordered, strict=True)
+        }
+        return Sheet(names, self._rows(places), labels, currency=codebook.currency)
 
     def _rows(self, places: list[int]) -> Iterator[list[Any]]:
         with self._file:
