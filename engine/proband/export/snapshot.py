@@ -16,6 +16,7 @@ from proband.core.codebook import Codebook, Variable
 from proband.core.ids import SESSION, field_of, group_key
 from proband.core.numbers import plain
 from proband.core.position import Scope, encloses, is_later_pass, parse_scope
+from proband.core.signals import DEVICE
 from proband.export.shapes.columns import Column
 from proband.export.throttle import Throttle
 from proband.runtime.sessions.lifecycle import codebook_of, require_session
@@ -100,6 +101,7 @@ class Snapshot:
         self.personal = personal
         variables = self.codebook.variables
         self.withheld = {v.name for v in variables if v.personal and not personal}
+        self._has_signals = self.codebook.has_signals
         self.loops = list(self.codebook.passes)
         self.matches = {step.id for step in self.codebook.steps if step.kind == "match"}
         self.order = {v.name: place for place, v in reversed(list(enumerate(variables)))}
@@ -144,12 +146,17 @@ class Snapshot:
         """
         withheld, kept = self.withheld, self._kept_if_inherited
         decision, inherited = str(ValueSource.DECISION), str(ValueSource.INHERITED)
-        return [
+        values = [
             stored
             for stored in self.tx.variables.of(self.session.name, unit, names)
             if stored.source != decision and stored.name not in withheld
             if stored.source != inherited or stored.name.removesuffix("__key") in kept
         ]
+        if self._has_signals:
+            # The last kind of device sums up the others, and belongs on each of a person's rows.
+            for earlier in [stored for stored in values if stored.name == DEVICE][:-1]:
+                values.remove(earlier)
+        return values
 
     @cached_property
     def session_values(self) -> list[StoredValue]:

@@ -8,7 +8,7 @@ drafts, uploaded files, presence and jobs are stored beside the log.
 
 import copy
 import random
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import islice
@@ -238,11 +238,13 @@ class SessionContext(EventWriter):
         values: Mapping[str, Any],
         source: ValueSource,
         depths: Mapping[str, int] | None = None,
+        compared: Collection[str] = (),
     ) -> None:
         """Log new values for a unit's variables.
 
         `depths` names the variables that were first set outside the current loop, and so keep their
-        value from pass to pass: see `variables.values.carried_depths`.
+        value from pass to pass: see `variables.values.carried_depths`. `compared` names the written
+        answers that the store files, so that `pages.similar_answers` can find them.
         """
         owner = player_number(unit)
         personal_names = self.plan_of(owner or 0).personal
@@ -254,6 +256,8 @@ class SessionContext(EventWriter):
                 payload = payloads.Set(source=source, values=encoded)
                 if depths and (carried := {n: depths[n] for n in names if n in depths}):
                     payload["depths"] = carried
+                if compared and not personal:
+                    payload["compared"] = list(compared)
                 self.emit(EventKind.SET, unit, at, payload, owner, personal)
 
     def require_kept(self, unit: str, name: str) -> None:

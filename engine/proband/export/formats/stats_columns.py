@@ -14,6 +14,7 @@ from typing import Any
 
 from proband.core.field_kinds import TRAITS, Trait
 from proband.core.numbers import smallest_coin
+from proband.core.signals import SIMILAR_TO
 from proband.export.formats.text import as_text
 from proband.export.snapshot import ColumnLabel, Sheet
 from proband.study.keys import key_text
@@ -186,6 +187,7 @@ def _measure(name: str, about: ColumnLabel, is_category: bool) -> str:
         return "ordinal"
     is_item_detail = variable.kind == "item" and column and column.part
     is_named = variable.kind in _NOMINAL_KINDS and not is_item_detail
+    is_named |= variable.kind == "signal" and variable.name.endswith(SIMILAR_TO)
     is_option = Trait.OPTION in TRAITS.get(variable.kind, Trait(0))
     return "nominal" if is_category or is_named or is_option else "scale"
 

@@ -8,11 +8,12 @@ from dataclasses import replace
 from typing import IO, Any
 
 from proband.core.names import FIXED_COLUMNS
+from proband.core.signals import with_all_signals
 from proband.export.shapes.columns import Column, ColumnSuffix
 from proband.export.shapes.labels import ColumnLabels
 from proband.export.snapshot import Sheet, Snapshot, unique
 
-_BOOKKEEPING = ("order", "wrong", "tried", "seconds", "timed_out", "signal")
+_BOOKKEEPING = ("order", "wrong", "tried", "seconds", "timed_out", "signal", "device")
 _MOST_BYTES_IN_MEMORY = 8_000_000
 
 
@@ -24,6 +25,8 @@ class Spool:
 
     def __init__(self, snapshot: Snapshot, first: Iterable[str]) -> None:
         self._snapshot = snapshot
+        # A session that an earlier release began may have signals that its codebook lacks.
+        self._codebook = with_all_signals(snapshot.codebook)
         self._first = [*FIXED_COLUMNS, *first]
         self._index: dict[Column, int] = {}
         self._file: IO[bytes] = tempfile.SpooledTemporaryFile(_MOST_BYTES_IN_MEMORY)  # noqa: SIM115
@@ -61,13 +64,12 @@ class Spool:
         # loop's name.
         loops = Counter(name for name, _ in {(c.variable, c.loops) for c in ordered if c.loops})
         names = unique(column.name(loops[column.variable] > 1) for column in ordered)
-        codebook = self._snapshot.codebook
-        label_of = ColumnLabels(codebook).of
+        label_of = ColumnLabels(self._codebook).of
         labels = {
             name: replace(label_of(column), column=column)
             for name, column in zip(names, ordered, strict=True)
         }
-        return Sheet(names, self._rows(places), labels, currency=codebook.currency)
+        return Sheet(names, self._rows(places), labels, currency=self._codebook.currency)
 
     def _rows(self, places: list[int]) -> Iterator[list[Any]]:
         with self._file:
@@ -83,14 +85,14 @@ class Spool:
         the session.
         """
         declared: dict[str, tuple[int, int]] = {}
-        for place, variable in enumerate(self._snapshot.codebook.variables):
+        for place, variable in enumerate(self._codebook.variables):
             declared.setdefault(variable.name, (3 if variable.kind in _BOOKKEEPING else 1, place))
         parts: dict[tuple[str, ColumnSuffix], int] = {}
         for column in self._index:
             parts.setdefault(column[:2], len(parts))
         listed = {
             key: place
-            for keys in self._snapshot.codebook.passes.values()
+            for keys in self._codebook.passes.values()
             for place, key in enumerate(keys or ())
         }
 

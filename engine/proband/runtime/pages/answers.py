@@ -43,11 +43,15 @@ class PageAnswers:
             ctx.emit(EventKind.WITHDRAWN, unit, at, payloads.Withdrawn(all=False))
         admin_answers = {n: v for n, v in checked.answers.items() if field_of(n) in by_admin}
         own_answers = {n: v for n, v in checked.answers.items() if n not in admin_answers}
-        self._set_answers(own_answers, source)
+        noted = None
+        if signals.collects_signals(ctx, self._player):
+            noted = signals.PageSignals(ctx, self._player, own_answers, checked.notes)
+        self._set_answers(own_answers, source, noted.compared if noted else ())
         self._set_answers(admin_answers, ValueSource.ADMIN)
         self._set_answers(checked.defaults, ValueSource.DEFAULT)
         notes: dict[str, Any] = {f"{name}__seconds": seconds, f"{name}__timed_out": timed_out}
-        notes |= signals.note_page(ctx, self._player, checked.answers, source, seconds)
+        if noted:
+            notes |= noted.note(source, seconds)
         notes |= self.changed(checked.notes)
         for field in self._page.fields:
             if field.name in checked.answers:
@@ -93,14 +97,16 @@ class PageAnswers:
         """Return those of the values that differ from what is stored for this pass."""
         return {n: value for n, value in values.items() if self._stored(n) != codec.to_text(value)}
 
-    def _set_answers(self, values: Mapping[str, Any], source: ValueSource) -> None:
+    def _set_answers(
+        self, values: Mapping[str, Any], source: ValueSource, compared: Collection[str] = ()
+    ) -> None:
         if not values:
             return
         unit, depths = self._player.key, None
         if self._at.scope:
             lookup = Lookup(self._ctx, unit, self._at)
             depths = carried_depths({name: lookup.find(unit, name) for name in values}, self._at)
-        self._ctx.set(unit, self._at, values, source, depths)
+        self._ctx.set(unit, self._at, values, source, depths, compared)
 
     def _stored(self, name: str, hidden: bool = False) -> str | None:
         """Return a value of this very pass in stored form. With `hidden`, one that Back hid."""

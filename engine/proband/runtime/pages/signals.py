@@ -1,26 +1,27 @@
 """Notes signs of careless or machine-made answers, such as pasted text or a very fast page.
 
-The page's script counts keys, pasted characters and switches of tab. `Visit` keeps the counts in
-the draft, and `PageAnswers` calls `note_page` when the player leaves. The flags are only logged for
-the researcher to see: nothing acts on them.
+The page's script counts keys, clicks and more, which `browser_counts` reads. `Visit` keeps the
+counts in the draft, and `PageAnswers` uses a `PageSignals` when the player leaves. The flags are
+only logged for the researcher to see: nothing acts on them.
 """
 
-import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from proband.core.field_kinds import Trait, has_trait
-from proband.runtime.context import SessionContext
-from proband.store import payloads
+from proband.core.position import Position
+from proband.core.signals import DEVICE, SEVERAL_DEVICES, SIMILAR_TO
+from proband.core.similar_texts import long_texts
+from proband.runtime.context import NOWHERE, SessionContext
+from proband.runtime.pages.browser_counts import INPUT, BrowserCounts
+from proband.runtime.pages.similar_answers import twins
+from proband.store import codec, payloads
 from proband.store.events import EventKind, ValueSource
 from proband.store.queries.state import PlayerState
+from proband.study.fields.base import Field
 from proband.study.forms.view import FormData
-from proband.study.steps.page import SIGNALS, Page
+from proband.study.text.renderer import UNSET
 
-_INPUT = "_signals"
-"""The name of the input in which the page's script sends its three counts, as in "120 0 1"."""
-
-_COUNTS = re.compile(r"([0-9]{1,9}) ([0-9]{1,9}) ([0-9]{1,9})")
 _SECONDS_PER_ANSWER = 1
 _FEWEST_ANSWERS = 3
 _FEWEST_CHARS = 30
@@ -30,6 +31,8 @@ _CHARS_PER_KEY = 4
 A phone's suggestions and swipes usually give fewer.
 """
 _SWITCHES = 3
+_FEWEST_ROWS = 5
+_FEWEST_POINTS = 3
 
 FLAGS = {
     "fast": f"Less than {_SECONDS_PER_ANSWER} s an answer on a page with {_FEWEST_ANSWERS} or more",
@@ -38,75 +41,147 @@ FLAGS = {
     "switched": f"{_SWITCHES} or more switches to another tab or window on a page",
     "failed": "A wrong answer to a check",
     "no_script": "A page was sent without its script having run",
+    "automated": "The browser says that a program controls it",
+    "straight_lined": f"The same answer in all {_FEWEST_ROWS} or more answered rows of a grid",
+    "repeated_text": "Two of their own written answers are nearly the same",
+    "similar_text": "A written answer is nearly the same as another participant's",
 }
+
+
+def collects_signals(ctx: SessionContext, player: PlayerState) -> bool:
+    return ctx.plan_of(player.number).study.signals and player.human
 
 
 def inputs_to_keep(
     ctx: SessionContext, player: PlayerState, typed: FormData
 ) -> dict[str, list[str]]:
     """Return the script's counts among a form's inputs, if this player's signals are collected."""
-    return {_INPUT: [typed[_INPUT][0]]} if _collects_signals(ctx, player) and _counts(typed) else {}
-
-
-def note_page(
-    ctx: SessionContext,
-    player: PlayerState,
-    answers: Mapping[str, Any],
-    source: ValueSource,
-    seconds: float,
-) -> dict[str, int]:
-    """Raise the flags for a page that a player is leaving, and return its counts as variables."""
-    if not _collects_signals(ctx, player):
-        return {}
-    page, counted = (
-        ctx.plan_of(player.number).pages[player.position.step],
-        _counts(ctx.tx.drafts.get(player)),
-    )
-    if source is ValueSource.SUBMITTED:
-        for flag in _flags(page, answers, counted, seconds):
-            _raise_flag(ctx, player, flag)
-    return {f"{page.name}__{what}": count for what, count in counted.items()}
+    is_kept = collects_signals(ctx, player) and BrowserCounts.read(typed)
+    return {INPUT: [typed[INPUT][0]]} if is_kept else {}
 
 
 def note_wrong_answer(ctx: SessionContext, player: PlayerState) -> None:
-    if _collects_signals(ctx, player):
-        _raise_flag(ctx, player, "failed")
+    if collects_signals(ctx, player):
+        _raise_flag(ctx, player.number, player.position, "failed")
 
 
-def _collects_signals(ctx: SessionContext, player: PlayerState) -> bool:
-    return ctx.plan_of(player.number).study.signals and player.human
+class PageSignals:
+    """Works out the signals of a page that a player is leaving."""
+
+    def __init__(
+        self,
+        ctx: SessionContext,
+        player: PlayerState,
+        answers: Mapping[str, Any],
+        notes: Mapping[str, Any],
+    ) -> None:
+        """Take the player's own answers, and the notes that say which rows are only defaults."""
+        self._ctx, self._player, self._answers = ctx, player, answers
+        self._page = ctx.plan_of(player.number).pages[player.position.step]
+        about = {**answers, **notes}
+        self._given = {
+            field: _entered_rows(field, about)
+            for field in self._page.fields
+            if answers.get(field.name) is not None and not has_trait(field.kind, Trait.FROM_SCRIPT)
+        }
+        self.compared = [field.name for field in self._given if self._is_compared(field)]
+        """The names of the fields whose texts are compared with others."""
+
+    def note(self, source: ValueSource, seconds: float) -> dict[str, Any]:
+        """Raise the flags, and return the page's counts as variables.
+
+        The answers must have been logged by now.
+        """
+        ctx, player = self._ctx, self._player
+        counts = BrowserCounts.read(ctx.tx.drafts.get(player))
+        for flag in self._flags(counts, seconds, source is ValueSource.SUBMITTED):
+            _raise_flag(ctx, player.number, player.position, flag)
+        if counts and counts.device:
+            self._note_device(counts.device)
+        return (counts.variables(self._page.name) if counts else {}) | self._note_twins()
+
+    def _flags(self, counts: BrowserCounts | None, seconds: float, sent: bool) -> Iterator[str]:
+        """Yield the flags that need no other page. `sent` is False if its time ran out."""
+        count = sum(map(len, self._given.values()))
+        if sent and count >= _FEWEST_ANSWERS and seconds < count * _SECONDS_PER_ANSWER:
+            yield "fast"
+        if counts:
+            yield from self._flags_of_browser(counts)
+        elif sent:
+            yield "no_script"
+        if any(_is_straight_lined(field, rows) for field, rows in self._given.items()):
+            yield "straight_lined"
+
+    def _flags_of_browser(self, counts: BrowserCounts) -> Iterator[str]:
+        written = (rows for f, rows in self._given.items() if has_trait(f.kind, Trait.SENTENCES))
+        chars = sum(len(text) for rows in written for text in rows)
+        if counts.pasted >= _FEWEST_CHARS:
+            yield "pasted"
+        if chars - counts.pasted >= max(_FEWEST_CHARS, counts.keys * _CHARS_PER_KEY):
+            yield "untyped"
+        if counts.switches >= _SWITCHES:
+            yield "switched"
+        if counts.automated:
+            yield "automated"
+
+    def _is_compared(self, field: Field) -> bool:
+        """Return True if a field has long texts, all of them the player's own words."""
+        if field.personal or field.correct is not UNSET:
+            return False
+        texts = has_trait(field.kind, Trait.SENTENCES) and long_texts(self._answers[field.name])
+        return bool(texts and set(texts) <= set(self._given[field]))
+
+    def _note_twins(self) -> dict[str, int]:
+        """Flag both authors of texts that are alike, and return the other one as a variable."""
+        ctx, player, others = self._ctx, self._player, []
+        answers = {name: self._answers[name] for name in self.compared}
+        for twin in twins(ctx, player, self._page, answers):
+            is_own = twin.number == player.number
+            flag = "repeated_text" if is_own else "similar_text"
+            _raise_flag(ctx, player.number, player.position, flag)
+            if not is_own:
+                _raise_flag(ctx, twin.number, twin.at, flag)
+                others.append(twin.number)
+        return {f"{self._page.name}__{SIMILAR_TO}": others[0]} if others else {}
+
+    def _note_device(self, device: str) -> None:
+        player = self._player
+        stored = next(self._ctx.tx.variables.newest(player.session, player.key, DEVICE), None)
+        before = stored and codec.from_text(stored.text)
+        if before not in (device, SEVERAL_DEVICES):
+            # It belongs to no page or pass, so that it has a single column.
+            values = {DEVICE: SEVERAL_DEVICES if before else device}
+            self._ctx.set(player.key, NOWHERE, values, ValueSource.FLOW)
 
 
-def _counts(typed: FormData) -> dict[str, int]:
-    found = _COUNTS.fullmatch("".join(typed.get(_INPUT, ())[:1]))
-    return dict(zip(SIGNALS, map(int, found.groups()), strict=True)) if found else {}
+def _entered_rows(field: Field, values: Mapping[str, Any]) -> list[Any]:
+    """Return the field's answer in each row, without blanks, opt-outs and defaults."""
+    answer = values[field.name]
+    rows = dict(answer) if field.each is not None else {None: answer}
+    for suffix in ("defaulted", "untouched"):
+        marked = values.get(f"{field.name}__{suffix}") or ()
+        if marked and (marked is True or field.each is None):
+            return []
+        for key in marked:
+            if not isinstance(marked, Mapping) or marked[key]:
+                rows.pop(key, None)
+    return [row for row in rows.values() if row is not None]
 
 
-def _flags(
-    page: Page, answers: Mapping[str, Any], counted: Mapping[str, int], seconds: float
-) -> Iterator[str]:
-    """Yield the flags that apply to a page that the player has submitted themselves."""
-    given = [
-        (field, one)
-        for field in page.fields
-        if not has_trait(field.kind, Trait.FROM_SCRIPT)
-        if (answer := answers.get(field.name)) is not None
-        for one in (answer.values() if isinstance(answer, Mapping) else [answer])
-    ]
-    if len(given) >= _FEWEST_ANSWERS and seconds < len(given) * _SECONDS_PER_ANSWER:
-        yield "fast"
-    if not counted:
-        yield "no_script"
-        return
-    chars = sum(len(one or "") for field, one in given if has_trait(field.kind, Trait.SENTENCES))
-    if counted["pasted"] >= _FEWEST_CHARS:
-        yield "pasted"
-    if chars - counted["pasted"] >= max(_FEWEST_CHARS, counted["keys"] * _CHARS_PER_KEY):
-        yield "untyped"
-    if counted["switches"] >= _SWITCHES:
-        yield "switched"
+def _is_straight_lined(field: Field, rows: list[Any]) -> bool:
+    """Return True if a grid of ratings has one answer throughout, and nothing calls for that.
+
+    A list of yes-or-no questions, or an amount that is split evenly, often is the same throughout.
+    """
+    if len(rows) < _FEWEST_ROWS or any(row != rows[0] for row in rows):
+        return False
+    if field.correct is not UNSET or getattr(field, "total", None) is not None:
+        return False
+    has_points = len(next(field.variables()).options or ()) >= _FEWEST_POINTS
+    return field.kind == "slider" or (field.kind in ("likert", "choice") and has_points)
 
 
-def _raise_flag(ctx: SessionContext, player: PlayerState, flag: str) -> None:
-    if flag not in ctx.player(player.number).flags.split():
-        ctx.emit(EventKind.FLAGGED, player.key, player.position, payloads.Flagged(flag=flag))
+def _raise_flag(ctx: SessionContext, number: int, at: Position, flag: str) -> None:
+    player = ctx.player(number)
+    if flag not in player.flags.split():
+        ctx.emit(EventKind.FLAGGED, player.key, at, payloads.Flagged(flag=flag))

@@ -4,8 +4,9 @@ from decimal import Decimal
 
 from proband.core.ids import is_player, number_of
 from proband.core.position import scope_text
+from proband.core.similar_texts import search_keys
 from proband.store import payloads
-from proband.store.codec import dumps
+from proband.store.codec import decode, dumps
 from proband.store.events import UNDONE_BY_BACK, Event, EventKind, ValueSource
 from proband.store.projection.registry import PLACE, UNIT, change_player, on, place_of, unit_of
 from proband.store.sql import Sql
@@ -28,6 +29,24 @@ def _set(sql: Sql, e: Event, seq: int) -> None:
             for home in [scope_text(e.scope[: depths[name]]) if name in depths else scope]
         ],
     )
+    if "compared" in payload:
+        file_texts(sql, e, seq)
+
+
+def text_keys(e: Event) -> set[str]:
+    """Return the keys under which the compared texts of a `set` event are filed."""
+    values = e.payload["values"]
+    names = values.keys() & e.payload["compared"]
+    return {key for n in names for key in search_keys(e.session, decode(values[n], plain=True))}
+
+
+def file_texts(sql: Sql, e: Event, seq: int) -> None:
+    """File a `set` event's compared texts, so that a text that is nearly the same can find them.
+
+    The keys are made from the payload and are not logged, so they last only as long as the text.
+    """
+    rows = [(key, e.session, seq) for key in text_keys(e)]
+    sql.run_many("INSERT INTO replies VALUES (?, ?, ?)", rows)
 
 
 @on(EventKind.INHERITED)

@@ -7,7 +7,7 @@ from proband.core.ids import number_of
 from proband.store.codec import dumps
 from proband.store.events import Event, EventKind
 from proband.store.projection import project
-from proband.store.projection.values import record_erased_names
+from proband.store.projection.values import file_texts, record_erased_names, text_keys
 from proband.store.queries.uploads import field_of_slot
 from proband.store.sql import Sql
 
@@ -32,6 +32,10 @@ class Erasure:
         if event.kind in (EventKind.SET, EventKind.CORRECTED):
             for holder in (event.subject, *copy_holders):
                 self._replace_values(event, payload["values"], holder)
+            if "compared" in payload:
+                keys = [(key, event.seq) for key in text_keys(event)]
+                sql.run_many("DELETE FROM replies WHERE key = ? AND seq = ?", keys)
+                file_texts(sql, new, event.seq)
         elif event.kind in (EventKind.IDENTIFIED, EventKind.SEATED):
             project(sql, new, event.seq)
         elif event.kind == EventKind.RECORDED:

@@ -119,6 +119,12 @@ class Variables:
         select = "SELECT 1 FROM facts WHERE session = ? AND name = ? LIMIT 1"
         return self._sql.one(select, session, name) is not None
 
+    def filed_under(self, keys: Sequence[str], latest: int) -> list[int]:
+        """Return the `latest` events that have a written answer under each of these keys."""
+        one = "SELECT seq FROM (SELECT seq FROM replies WHERE key = ? ORDER BY seq DESC LIMIT ?) t"
+        select = f"{' UNION ALL '.join([one] * len(keys))} ORDER BY seq"
+        return [seq for (seq,) in self._sql.all(select, *(p for k in keys for p in (k, latest)))]
+
     def records(self, session: str, unit: str, name: str) -> list[Record]:
         select = f"{_RECORDS} WHERE session = ? AND unit = ? AND name = ? ORDER BY seq"
         return [*map(_record, self._sql.all(select, session, unit, name))]

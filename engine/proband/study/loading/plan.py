@@ -12,6 +12,7 @@ from proband.core.code_timer import CodeTimer
 from proband.core.codebook import Codebook, StepEntry, Variable
 from proband.core.encodings import decode
 from proband.core.errors import SourceLocation, StudyError
+from proband.core.signals import hashed_part, page_signals, with_all_signals
 from proband.core.statuses import OWN_ENDINGS
 from proband.study.agents import LLM
 from proband.study.built.sandbox import RestrictedJinja
@@ -27,7 +28,7 @@ from proband.study.loading.files import (
 from proband.study.part import Part
 from proband.study.steps.base import Node
 from proband.study.steps.loops import Repeating
-from proband.study.steps.page import SIGNALS, Page
+from proband.study.steps.page import Page
 from proband.study.steps.waiting import Match, WaitingStep
 from proband.study.text.built_in import best_match
 from proband.study.text.language import Language
@@ -92,8 +93,10 @@ class Plan:
             code: Language(code, read_catalog(folder, self.files, code), study.errors, study.rates)
             for code in study.languages
         }
-        self.codebook = self._codebook()
-        self.version = stored.id if stored else version_of(self.files, self.codebook.to_json())
+        self.codebook = with_all_signals(self._codebook())
+        self.version = (
+            stored.id if stored else version_of(self.files, hashed_part(self.codebook).to_json())
+        )
         jinja = RestrictedJinja if self.built else Environment
         # The URL is relative, so it works from /p/... and /join/..., and behind a proxy's sub-path.
         self.texts = Texts(folder, templates, f"../static/{name}/{self.version}/", jinja)
@@ -190,9 +193,10 @@ class Plan:
     def variables(self, node: Node) -> Iterator[Variable]:
         """Yield the codebook's entries for one step, under their final column names."""
         loops = [*node.loops, node.step.loop] if node.step.loop else list(node.loops)
-        has_signals = self.study.signals and node.id in self.pages
-        signals = (Variable(f"{node.id}__{n}", "signal", text) for n, text in SIGNALS.items())
-        for variable in (*node.step.variables(), *(signals if has_signals else ())):
+        variables = list(node.step.variables())
+        if self.study.signals and node.id in self.pages:
+            variables += page_signals(node.id, variables)
+        for variable in variables:
             name = variable.name.replace("{id}", node.id)
             if variable.kind == "result" and node.step.per != "player":
                 name = f"{node.step.per}__{name}"
