@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from proband.core.codebook import Codebook, Variable
 from proband.core.field_kinds import Trait, has_trait
+from proband.core.ids import is_part
 
 TYPING_COUNTS = {
     "keys": "Keystrokes on the page",
@@ -34,7 +35,8 @@ DEVICES = {
 def page_signals(page: str, variables: Iterable[Variable]) -> Iterator[Variable]:
     """Yield the codebook entries for the signals of a page that has these other variables."""
     labels = TYPING_COUNTS | CLICK_COUNTS
-    if any(has_trait(v.kind, Trait.SENTENCES) and not v.personal for v in variables):
+    fields = (v for v in variables if v.asked and not (v.personal or is_part(v.name)))
+    if any(has_trait(field.kind, Trait.SENTENCES) for field in fields):
         labels[SIMILAR_TO] = "Participant whose text is nearly the same as one on the page"
     return (Variable(f"{page}__{suffix}", "signal", label) for suffix, label in labels.items())
 

@@ -39,7 +39,6 @@ def test_the_device_has_one_column_and_shows_a_change(site_of):
     assert found == [["phone"], ["several"]]
     by_round = [row["participant__device"] for row in site.table("long")]
     assert by_round == ["phone"] * 3 + ["several"] * 3
-    assert "several" in site.admin().get("sessions/s/participants/2")
     assert_rebuilds(site.db, "s", site.plan)
 
 

@@ -93,7 +93,8 @@ def _free_codes(columns: Sequence[StatsColumn]) -> list[int]:
     numbers += [
         float(value) for c in columns for value in c.about.options or () if _is_number(value)
     ]
-    bounds = {end: float(n) for end in ("min", "max") if _is_number(n := variable.details.get(end))}
+    given = {end: variable.details.get(end, "") for end in ("min", "max")}
+    bounds = {end: float(text) for end, text in given.items() if _is_number(text)}
     low, high = (pick([0, *numbers, *bounds.values()]) for pick in (min, max))
     has_options = all(column.about.options for column in columns)
     has_min, has_max = (has_options or end in bounds for end in ("min", "max"))
@@ -108,8 +109,8 @@ def _free_codes(columns: Sequence[StatsColumn]) -> list[int]:
     return list(range(first, first + len(values))) if first >= -LARGEST_EXACT_INT else []
 
 
-def _is_number(text: str | None) -> bool:
+def _is_number(text: str) -> bool:
     try:
-        return math.isfinite(float(text or ""))
+        return math.isfinite(float(text))
     except ValueError:
         return False

@@ -207,7 +207,7 @@ def _frame(columns: Mapping[str, StatsColumn]) -> Any:
     )
 
 
-def _labels(columns: Mapping[str, StatsColumn], program: StatsProgram) -> dict[str, str]:
+def _labels(columns: Mapping[str, StatsColumn], program: StatsProgram) -> dict[str, Any]:
     """Return each column's label. That of a renamed column starts with its real name."""
     return {
         name: _cut(
@@ -220,7 +220,7 @@ def _labels(columns: Mapping[str, StatsColumn], program: StatsProgram) -> dict[s
 
 def _value_labels(
     columns: Mapping[str, StatsColumn], program: StatsProgram
-) -> dict[str, dict[int, str]]:
+) -> dict[str, dict[float, str]]:
     return {
         name: {n: _cut(text, program.value_label_bytes) for n, text in column.value_labels.items()}
         for name, column in columns.items()

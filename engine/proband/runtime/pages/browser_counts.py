@@ -43,8 +43,8 @@ class BrowserCounts:
         keys, pasted, switches, clicks, first, last = map(int, found.groups("0")[:6])
         if found[7] is None:
             return cls(keys, pasted, switches)
-        times = (first / 1000, last / 1000) if clicks else (None, None)
-        return cls(keys, pasted, switches, clicks, *times, found[7], found[8] == "1")
+        start, end = (first / 1000, last / 1000) if clicks else (None, None)
+        return cls(keys, pasted, switches, clicks, start, end, found[7], found[8] == "1")
 
     def variables(self, page: str) -> dict[str, float | None]:
         """Return the counts by the names of the page's variables."""

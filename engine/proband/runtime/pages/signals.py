@@ -1,8 +1,9 @@
 """Notes signs of careless or machine-made answers, such as pasted text or a very fast page.
 
 The page's script counts keys, clicks and more, which `browser_counts` reads. `Visit` keeps the
-counts in the draft, and `PageAnswers` uses a `PageSignals` when the player leaves. The flags are
-only logged for the researcher to see: nothing acts on them.
+counts in the draft, and `PageAnswers` uses a `PageSignals` when the player leaves. That asks
+`similar_answers` about written answers. The flags are only logged for the researcher to see:
+nothing acts on them.
 """
 
 from collections.abc import Iterator, Mapping
@@ -113,8 +114,14 @@ class PageSignals:
             yield "straight_lined"
 
     def _flags_of_browser(self, counts: BrowserCounts) -> Iterator[str]:
-        written = (rows for f, rows in self._given.items() if has_trait(f.kind, Trait.SENTENCES))
-        chars = sum(len(text) for rows in written for text in rows)
+        chars = sum(
+            len(text)
+            for field, rows in self._given.items()
+            # Someone who edits a default has not typed the rest of it.
+            if has_trait(field.kind, Trait.SENTENCES)
+            and f"{field.name}__untouched" not in self._answers
+            for text in rows
+        )
         if counts.pasted >= _FEWEST_CHARS:
             yield "pasted"
         if chars - counts.pasted >= max(_FEWEST_CHARS, counts.keys * _CHARS_PER_KEY):
