@@ -146,6 +146,7 @@ class Set(TypedDict):
     source: str
     values: Encoded
     depths: NotRequired[dict[str, int]]
+    compared: NotRequired[list[str]]
 
 
 class Acted(TypedDict):

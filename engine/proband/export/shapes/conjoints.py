@@ -193,7 +193,8 @@ class _ConjointTable:
         }
         place = {column: index for index, column in enumerate(sheet.columns)}
         places = [place[column] for column in ordered]
-        return Sheet(names, ([row[index] for index in places] for row in sheet.rows), labels)
+        rows = ([row[index] for index in places] for row in sheet.rows)
+        return Sheet(names, rows, labels, currency=sheet.currency)
 
 
 def _own(name: str) -> Column:
