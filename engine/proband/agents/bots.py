@@ -59,7 +59,8 @@ def choose_move(visit: Visit, rng: random.Random) -> BotMove | None:
         return _random_valid_move(visit, button, given, rng) if button[1] else None
     if buttons and not scripted and (not page.takes_submit or rng.random() < _CHANCE_OF_ACTION):
         return _random_valid_move(visit, rng.choice(buttons), {}, rng)
-    return _random_valid_move(visit, None, scripted or {}, rng) if page.takes_submit else None
+    can_submit = page.takes_submit and not visit.wait_left()
+    return _random_valid_move(visit, None, scripted or {}, rng) if can_submit else None
 
 
 def _random_valid_move(

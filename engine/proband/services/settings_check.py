@@ -29,7 +29,7 @@ def try_settings(plan: Plan, settings: Mapping[str, Any]) -> None:
 def _first_error(plan: Plan, settings: Mapping[str, Any]) -> StudyError | None:
     """Let one group of bots play for a while, and return the study's first error, if any.
 
-    No job is run and no time passes, so no model or other service is called.
+    No job is run, so no model or other service is called. Time passes only for a page's minimum.
     """
     errors, rng, now = list[StudyError](), random.Random(0), time.time()
     size = min(plan.group_size, _MAX_BOTS)
@@ -39,7 +39,7 @@ def _first_error(plan: Plan, settings: Mapping[str, Any]) -> StudyError | None:
         tokens = [engine.join("trial", JoinRequest()) for _ in range(size)]
         for token in tokens * (_MOVES // size):
             time.sleep(1e-6)  # This lets a gevent worker answer other requests.
-            engine.show(token)
+            now += engine.show(token).wait_left or 0
             try:
                 with engine.read_as_player(token) as (ctx, number):
                     visit = Visit.of(ctx, number)

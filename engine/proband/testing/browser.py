@@ -12,6 +12,7 @@ from proband.agents.bots import BotMove, refused
 from proband.core.errors import ProbandError, StudyError
 from proband.runtime.engine import Engine
 from proband.runtime.groups import deadlocks
+from proband.runtime.pages.visit import Visit
 from proband.study.fields.base import Attachment
 from proband.testing import bots
 from proband.testing.bots import Report
@@ -104,9 +105,9 @@ def take_turns(
             if not playing:
                 tabs.remove(tab)
                 tab.page.close()
-        if len(report.moves) > moves:
+        if len(report.moves) > moves or any(tab.is_reading for tab in tabs):
             last_move = time.monotonic()
-        elif tabs:
+        if tabs and len(report.moves) == moves:
             tabs[0].page.wait_for_timeout(50)
         if (
             tabs
@@ -127,6 +128,8 @@ class Tab:
         self.page = page
         self.token = self.link = ""
         self.report = report
+        self.is_reading = False
+        """True while the bot waits for its page's minimum time to pass."""
         page.on("pageerror", lambda error: report.add_problem(f"A script failed: {error.message}"))
         page.on("console", lambda message: self._on_console_message(message.text))
 
@@ -142,7 +145,8 @@ class Tab:
         from playwright.sync_api import TimeoutError
 
         with engine.read_as_player(self.token) as (ctx, number):
-            player = ctx.player(number)
+            player, visit = ctx.player(number), Visit.of(ctx, number)
+            self.is_reading = bool(visit and visit.wait_left())
         if player.parked or not player.active:
             return False
         move = bots.choose(engine, self.token, rng)
@@ -181,6 +185,8 @@ class Tab:
 
     def submit(self, button: "Locator | None") -> None:
         """Send the page: by the button that is an answer, or by Next, or as its script would."""
+        # The page's count of a minimum time ends a moment after the server's.
+        self.page.wait_for_selector("#_wait:not([data-over])", state="detached")
         if button:
             self.press(button)
         elif self.page.locator("#_next").count():

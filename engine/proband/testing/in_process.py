@@ -50,6 +50,10 @@ def play(plan: Plan, count: int, seed: int, settings: Mapping[str, Any]) -> Repo
         if not playing:
             break
         buttons.try_new()
+        waits = [screen.wait_left for screen in screens.values() if screen.wait_left]
+        if waits and moved == len(run.report.moves):
+            run.wait(min(waits))
+            continue
         stalled = stalled + 1 if moved == len(run.report.moves) else 0
         before, visits = visits, [screen.player.visit for screen in screens.values()]
         stayed = stayed + 1 if visits == before else 0
@@ -120,6 +124,10 @@ class _BotRun:
             seconds = min(seconds, max(0, due - self._box._now)) if due else seconds
         else:
             seconds = min(_THINKING_SECONDS, max((left or 60) / 2, 0.05))
+        self.wait(seconds)
+
+    def wait(self, seconds: float) -> None:
+        """Advance the clock, and let each deadline on the way take effect."""
         try:
             self._box.advance(seconds)
         except StudyError as error:

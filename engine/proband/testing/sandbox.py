@@ -203,7 +203,10 @@ class Participant:
         return detached_player(self._box._engine, self._box._session, self._screen.player.number)
 
     def submit(self, /, **answers: Any) -> None:
-        """Press Next with these answers. Give Python values, or strings as a browser sends them."""
+        """Press Next with these answers. Give Python values, or strings as a browser sends them.
+
+        A page with `min_seconds` refuses this until `Sandbox.advance` has let that time pass.
+        """
         self._send(self._box._engine.submit, answers)
 
     def act(self, name: str, /, **answers: Any) -> None:

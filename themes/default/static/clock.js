@@ -1,5 +1,8 @@
 // Shows the server's countdown. Only the server ends a page, so a slow tab gains no time.
 
+import "./minimum_time.js";
+import { asClock } from "./duration.js";
+
 const SOON_SECONDS = 10;
 
 let due = Infinity;
@@ -28,9 +31,7 @@ function paint() {
   const clock = document.getElementById("clock");
   if (!clock || due === Infinity) return;
   const left = Math.max(0, Math.ceil(secondsLeft()));
-  const two = (number) => String(Math.floor(number)).padStart(2, "0");
-  const hours = left >= 3600 ? `${Math.floor(left / 3600)}:${two((left % 3600) / 60)}` : null;
-  const text = `${hours ?? Math.floor(left / 60)}:${two(left % 60)}`;
+  const text = asClock(left);
   if (clock.textContent !== text) clock.textContent = text;
   clock.classList.toggle("soon", left <= SOON_SECONDS);
 }

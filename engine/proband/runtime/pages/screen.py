@@ -63,6 +63,8 @@ class Screen:
     ending: Ending | None = None
     progress: float | None = None
     can_go_back: bool = False
+    wait_left: float | None = None
+    """How many seconds of the page's minimum time are left, or None if it has none."""
 
     @property
     def seconds_left(self) -> float | None:
@@ -130,7 +132,10 @@ def screen(
     view = visit.page.view(typed, errors, renderer)
     if isinstance(data, MaskedData) and data.gives_away(view):
         return Screen(*basics, waiting=_paragraph(renderer.language, "veiled"), progress=progress)
-    return Screen(*basics, view=view, progress=progress, can_go_back=visit.can_go_back())
+    can_go_back, wait_left = visit.can_go_back(), visit.wait_left()
+    return Screen(
+        *basics, view=view, progress=progress, can_go_back=can_go_back, wait_left=wait_left
+    )
 
 
 def _masked_draft(visit: Visit, submission: Submission | None) -> FormData:

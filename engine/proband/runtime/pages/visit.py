@@ -5,6 +5,7 @@ submission goes on to `Visit.accept`, which logs the answers through `pages.answ
 the player to `flow.runner.FlowRunner` for the next steps.
 """
 
+import math
 import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
@@ -96,6 +97,19 @@ class Visit:
             data = StudyData(self.ctx, self.player.number, self.at, salt=self.moves())
             return agent.decide(data.player, view)
 
+    def wait_left(self) -> float | None:
+        """Return how many seconds of the page's minimum time are left, or None if it has none.
+
+        Only people have one. Someone who has passed the page and come Back need not wait again.
+        """
+        if self.page.min_seconds is None or not self.player.human:
+            return None
+        if not (minimum := self.page.minimum(self.renderer())):
+            return None
+        if self.player.rewound and self.answers.were_sent_before():
+            return 0
+        return max(0, round(minimum - self.answers.seconds(), 3))
+
     def draft(self) -> FormData:
         return self.ctx.tx.drafts.get(self.player)
 
@@ -128,13 +142,17 @@ class Visit:
         """Check the answers, and move on if they are valid. Else return error messages by field.
 
         If study code fails during the check, the input is kept in the event log, and the player
-        is parked.
+        is parked. Before the page's minimum time is over, the input is only kept as a draft.
         """
         if not self.page.takes_submit:
             self.save(submission)
             return {}
         typed, tx = self._receive(submission), self.ctx.tx
         try:
+            if wait := self.wait_left():
+                tx.drafts.put(self.player, self._with_hidden(typed, submission))
+                language = self.renderer().language
+                return {PAGE: language.message("too_early", seconds=math.ceil(wait))}
             form = self.page.form(typed, self.renderer())
             checked = form.check()
             errors = _with_new_questions_notice(form, checked.errors, submission.shown)
@@ -164,7 +182,7 @@ class Visit:
         `given` names the fields that the admin has answered for them.
         """
         timed = self.page.timed and self.ctx.stop_clocks_within(self.player.number, self.node)
-        self.answers.store(checked, source, timed_out, given)
+        self.answers.store(self._with_orders(checked), source, timed_out, given)
         can_return = not timed and not self.page.live
         self._runner(self.player.visit if can_return else None).leave(self.node, self.at.scope)
 
@@ -226,11 +244,17 @@ class Visit:
                 checked = FormResult(self.answers.changed(checked.answers), notes=checked.notes)
         last = block or self.node
         self.ctx.stop_clocks_within(self.player.number, last)
-        self.answers.store(checked, ValueSource.DRAFT, timed_out)
+        self.answers.store(self._with_orders(checked), ValueSource.DRAFT, timed_out)
         if timed_out and self.node.branches:
             self._runner(None).enter(self.node.branches[0][0], self.at.scope)
         else:
             self._runner(None).leave(last, self.at.scope[: len(last.loops)])
+
+    def _with_orders(self, checked: FormResult) -> FormResult:
+        """Add the orders of the page's Shuffles, which an edit may have changed since the draw."""
+        if not self.page.layout.groups:
+            return checked
+        return replace(checked, notes=checked.notes | self.page.shuffled_orders(self.renderer()))
 
     def _runner(self, back: int | None) -> FlowRunner:
         return FlowRunner(self.ctx, self.player.number, back)

@@ -53,6 +53,14 @@ class RuntimeRenderSource:
     def draw_once(self, purpose: str) -> Random:
         return self._ctx.draw(player_key(self._number), NOWHERE, purpose)
 
+    def decision(self, what: str, undone: bool = False) -> Any:
+        ctx, (step, scope) = self._ctx, self._at
+        if undone and not ctx.player(self._number).rewound:
+            return None
+        unit, name = player_key(self._number), f"{step}__{what}"
+        found = next(ctx.tx.variables.newest(ctx.session.name, unit, name, scope, undone), None)
+        return codec.from_text(found.text) if found else None
+
     def stored(self, value: Any) -> str:
         return codec.to_text(value)
 

@@ -4,11 +4,12 @@
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from proband.core.errors import SourceLocation, StudyError, as_study_error, current_item
+from proband.study.fields.base import Field
 
 
 class MultilineText(str):
@@ -59,6 +60,15 @@ class BuildState:
             name = f"{stem}_{number}"
         self._names.add(name)
         return name
+
+
+def field_names(value: Any) -> Iterator[str]:
+    """Yield the name of each field in a call or a list, also inside a `Shuffle`."""
+    if isinstance(value, ConstructorCall) and issubclass(value.cls, Field):
+        yield value.args[0]
+    elif isinstance(value, ConstructorCall | list):
+        for inner in value if isinstance(value, list) else value.args:
+            yield from field_names(inner)
 
 
 def build(value: Any) -> Any:

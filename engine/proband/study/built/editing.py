@@ -8,7 +8,7 @@ document in place, and return the path that the builder should show next.
 import copy
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
 
@@ -115,7 +115,7 @@ def is_like(entry: JsonItem, kind: str) -> bool:
     """Return True if `entry` can be changed into `kind`: both are fields, or both are seats."""
     own, other = type_of(entry), catalogue()[kind]
     alike = own.category == other.category and own.category in ("content", "seat")
-    return alike and "Prose" not in (own.name, other.name)
+    return alike and "Prose" not in (own.name, other.name) and not (own.slots or other.slots)
 
 
 def duplicate(document: JsonItem, path: str) -> str:
@@ -138,7 +138,7 @@ def delete(document: JsonItem, path: str) -> str:
 def move(document: JsonItem, path: str, way: str) -> str:
     """Move the item at `path`, if it can go that way.
 
-    `way` is "up", "down", "in" (into the step before it) or "out" (of the step around it).
+    `way` is "up", "down", "in" (into the item before it) or "out" (of the item around it).
     """
     entry, target = entry_at(document, path), destination(document, path, way)
     if target is None:
@@ -153,26 +153,31 @@ def destination(document: JsonItem, path: str, way: str) -> ItemPlace | None:
     """Return where `move` would put the item, or None if it cannot go that way."""
     place = place_of(document, path)
     owner, slot, index = place.owner, place.slot, place.index
+    is_in_group = type_of(owner).category == "content"
     if way in ("up", "down"):
         step = -1 if way == "up" else 1
         if 0 <= index + step < len(place.items):
             return ItemPlace(owner, place.owner_path, slot, index + step)
-        # At either end of its list, a question moves to the neighbouring page, and a step moves
-        # to the neighbouring slot of its owner, such as the other branch of an If.
-        owners = walk(document) if slot.category == "content" else [(place.owner_path, owner)]
-        lists = [(e, s) for _, e in owners for s in type_of(e).slots if s.category == slot.category]
+        # At either end of its list, a question moves out of its group or to the neighbouring page.
+        # A step moves to the neighbouring slot of its owner, such as the other branch of an If.
+        if is_in_group:
+            outer = place_of(document, place.owner_path)
+            return replace(outer, index=outer.index + (way == "down"))
+        steps = (entry for _, entry in walk(document) if type_of(entry).category == "step")
+        owners = steps if slot.category == "content" else [owner]
+        lists = [(e, s) for e in owners for s in type_of(e).slots if s.category == slot.category]
         neighbour = step + next(n for n, (e, s) in enumerate(lists) if e is owner and s == slot)
         if not 0 <= neighbour < len(lists):
             return None
         owner, slot = lists[neighbour]
         return ItemPlace(owner, "", slot, len(owner.get(slot.name, ())) if way == "up" else 0)
-    if slot.category != "step":
+    if slot.category not in ("step", "content"):
         return None
     if way == "in" and index:
         before = place.items[index - 1]
-        for inner in (s for s in type_of(before).slots if s.category == "step"):
+        for inner in (s for s in type_of(before).slots if s.category == slot.category):
             return ItemPlace(before, "", inner, len(before.get(inner.name, ())))
-    if way == "out" and place.owner_path:
+    if way == "out" and place.owner_path and (slot.category == "step" or is_in_group):
         outer = place_of(document, place.owner_path)
         return ItemPlace(outer.owner, outer.owner_path, outer.slot, outer.index + 1)
     return None

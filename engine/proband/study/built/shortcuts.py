@@ -1,13 +1,14 @@
 """This module defines the item types that each stand for a few lines of Python.
 
-They are texts, pairs of opposites, treatments, calculations, payments and simulated participants.
+They are texts, pairs of opposites, shuffled questions, treatments, calculations, payments and
+simulated participants.
 """
 
 from typing import Any
 
 from proband.core.errors import UsageError
 from proband.study.agents import LLM
-from proband.study.builder_options import Argument, BuilderForm
+from proband.study.builder_options import Argument, BuilderForm, ChildList
 from proband.study.built.calls import ConstructorCall
 from proband.study.built.formulas import Formula, Program, literal
 from proband.study.built.items import Item, composes, exact, name_problem
@@ -15,7 +16,7 @@ from proband.study.built.sandbox import check_text
 from proband.study.fields.common_keywords import COMMON_FORM
 from proband.study.fields.scales import Likert
 from proband.study.steps.assign import Assign
-from proband.study.steps.flow import Do
+from proband.study.steps.flow import Do, Shuffle
 
 MODEL = (
     Argument("persona", "Persona", "text", "It may hold variables, such as {{ player.story }}."),
@@ -70,6 +71,37 @@ def _opposites(item: Item) -> ConstructorCall:
         except UsageError as error:
             raise item.error(f'"Rows" {error.message}') from None
     return item.call(Likert, given.pop("name"), given.pop("label", ""), ends=ends, **given)
+
+
+@composes(
+    "RandomOrder",
+    "content",
+    BuilderForm(
+        "Random order",
+        Argument("pick", "Show only this many", "amount"),
+        Argument("name", "Name in the data", "name", start="questions"),
+        ChildList("content", "content"),
+        about="Shows the questions and texts inside it in a random order.",
+    ),
+)
+def _random_order(item: Item) -> ConstructorCall:
+    parts = [part for inner in item.inside["content"] if (part := inner.kind.make(inner))]
+    # A list that is all that a Shuffle gets would itself be shuffled.
+    parts = [parts] if len(parts) == 1 and isinstance(parts[0], list) else parts
+    return item.call(Shuffle, *parts, pick=item["pick"], name=item["name"])
+
+
+@composes(
+    "Together",
+    "content",
+    BuilderForm(
+        "Keep together",
+        ChildList("content", "content"),
+        about="In a random order, keeps a text or a follow-up with its question.",
+    ),
+)
+def _together(item: Item) -> list[Any]:
+    return item.made("content")
 
 
 @composes(

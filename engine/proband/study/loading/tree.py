@@ -4,6 +4,7 @@ A player's position is stored by id. So ids are made from names and not from pos
 same through most edits of the study.
 """
 
+from collections import defaultdict
 from itertools import pairwise
 
 from proband.core import limits
@@ -32,6 +33,7 @@ def build(root: Step) -> dict[str, Node]:
                 "end" if node is closing and "end" not in by_id else _default_id(node, nodes, by_id)
             )
             by_id[node.id] = node
+    _check_order_columns(nodes)
     return {node.id: node for node in nodes}
 
 
@@ -43,6 +45,25 @@ def exclusive(one: Node, other: Node) -> bool:
             differ = path[child.parent] != child.branch
             return bool(child.parent and child.parent.step.exclusive and differ)
     return False
+
+
+def _check_order_columns(nodes: list[Node]) -> None:
+    """Refuse a `Shuffle` on a page whose column `name__order` something else fills too."""
+    groups = [(n, g) for n in nodes if isinstance(n.step, Page) for g in n.step.layout.groups]
+    if not groups:
+        return
+    setters = defaultdict[str, list[Node]](list)
+    for node in nodes:
+        for variable in node.step.variables():
+            setters[variable.name.replace("{id}", node.id)].append(node)
+    for node, group in groups:
+        others = list(setters[group.column])
+        others.remove(node)
+        if other := next((one for one in others if not exclusive(node, one)), None):
+            raise group.shuffle.error(
+                f'The column "{group.column}" of this Shuffle is also filled by something else in '
+                f'{other.step} at {other.step.where}.\nGive the Shuffle a name="..." of its own.'
+            )
 
 
 def _build_node(

@@ -15,15 +15,17 @@ from markupsafe import Markup, escape
 from proband.core.codebook import Variable
 from proband.core.errors import UsageError, did_you_mean, quoted
 from proband.core.names import step_problem
+from proband.core.numbers import plain, to_decimal
 from proband.study.actions import Action
 from proband.study.builder_options import SECONDS, Argument, BuilderForm, ChildList
 from proband.study.fields.base import Field
 from proband.study.fields.common_keywords import ASK, check_constants, check_value
 from proband.study.forms.form import Form
 from proband.study.forms.view import ActionView, FormData, Fragment, Prose, Question, View
-from proband.study.part import Part, flatten
+from proband.study.part import Part
 from proband.study.steps.base import NextStep, Node, Per, Step, StepContext, StepResult, seconds
 from proband.study.steps.flow import End
+from proband.study.steps.page_content import PageContent
 from proband.study.text.renderer import UNSET, Label, Renderer, Unset, ValueOrFunction, is_function
 from proband.study.units import Unit
 
@@ -34,6 +36,8 @@ SIGNALS = {
 }
 """Maps the suffix of each variable that `Study(signals=True)` adds to a page to its label."""
 
+_LONGEST_MINIMUM = 366 * 24 * 3600
+_PLACING = re.compile(r"""\{\{-?\s*field\(\s*["'](\w+)["']""")
 _PLACED = re.compile(r"(?:<p>)?<!--field:(\w+)-->(?:</p>)?")
 
 
@@ -46,7 +50,7 @@ class Page(Step):
         Page("night", "Please think of **last night**.",
              Integer("hours", "How many hours did you sleep?", min=0, max=24), title="Sleep")
 
-    These keywords are optional:
+    A `Shuffle` among them puts its fields and texts in a random order. These keywords are optional:
 
         title        the page's heading
         template     a file with the page's text
@@ -54,6 +58,7 @@ class Page(Step):
         timeout      a time limit in seconds
         on_timeout   a dict of the answers that count when the time runs out, or an `End`
         until        a time or a condition at which the page moves on by itself
+        min_seconds  how long a person must stay before they can go on
         button       the text on the Next button, or None for no button
         back         True adds a Back button
         scripts      your own JavaScript files in `static/`
@@ -70,6 +75,13 @@ class Page(Step):
         Argument("back", "Has a Back button", "flag"),
         Argument("button", "Text of the button", "label", rare=True),
         SECONDS,
+        Argument(
+            "min_seconds",
+            "Minimum time in seconds",
+            "amount",
+            "People cannot go on before it has passed.",
+            rare=True,
+        ),
         Argument("briefing", "Instructions, which a model never forgets", "flag", rare=True),
         Argument("humans_only", "For people only, not models", "flag", rare=True),
         ChildList("content", "content"),
@@ -89,6 +101,7 @@ class Page(Step):
         timeout: ValueOrFunction = None,
         on_timeout: ValueOrFunction = None,
         until: ValueOrFunction = None,
+        min_seconds: ValueOrFunction = None,
         button: Label | Unset | None = UNSET,
         back: ValueOrFunction = False,
         scripts: Sequence[str] | str = (),
@@ -100,13 +113,8 @@ class Page(Step):
         if problem := step_problem(name):
             raise self.error(problem)
         super().__init__(name, per)
-        self.content = list(flatten(content))
-        for part in self.content:
-            if not (isinstance(part, str | Field | Action) or is_function(part)):
-                raise self.error(
-                    f"{self} holds {part if isinstance(part, Step) else repr(part)}, "
-                    "which is neither text nor a field.\nIs a closing bracket in the wrong place?"
-                )
+        self.layout = PageContent(self, content)
+        self.content = self.layout.written
         self.fields = [part for part in self.content if isinstance(part, Field)]
         self.actions = [part for part in self.content if isinstance(part, Action)]
         self.reminds = any(f.required == ASK or is_function(f.required) for f in self.fields)
@@ -116,6 +124,7 @@ class Page(Step):
         self.timeout, self.on_timeout, self.until = timeout, on_timeout, until
         self.button, self.back, self.data = button, back, data
         self.briefing, self.humans_only = briefing, humans_only
+        self.min_seconds = min_seconds
         names = [scripts] if isinstance(scripts, str) else scripts
         self.scripts = tuple(script.removeprefix("static/") for script in names)
         self.branches = ([on_timeout],) if isinstance(on_timeout, End) else ()
@@ -125,6 +134,7 @@ class Page(Step):
             self.require_function(back, "back=", "player")
         self.check_constant(timeout, seconds)
         self.check_constant(until, _moment)
+        self.check_constant(min_seconds, _minimum)
         for field in self.fields:
             check_constants(field)
         if not self.branches:
@@ -156,6 +166,8 @@ class Page(Step):
             context.wake_at(moment)
         if clocked or self.live:
             context.forbid_back()
+        if self.layout.groups:
+            self._shuffle(context)
         if any(field.draws_order for field in self.fields):
             context.note(self.form({}, context.renderer).orders())
         context.show(self.live)
@@ -163,11 +175,21 @@ class Page(Step):
 
     def form(self, typed: FormData, renderer: Renderer) -> Form:
         """Return the page's form for one player, filled with what they have entered."""
-        return Form(self, self.fields, typed, renderer)
+        return self._form(self._content_for(renderer), typed, renderer)
+
+    def shuffled_orders(self, renderer: Renderer) -> dict[str, list[str]]:
+        """Return a `name__order` variable for each `Shuffle` that the player has on this page."""
+        return self.layout.orders(self._drawn(renderer))
+
+    def minimum(self, renderer: Renderer) -> float:
+        """Return how many seconds this player must spend on the page, which may be 0."""
+        with self.reporting_errors():
+            return _minimum(renderer.value(self.min_seconds))
 
     def view(self, typed: FormData, errors: Mapping[str, str], renderer: Renderer) -> View:
         """Return the page as one player sees it, with their entries and any error messages."""
-        form = self.form(typed, renderer)
+        content = self._content_for(renderer)
+        form = self._form(content, typed, renderer)
         questions = form.questions()
         with self.reporting_errors():
             if self.button is UNSET:
@@ -178,7 +200,7 @@ class Page(Step):
             return View(
                 name=self.name,
                 title=renderer.html(self.title),
-                blocks=tuple(self._blocks(questions, typed, renderer)),
+                blocks=tuple(self._blocks(content, questions, typed, renderer)),
                 button=button,
                 typed=typed,
                 errors=errors,
@@ -213,6 +235,13 @@ class Page(Step):
                 f"{self} has no button and no other way to leave it.\n"
                 "Give it timeout= or until=, or use End for a last page."
             )
+        self._check_minimum(node)
+
+    def check_template(self, source: str) -> None:
+        """Raise a `StudyError` if the page's template gives a shuffled field a fixed place."""
+        with self.reporting_errors():
+            for name in _PLACING.findall(source):
+                self._refuse_if_shuffled(name)
 
     def weigh(self, branches: Sequence[float]) -> float:
         return 1
@@ -220,14 +249,24 @@ class Page(Step):
     def variables(self) -> Iterator[Variable]:
         for field in self.fields:
             yield from field.variables()
-        yield Variable(f"{self.name}__seconds", "seconds", "Seconds on the page")
+        yield from self.layout.variables()
+        details = {}
+        if is_function(self.min_seconds):
+            details["min_seconds"] = "varies"
+        elif minimum := _minimum(self.min_seconds):
+            details["min_seconds"] = plain(to_decimal(minimum))
+        yield Variable(f"{self.name}__seconds", "seconds", "Seconds on the page", details=details)
         yield Variable(f"{self.name}__timed_out", "timed_out", "Whether the page's time ran out")
 
     def texts(self) -> Iterable[ValueOrFunction]:
         return (self.title, *(c for c in self.content if not isinstance(c, Part)), self.button)
 
     def dynamic_arguments(self) -> Iterable[ValueOrFunction]:
-        return (self.timeout, self.on_timeout, self.until, self.back, self.data)
+        return (self.timeout, self.on_timeout, self.until, self.data, *self.player_arguments())
+
+    def player_arguments(self) -> Iterable[ValueOrFunction]:
+        """Return the arguments whose functions get the player, whatever `per=` says."""
+        return (self.back, self.min_seconds, *(group.shuffle.pick for group in self.layout.groups))
 
     def validator(self) -> Callable[..., Any] | None:
         return self.validate
@@ -237,8 +276,51 @@ class Page(Step):
         player = renderer.player
         return player.session if self.per == "session" or player.member is None else player.group
 
+    def _shuffle(self, context: StepContext) -> None:
+        """Draw what the player gets of the page's Shuffles, and log that."""
+        renderer = context.renderer
+        before = self._drawn(renderer, undone=True)
+        drawn = context.decide(self._decision(renderer), lambda: self.layout.draw(renderer, before))
+        context.note(self.layout.orders(drawn))
+
+    def _decision(self, renderer: Renderer) -> str:
+        # With per=, all members would share a decision of the same name.
+        return "content" if self.per == "player" else f"content_{renderer.player.number}"
+
+    def _drawn(self, renderer: Renderer, undone: bool = False) -> list[str] | None:
+        drawn: list[str] | None = renderer.source.decision(self._decision(renderer), undone)
+        return drawn
+
+    def _content_for(self, renderer: Renderer) -> list[Any]:
+        return self.layout.arrange(self._drawn(renderer)) if self.layout.groups else self.content
+
+    def _form(self, content: list[Any], typed: FormData, renderer: Renderer) -> Form:
+        fields = self.layout.fields(content) if self.layout.groups else self.fields
+        return Form(self, fields, typed, renderer)
+
+    def _check_minimum(self, node: Node) -> None:
+        """Refuse a minimum time that could never pass, or that holds nothing back."""
+        minimum = 0 if is_function(self.min_seconds) else _minimum(self.min_seconds)
+        if (minimum or is_function(self.min_seconds)) and not self.takes_submit:
+            raise self.error(
+                f"{self} has min_seconds=, but no button to hold back.\n"
+                "Remove min_seconds=, or button=None."
+            )
+        for step in (outer.step for outer in (node, *node.ancestors()) if minimum):
+            limit = getattr(step, "timeout", None)
+            if limit is not None and not is_function(limit) and minimum > seconds(limit):
+                whose = "its time limit" if step is self else f"the time limit of the {step}"
+                raise self.error(
+                    f"{self} has a minimum time of {minimum:g} seconds, but {whose} is "
+                    f"{seconds(limit):g}.\nLower min_seconds=, or raise timeout=."
+                )
+
     def _blocks(
-        self, questions: dict[str, Question], typed: FormData, renderer: Renderer
+        self,
+        content: list[Any],
+        questions: dict[str, Question],
+        typed: FormData,
+        renderer: Renderer,
     ) -> Iterator[Prose | Fragment | Question | ActionView]:
         """Yield the template with the fields that it places, and then the remaining content."""
         left: dict[str, Question | ActionView] = dict(questions)
@@ -252,7 +334,7 @@ class Page(Step):
                     yield Fragment(Markup(piece))
                 elif piece in left:
                     yield left.pop(piece)
-        for part in self.content:
+        for part in content:
             if not isinstance(part, Field | Action):
                 yield Prose(renderer.html(part, inline=False))
             elif part.name in left:
@@ -276,7 +358,15 @@ class Page(Step):
         """Implement a template's `field(name)`: return a marker that `_blocks` later replaces."""
         if not any(action.name == name for action in self.actions):
             self._require_field(name, "places")
+        self._refuse_if_shuffled(name)
         return Markup("<!--field:{}-->").format(name)
+
+    def _refuse_if_shuffled(self, name: str) -> None:
+        if name in self.layout.shuffled:
+            raise UsageError(
+                f'places "{name}" in its template, but a Shuffle decides where that goes.\n'
+                f'Remove field("{name}") from the template, or take the field out of the Shuffle.'
+            )
 
     def _require_field(self, name: object, verb: str) -> None:
         names = [field.name for field in self.fields]
@@ -302,6 +392,18 @@ class Page(Step):
                 f'Say what counts then: on_timeout={{"{missing[0]}": None}}, or an End.'
             )
         return defaults
+
+
+def _minimum(value: Any) -> float:
+    """Check a minimum time, given as a number, a `timedelta` or None, and return its seconds."""
+    number = value.total_seconds() if isinstance(value, dt.timedelta) else value
+    if number is None:
+        return 0
+    if isinstance(number, str | bool) or not 0 <= to_decimal(number) <= _LONGEST_MINIMUM:
+        raise UsageError(
+            f"has min_seconds={value!r:.60}.\nGive a number of seconds, from 0 up to a year."
+        )
+    return float(number)
 
 
 def _moment(until: Any, constant: bool = True) -> float | None:

@@ -89,6 +89,12 @@ class RenderSource(Protocol):
     def draw_once(self, purpose: str) -> random.Random:
         """Return a generator that gives this player the same numbers on every page."""
 
+    def decision(self, what: str, undone: bool = False) -> Any:
+        """Return what the player's step has logged with `StepContext.decide`, or None.
+
+        With `undone`, return what it had logged before the player went Back.
+        """
+
     def file(self, id: str) -> StoredFile | None:
         """Return the player's upload with this id, or None if there is none."""
 

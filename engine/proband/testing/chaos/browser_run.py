@@ -78,6 +78,7 @@ class SlippingTab(Tab):
 
         with engine.read_as_player(self.token) as (ctx, number):
             player, visit = ctx.player(number), Visit.of(ctx, number)
+            self.is_reading = bool(visit and visit.wait_left())
             if player.parked or not player.active:
                 return False
             # The same answers come up again after a slip, as they would for a person.

@@ -19,6 +19,7 @@ from proband.agents.bots import BotMove, refused
 from proband.core.errors import ProbandError, StudyError
 from proband.runtime.engine import Engine
 from proband.runtime.groups import deadlocks
+from proband.runtime.pages.visit import Visit
 from proband.runtime.sessions.lifecycle import SessionOptions
 from proband.runtime.ticker import Ticker
 from proband.services import sessions
@@ -71,6 +72,8 @@ class _Bot:
     shown_visit: int = 0
     """The visit that the bot's screen shows, which may be behind the server's."""
     wakes_at: float = 0
+    reads_until: float = 0
+    """When the minimum time of the bot's page is over."""
     away: bool = False
     last_request: HttpRequest | None = None
 
@@ -139,7 +142,8 @@ class _ChaosRun:
                 self._not_joined,
                 [b.shown_visit for b in self._bots],
             )
-            idle = 0 if moved else idle + 1
+            is_reading = any(bot.reads_until > self._server.now() for bot in self._bots)
+            idle = 0 if moved or is_reading else idle + 1
             if idle > _IDLE_ROUNDS and (
                 hang := deadlocks.describe_deadlock(self._engine, self._name)
             ):
@@ -185,6 +189,8 @@ class _ChaosRun:
         try:
             for _ in range(_MAX_REFUSALS):
                 move = bots.choose(self._engine, bot.token, self._rng)
+                if move is None:
+                    self._wait_for_minimum(bot)
                 if move is None or self._make_move(bot, move):
                     return True
             assert move
@@ -192,6 +198,12 @@ class _ChaosRun:
         except StudyError as error:
             self.report.add_problem(error)
             return False
+
+    def _wait_for_minimum(self, bot: _Bot) -> None:
+        """Note when the minimum time of the bot's page is over, if some of it is left."""
+        with self._engine.read_as_player(bot.token, present=False) as (ctx, number):
+            if (visit := Visit.of(ctx, number)) and (wait := visit.wait_left()):
+                bot.reads_until = ctx.now + wait
 
     def _leave(self, bot: _Bot) -> bool:
         """Let the bot stop answering, and return True if it will come back.
@@ -315,7 +327,8 @@ class _ChaosRun:
         self._keep_present([bot for bot in self._bots if not bot.away], now + 60)
         due = Ticker(self._engine).next_due() or float("inf")
         if waiting:
-            target = min(now + 60, due, *(bot.wakes_at for bot in self._bots if bot.wakes_at > now))
+            times = (at for bot in self._bots for at in (bot.wakes_at, bot.reads_until))
+            target = min(now + 60, due, *(at for at in times if at > now))
         else:
             target = now + min(self._rng.uniform(1, 8), max((due - now) / 2, 0.05))
         with self._engine.db.write() as tx:

@@ -75,7 +75,8 @@ class Turn:
         self._earlier = visit.earlier() if visit.can_go_back() else None
         self._slip: Slip | None = None
         deadlines = visit.ctx.tx.state.deadlines(self._session, visit.player.key)
-        self._seconds = min((one.due - visit.player.since for one in deadlines), default=None)
+        free_from = visit.player.since + visit.page.minimum(renderer)
+        self._seconds = min((one.due - free_from for one in deadlines), default=None)
 
     @property
     def is_hurried(self) -> bool:

@@ -129,7 +129,8 @@ class Usage:
         if names := list(part.reads()):
             reads = [VariableRead(name, per, 1, True, False, frozenset()) for name in names]
             yield Use(node, part, names, CodeSummary(reads), part.where)
-        of_player = [*texts, getattr(part, "back", None), getattr(part, "code", None)]
+        of_player = [*texts, getattr(part, "code", None)]
+        of_player += part.player_arguments() if isinstance(part, Page) else ()
         functions = {id(fn): fn for fn in (*texts, *part.dynamic_arguments()) if is_function(fn)}
         for fn in functions.values():
             unit = "player" if any(fn is one for one in of_player) else per
