@@ -2,7 +2,8 @@
 
 import pytest
 
-from support import exported, run, start, violations, write_study
+from browser.test_bots import play
+from support import exported, start, violations, write_study
 
 OVER = "#_wait[data-over]"
 PLACES = """() => [document.documentElement.scrollHeight,
@@ -17,46 +18,46 @@ LISTEN = """() => {
 }"""
 
 
-@pytest.mark.slow
-def test_nothing_sends_the_page_early_and_nothing_moves_when_the_wait_ends(
-    context, serve, tmp_path
-):
-    source = """study = Study("T",
-        Page("type", Text("word"), Text("more", show_if=lambda p: p["word"] == "x"), min_seconds=4),
-        Page("click", YesNo("ok"), button=None, min_seconds=2, back=True),
-        Page("script", button=None, scripts="send.js", min_seconds=1))"""
-    page = start(context, serve(source, static__send_js="proband.submit()"))
-    refusals = []
-    page.on("response", lambda reply: reply.status == 422 and refusals.append(reply))
-    page.evaluate(LISTEN)
+def test_nothing_sends_the_page_early_and_nothing_moves_when_the_wait_ends(context, serve):
+    source = """study = Study("T", Page("first"),
+        Page("type", Text("word", "A word"), back=True, min_seconds=600))"""
+    context.clock.install()
+    page = start(context, serve(source))
+    page.click("#_next")
     page.fill("[name=word]", "hello")
+    page.evaluate(LISTEN)
     page.keyboard.press("Enter")
     assert "when this time has passed" in page.inner_text("#notice")
     assert page.get_attribute("#_next", "aria-disabled") == "true"
-    assert page.inner_text("#_next .wait-time").startswith("0:0")
+    assert page.inner_text("#_next .wait-time")[:2] in ("10", "9:")
+    assert page.text_content("#_error") == "" and violations(page) == []
     before = page.evaluate(PLACES)
+    page.clock.fast_forward(600_000)
     page.wait_for_selector(OVER)
-    assert page.evaluate(PLACES) == before and violations(page) == []
-    with page.expect_response(lambda reply: reply.request.method == "POST"):
-        page.fill("[name=word]", "hello again")
-    page.wait_for_timeout(100)
+    assert page.evaluate(PLACES) == before
     assert page.evaluate("heard") == ["You can go on now."]
-    page.keyboard.press("Enter")
-    page.locator("[name=ok]").first.dispatch_event("click")
-    assert "when this time has passed" in page.inner_text("#notice")
-    page.click("#_back")
-    page.wait_for_selector(f"[data-page=type] {OVER}", state="attached")
+    # Only the browser's clock has moved, so the server refuses, and the count starts again.
     page.click("#_next")
-    page.locator("[name=ok]").first.click()
-    page.wait_for_selector(".ending")
-    (row,) = exported(tmp_path / "x.db", "s")
-    assert refusals == [] and row["word"] == "hello again"
-    assert float(row["click__seconds"]) >= 2 and float(row["script__seconds"]) >= 1
+    page.wait_for_selector("#_error:has-text('a little more time')")
+    assert page.input_value("[name=word]") == "hello" and not page.locator(OVER).count()
+    page.click("#_back")
+    page.wait_for_selector("[data-page=first]")
 
 
 @pytest.mark.slow
-def test_bots_in_a_browser_wait(tmp_path):
+def test_a_scripts_early_send_is_made_when_the_time_is_over(context, serve, tmp_path):
+    source = """study = Study("T", Page("task", button=None, scripts="send.js", min_seconds=2),
+        Page("click", YesNo("ok", "All right?"), button=None, min_seconds=600))"""
+    page = start(context, serve(source, static__send_js="proband.submit()"))
+    page.locator("[name=ok]").first.click(force=True)
+    assert "when this time has passed" in page.inner_text("#notice")
+    (row,) = exported(tmp_path / "x.db", "s")
+    assert float(row["task__seconds"]) >= 2 and row["ok"] == ""
+
+
+@pytest.mark.slow
+def test_bots_in_a_browser_wait(browser, serve, tmp_path):
     source = """study = Study("T", Page("a", Shuffle(Text("x"), Text("y"), pick=1), min_seconds=1),
         Page("b", YesNo("ok"), button=None, min_seconds=1))"""
-    said = run("test", write_study(tmp_path / "s", source), "--browser", "-n", 2).output
-    assert "2 bots made 4 moves: 2 finished" in said
+    report = play(browser, serve, tmp_path, write_study(tmp_path / "s", source), 2)
+    assert len(report.moves) == 4

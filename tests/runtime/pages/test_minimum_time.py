@@ -117,7 +117,7 @@ def test_a_time_limit_and_an_action_do_not_wait():
 
 def test_an_agent_need_not_wait():
     box = box_of(
-        Match(2, agents=["robot"]),
+        Match(2, agents={2: "robot"}),
         reading(),
         agents={"robot": Scripted(lambda player, page: {"n": 3})},
     )

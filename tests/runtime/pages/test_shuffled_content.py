@@ -175,7 +175,7 @@ def test_a_shuffle_put_around_open_questions_takes_none_away(site_of, tmp_path):
 def test_members_with_one_clock_and_agents_each_have_their_own_order():
     robot = Scripted(lambda player, page: dict.fromkeys("abcdef", 2))
     page = Page("p", Shuffle(ask("abcdef", required=False), pick=4), timeout=9, per="group")
-    box = box_of(Match(3, agents=["robot"]), page, agents={"robot": robot})
+    box = box_of(Match(3, agents={2: "robot"}), page, agents={"robot": robot})
     people = box.join(), box.join()
     orders = [shown(person) for person in people]
     box.advance(9)
@@ -228,6 +228,7 @@ def colour():
         (lambda: Page("p", Shuffle(Action("go", lambda player: None))), "outside the Shuffle"),
         (lambda: Page("p", Shuffle(*ask("a"), 7)), "neither text nor a field"),
         (lambda: Page("p", Shuffle(ask("aa"))), 'The name "a" is taken'),
+        (lambda: Page("a", Shuffle(ask("ab", personal=True))), "Rename one of the two"),
         (lambda: Page("p", Shuffle(colour(), "Text")), "name=.* of its own"),
         (lambda: Shuffle(Page("p", Shuffle(ask("ab"), name="x")), name="x"), "of its own"),
     ],

@@ -48,7 +48,7 @@ def exclusive(one: Node, other: Node) -> bool:
 
 
 def _check_order_columns(nodes: list[Node]) -> None:
-    """Refuse a `Shuffle` on a page whose column `name__order` something else fills too."""
+    """Refuse a `Shuffle` on a page whose column `name__order` something else fills or erases."""
     groups = [(n, g) for n in nodes if isinstance(n.step, Page) for g in n.step.layout.groups]
     if not groups:
         return
@@ -56,7 +56,14 @@ def _check_order_columns(nodes: list[Node]) -> None:
     for node in nodes:
         for variable in node.step.variables():
             setters[variable.name.replace("{id}", node.id)].append(node)
+    personal = {field.name for node in nodes for field in node.step.fields if field.personal}
     for node, group in groups:
+        # Erasing a personal field removes every variable that starts with its name and "__".
+        for name in personal & {node.id, group.name}:
+            raise group.shuffle.error(
+                f'The order of this Shuffle is stored under the name "{name}", which a personal '
+                "field has too, so it would be erased with that field.\nRename one of the two."
+            )
         others = list(setters[group.column])
         others.remove(node)
         if other := next((one for one in others if not exclusive(node, one)), None):
