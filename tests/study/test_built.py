@@ -300,7 +300,9 @@ def random_study(rng):
         if entry["type"] == "Page":
             kinds = [k for k, kind in catalogue().items() if kind.category == "content"]
             for _ in range(3):
-                _, part = add(path, "content", kinds)
+                at, part = add(path, "content", kinds)
+                if part["type"] in ("RandomOrder", "Together"):
+                    _, part = add(at, "content", ["Prose", "Likert"])
                 part["text" if part["type"] == "Prose" else "label"] = rng.choice(AWKWARD)
                 if part["type"] in ("Likert", "Choice", "Integer") and rng.random() < 0.5:
                     part |= {"each": [[1, "One"], [2, "Two"]], "show_if": "player.n > 2"}

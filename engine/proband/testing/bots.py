@@ -15,6 +15,7 @@ from proband.runtime.pages.visit import Visit
 from proband.store.events import EventKind
 from proband.study.loading.plan import Plan
 from proband.study.steps.base import Node
+from proband.testing.undrawn import undrawn_questions
 
 MAX_PAGES = 20_000
 
@@ -89,6 +90,7 @@ class Report:
             self.untaken = list(
                 dict.fromkeys(_untaken(plan.root.branches[0][:-1], reached, decisions))
             )
+            self.untaken += undrawn_questions(plan, self.moves)
         return self
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from proband.core.errors import SourceLocation
-from proband.study.built.calls import BuildState, ConstructorCall, build
+from proband.study.built.calls import BuildState, ConstructorCall, build, field_names
 from proband.study.built.document import FILE, JsonItem, item_of, type_of, within
 from proband.study.built.editing import entry_at, place_of, walk
 from proband.study.built.formulas import READ, Formula
@@ -71,7 +71,7 @@ def preview_plan(document: JsonItem, folder: Path, path: str, page: int, arm: in
     if not pages:
         return None
     shown = pages[page if 0 <= page < len(pages) else 0]
-    own = {field.args[0] for field in shown.args if isinstance(field, ConstructorCall)}
+    own = set(field_names(shown))
     read = {name for _, name in READ.findall(" ".join(_texts(shown)))} - own
     known = dict(_examples(document, arm))
     read |= {entry.get("revises") for _, entry in walk(document)} & known.keys() - own

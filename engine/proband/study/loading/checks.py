@@ -191,6 +191,8 @@ def _check_files(plan: Plan) -> None:
             known = [path.removeprefix("templates/") for path in plan.texts.templates]
             hint = did_you_mean(page.template, known, "Put a .html or .md file beside study.py.")
             raise page.error(f'{page} has no template "{page.template}".{hint}')
+        if path := plan.texts.locate(page.template or ""):
+            page.check_template(plan.texts.templates[path])
         for script in page.scripts:
             if f"static/{script}" not in plan.files:
                 known = [path.removeprefix("static/") for path in plan.files]

@@ -27,6 +27,7 @@ from proband.study.steps.base import (
     count,
     seconds,
 )
+from proband.study.steps.page_content import are_steps, parts_of
 from proband.study.text.renderer import Label, Renderer, ValueOrFunction, is_function
 
 
@@ -181,6 +182,8 @@ class Shuffle(Step):
 
     `pick` shows only that many of the steps. To keep several steps together, put them into a
     `Block`. Orders are not balanced, so use `Assign` to counterbalance exactly.
+
+    Inside a `Page`, it takes fields and texts instead of steps, and a list keeps several together.
     """
 
     builder_form = BuilderForm(
@@ -202,11 +205,14 @@ class Shuffle(Step):
         name: str | None = None,
     ) -> None:
         super().__init__(name, per)
-        # A list is a part that someone's function returned, and stays together.
-        parts = [self.steps([part]) for part in steps]
-        self.branches = [[step] for step in parts[0]] if len(parts) == 1 else [*filter(None, parts)]
+        self.parts = parts_of(self, steps)
+        # With fields and texts, it belongs on a page, which does the shuffling.
+        self.branches = self.parts if are_steps(self.parts) else ()
         self.pick = pick
         self.check_constant(pick, self._picked)
+
+    def check(self, node: Node) -> None:
+        self.steps(self.parts)
 
     def enter(self, context: StepContext) -> NextStep:
         def draw() -> list[str]:
@@ -242,7 +248,7 @@ class Shuffle(Step):
         return [Variable("{id}__order", "order", "Order in which the steps were shown")]
 
     def _picked(self, pick: Any) -> int:
-        return count(pick, "pick=", len(self.branches))
+        return count(pick, "pick=", len(self.parts))
 
     def _place(self, node: Node, order: list[str], child: Node) -> int:
         """Return the index in the drawn order of the branch that holds `child`."""

@@ -114,6 +114,8 @@ def _set_too_late(usage: Usage, use: Use, read: VariableRead, setters: list[Sett
 def _always_runs(use: Use) -> bool:
     """Return True if everyone who goes through the study makes this text or function run."""
     step = use.node.step
+    if isinstance(step, Page) and step.layout.is_picked(use.part, use.source):
+        return False
     if use.part is not step or isinstance(step, Page):
         is_shown = getattr(use.part, "show_if", True) is True and use.part in (step, *step.fields)
         if not (is_shown and isinstance(use.source, str)):
@@ -170,6 +172,8 @@ def _surely_sets(node: Node, name: str, setters: set[Node]) -> bool:
     step = node.step
     if isinstance(step, End):
         return True
+    if isinstance(step, Page) and name in step.layout.picked:
+        return False
     if node in setters:
         return all(field.show_if is True for field in step.fields if field.name == name)
     sure = [any(_surely_sets(inner, name, setters) for inner in steps) for steps in node.branches]
