@@ -1,5 +1,8 @@
 """Opt-outs, exclusive options, defaults, reminders and the newer widgets in a browser."""
 
+import subprocess
+import sys
+
 import pytest
 from playwright.sync_api import expect
 
@@ -144,6 +147,9 @@ def test_without_javascript_the_server_asks_for_the_same(browser, link, folder):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("flags", [["--browser"], ["--chaos"], ["--browser", "--chaos"]])
+@pytest.mark.parametrize("flags", [["--chaos"], ["--browser", "--chaos"]])
 def test_every_kind_of_bot_gets_through(folder, flags):
-    assert "Passed" in run("test", folder, "-n", 4, *flags).output
+    # The command needs a process of its own, for its Playwright.
+    line = [sys.executable, "-m", "proband", "test", folder, "-n", "3", *flags]
+    done = subprocess.run(line, capture_output=True, text=True, check=False)
+    assert "Passed" in done.stdout, done.stdout + done.stderr

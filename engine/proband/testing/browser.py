@@ -14,6 +14,7 @@ from proband.runtime.engine import Engine
 from proband.runtime.groups import deadlocks
 from proband.runtime.pages.visit import Visit
 from proband.study.fields.base import Attachment
+from proband.study.forms.view import REMINDED
 from proband.testing import bots
 from proband.testing.bots import Report
 
@@ -32,6 +33,7 @@ _CHROMIUM_COMMANDS = (
 _LOOPBACK_ONLY = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
 TIMEOUT_MS = 15_000
 _ACTION_TIMEOUT_MS = 2_000
+_DOUBLE_CLICK_MS = 600
 _HANG_SECONDS = 10
 _NAME_AND_KIND = "input => [input.name, input.closest('.ranking') ? 'ranking' : input.type]"
 
@@ -160,8 +162,8 @@ class Tab:
                 self.press_action(move, ready)
                 self.page.wait_for_selector("#form[aria-busy]", state="detached")
                 return True
-            self.send(move)
-            messages = self.wait_for_reply(ready)
+            button = self.send(move)
+            messages = self.wait_for_reply(ready, button)
         except TimeoutError:
             if not move.timed or engine.show(self.token).player.visit == move.visit:
                 raise
@@ -172,11 +174,12 @@ class Tab:
         self.report.moves.append(move)
         return True
 
-    def send(self, move: BotMove) -> None:
-        """Enter the move's answers and submit the page."""
+    def send(self, move: BotMove) -> "Locator | None":
+        """Enter the move's answers and submit the page. Return the button that is one, if any."""
         button = self.enter_all(move)
         self.wait_for_fields(move)
         self.submit(button)
+        return button
 
     def wait_for_fields(self, move: BotMove) -> None:
         """Wait until the fields that depend on the move's answers have appeared or disappeared."""
@@ -194,10 +197,18 @@ class Tab:
         else:
             self.page.evaluate("proband.submit()")
 
-    def wait_for_reply(self, ready: str) -> list[str]:
-        """Wait until the screen `ready` has gone, or has refused the answers. Return its errors."""
+    def wait_for_reply(self, ready: str, button: "Locator | None") -> list[str]:
+        """Wait until the screen `ready` has gone, or has refused the answers. Return its errors.
+
+        After a reminder of unanswered questions, send the page once more.
+        """
         refusal = f"{ready} #form:not([aria-busy]) #_error:not(:empty)"
-        self.page.wait_for_selector(f"{refusal}, #screen[data-ready]:not({ready})")
+        replied = f"{refusal}, #screen[data-ready]:not({ready})"
+        self.page.wait_for_selector(replied)
+        if self.page.locator(f"{ready} [name={REMINDED}]").count():
+            self.page.wait_for_timeout(_DOUBLE_CLICK_MS)
+            self.submit(button)
+            self.page.wait_for_selector(replied)
         return self.page.locator(f"{ready} .error:not(:empty)").all_inner_texts()
 
     def press(self, control: "Locator") -> None:

@@ -29,13 +29,6 @@ from proband.study.steps.page_content import PageContent
 from proband.study.text.renderer import UNSET, Label, Renderer, Unset, ValueOrFunction, is_function
 from proband.study.units import Unit
 
-SIGNALS = {
-    "keys": "Keystrokes on the page",
-    "pasted": "Characters pasted on the page",
-    "switches": "Switches to another tab or window from the page",
-}
-"""Maps the suffix of each variable that `Study(signals=True)` adds to a page to its label."""
-
 _LONGEST_MINIMUM = 366 * 24 * 3600
 _PLACING = re.compile(r"""\{\{-?\s*field\(\s*["'](\w+)["']""")
 _PLACED = re.compile(r"(?:<p>)?<!--field:(\w+)-->(?:</p>)?")

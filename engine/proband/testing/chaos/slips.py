@@ -130,7 +130,8 @@ class Turn:
             answer = self.move.answers.get(question.name)
             answer = answer.get(row.key) if isinstance(answer, dict) else answer
             is_number = isinstance(answer, int | float | Decimal)
-            if isinstance(self._asked.fields[question.name], Number) and is_number:
+            has_box = is_number and not question.hints.get("hides_value")
+            if isinstance(self._asked.fields[question.name], Number) and has_box:
                 found.append((row, Decimal(str(answer))))
         return found
 
@@ -151,7 +152,7 @@ class Turn:
                 _empty_date(self._control(row.name))
                 del shown[row.name]
             elif question.kind == "slider" and shown.get(row.name):
-                self._control(row.name).fill("")
+                _empty_slider(self._control(row.name))
                 del shown[row.name]
         missing = {
             name: values
@@ -205,7 +206,7 @@ class Turn:
 
     def _tap_slider(self, row: Input) -> None:
         box = self._control(row.name)
-        box.fill("")
+        _empty_slider(box)
         track = self._page.locator(f".control:has([name={css_string(row.name)}]) [type=range]")
         track.evaluate("track => { track.value = track.defaultValue }")  # As it was at first.
         self._tab.press(track)
@@ -240,7 +241,7 @@ class Turn:
                 last = self._while_sending(button, rng)
         else:
             self._tab.submit(button)
-        messages = self._tab.wait_for_reply(self.screen)
+        messages = self._tab.wait_for_reply(self.screen, button)
         if messages and self._slip in (Slip.NUMBER, Slip.DATE):
             self._check_kept(pressed)
         elif messages and last != pressed:
@@ -295,6 +296,12 @@ class Turn:
         if not any(_WHERE_TO_LOOK in earlier for earlier in report.problems):
             problem += f"\n{_WHERE_TO_LOOK}"
         report.add_problem(self._step.error(problem))
+
+
+def _empty_slider(box: "Locator") -> None:
+    """Empty the box of a slider, even if the slider hides it."""
+    box.evaluate("box => { box.value = '' }")
+    box.dispatch_event("input")
 
 
 def _empty_date(box: "Locator") -> None:
