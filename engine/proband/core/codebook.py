@@ -8,9 +8,13 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from decimal import Decimal
+from functools import cached_property
 from typing import Any
 
 from proband.core.numbers import Rates
+
+NO_FEE = "participant__no_fee"
+"""The variable that is True for a player whose ending has no show-up fee."""
 
 
 @dataclass(frozen=True)
@@ -78,6 +82,10 @@ class Codebook:
     @property
     def has_signals(self) -> bool:
         return any(variable.kind == "signal" for variable in self.variables)
+
+    @cached_property
+    def has_ending_without_fee(self) -> bool:
+        return any(variable.name == NO_FEE for variable in self.variables)
 
     @property
     def personal_fields(self) -> list[str]:

@@ -145,6 +145,9 @@ class Rates:
             # Adding zero turns -0.00 into 0.00.
             return amount.quantize(smallest_coin(self.currency), ROUND_HALF_UP) + 0
 
-    def payment(self, points: Decimal, adjustment: Decimal = Decimal(0)) -> Decimal:
+    def payment(
+        self, points: Decimal, adjustment: Decimal = Decimal(0), with_fee: bool = True
+    ) -> Decimal:
         """Return the show-up fee plus the points as money plus the admin's correction, rounded."""
-        return self.rounded(self.show_up_fee + points * self.point_value + adjustment)
+        fee = self.show_up_fee if with_fee else 0
+        return self.rounded(fee + points * self.point_value + adjustment)

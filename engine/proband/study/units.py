@@ -358,7 +358,7 @@ class Player(Unit):
         """The money that the player is owed so far.
 
         It is the show-up fee, plus the points turned into money, plus any correction from the
-        admin. Only the total is rounded.
+        admin. Only the total is rounded. After an `End` with `fee=False`, it has no show-up fee.
         """
         return self._data.players.payment(self.number)
 

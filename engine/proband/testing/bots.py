@@ -10,6 +10,7 @@ from proband.agents.bots import BotMove, choose_move
 from proband.core.errors import StudyError
 from proband.core.position import Position
 from proband.export.results.report import run_report
+from proband.export.shapes.payments import payment_due
 from proband.runtime.engine import Engine
 from proband.runtime.pages.visit import Visit
 from proband.store.events import EventKind
@@ -75,15 +76,17 @@ class Report:
                 elif event.kind == EventKind.PARKED:
                     self.add_problem(event.payload["error"])
             self.session = session
+            quotas = {step.id for step in plan.codebook.steps if step.kind == "quota"}
             for step, arm, given, kept in tx.roster.assignment_counts(session):
-                self.arms.setdefault(step.removeprefix("assign_"), {})[arm] = given, kept
+                if step not in quotas:
+                    self.arms.setdefault(step.removeprefix("assign_"), {})[arm] = given, kept
             people = [player for player in tx.state.players(session) if player.kind == "human"]
+            self.payments = [payment_due(tx, plan.codebook, one).payment for one in people]
             try:
                 run_report(engine.context(tx, session))
             except StudyError as error:
                 self.add_problem(error)
         self.statuses.update(player.status for player in people)
-        self.payments = [plan.study.rates.payment(player.payoff) for player in people]
         self.unreached = [name for name in plan.pages if name not in reached]
         # After an error, it is no news that the bots did not get everywhere.
         if not self.problems:

@@ -44,7 +44,7 @@ def consequences(tx: Transaction, name: str, number: int | None) -> list[str]:
         return [
             f"This erases the labels and panel IDs of everyone ({session.people:,}) in {where}"
             + (f", and their answers to {', '.join(fields)}." if fields else "."),
-            *_money_owed(session, codebook, tx.state.players(name)),
+            *_money_owed(tx, session, codebook, tx.state.players(name)),
             "Pay them first: afterwards nobody can be told apart by a label.",
             _CANNOT_BE_UNDONE,
         ]
@@ -54,7 +54,7 @@ def consequences(tx: Transaction, name: str, number: int | None) -> list[str]:
     partners = ", ".join(str(other.number) for other in others if other.active and other.human)
     who = ", ".join(filter(None, [player.label and f'label "{player.label}"', player.status]))
     lines = [f"This erases the data of participant {number} ({who}) in {where}."]
-    if owed := _money_owed(session, codebook, [player]):
+    if owed := _money_owed(tx, session, codebook, [player]):
         lines += [*owed, "Pay them first: afterwards they have no label, seat or completion code."]
     lines += ["They are removed from the study."] * player.active
     if partners:
@@ -63,11 +63,11 @@ def consequences(tx: Transaction, name: str, number: int | None) -> list[str]:
 
 
 def _money_owed(
-    session: SessionState, codebook: Codebook, players: Iterable[PlayerState]
+    tx: Transaction, session: SessionState, codebook: Codebook, players: Iterable[PlayerState]
 ) -> list[str]:
     """Return a sentence on what these players are owed, or none if that is nothing."""
     rates = codebook.rates
-    total = total_owed(payment_due(p, rates) for p in players if p.human and not p.erased)
+    total = total_owed(payment_due(tx, codebook, p) for p in players if p.human and not p.erased)
     if session.test or not total:
         return []
     return [f"They are owed {Language('en', {}, {}, rates).money(total)}, unless you have paid it."]

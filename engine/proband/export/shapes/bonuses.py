@@ -77,9 +77,9 @@ class BonusList:
                 f"participant{'s' * (len(numbers) > 1)} {named}"
                 f"{' and others' * (len(numbers) > _MOST_NAMED)}."
             )
-        statuses = [due.player.status for due, _ in self._earners if self._id_of(due)]
+        statuses = [due.player.status for due, _ in self._earners if due.fee and self._id_of(due)]
         unpaid = [status for status in statuses if not self.panel_pays_fee(status)]
-        if unpaid and self.rates.show_up_fee:
+        if unpaid:
             yield (
                 f"The list includes the show-up fee for {counted(len(unpaid), 'person', 'people')} "
                 f"({', '.join(sorted(set(unpaid)))}), because the panel does not pay it to them. "

@@ -4,9 +4,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 
-from proband.core.numbers import Rates
+from proband.core.codebook import Codebook
 from proband.export.snapshot import Sheet, Snapshot, tidy
+from proband.runtime.variables.fee import gets_fee
 from proband.store.queries.state import PlayerState
+from proband.store.transaction import Transaction
 
 
 @dataclass(frozen=True)
@@ -20,20 +22,25 @@ class PaymentDue:
     """The payment without the show-up fee."""
     owed: Decimal
     """The payment, or zero if that is below zero. Every total and receipt uses this."""
+    fee: Decimal
+    """Their show-up fee, which is zero after an `End` with `fee=False`."""
 
 
-def payment_due(player: PlayerState, rates: Rates) -> PaymentDue:
-    """Return what one person is owed."""
-    payment = rates.payment(player.payoff, player.adjustment)
+def payment_due(tx: Transaction, codebook: Codebook, player: PlayerState) -> PaymentDue:
+    """Return what one person is owed. `codebook` must cover all of the session's versions."""
+    rates = codebook.rates
+    with_fee = not codebook.has_ending_without_fee or gets_fee(tx, player)
+    fee = rates.rounded(rates.show_up_fee if with_fee else Decimal(0))
+    payment = rates.payment(player.payoff, player.adjustment, with_fee)
     owed = payment if payment > 0 else rates.rounded(Decimal(0))
-    return PaymentDue(player, payment, payment - rates.rounded(rates.show_up_fee), owed)
+    return PaymentDue(player, payment, payment - fee, owed, fee)
 
 
 def payments_due(snapshot: Snapshot) -> Iterator[PaymentDue]:
     """Yield what each person is owed, leaving out agents."""
-    rates = snapshot.codebook.rates
-    players = snapshot.throttle.through(snapshot.tx.state.players(snapshot.session.name))
-    return (payment_due(player, rates) for player in players if player.human)
+    tx, codebook = snapshot.tx, snapshot.codebook
+    players = snapshot.throttle.through(tx.state.players(snapshot.session.name))
+    return (payment_due(tx, codebook, player) for player in players if player.human)
 
 
 def total_owed(dues: Iterable[PaymentDue]) -> Decimal:

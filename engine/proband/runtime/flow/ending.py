@@ -7,13 +7,14 @@ waiting for them.
 
 from typing import Any, cast
 
+from proband.core.codebook import NO_FEE
 from proband.core.errors import StudyError
 from proband.core.ids import group_key
 from proband.core.position import Position, Scope, scope_text
 from proband.core.statuses import FINISHED
 from proband.runtime.context import EventWriter, SessionContext
 from proband.runtime.variables.access import StudyData
-from proband.store.events import EventKind
+from proband.store.events import EventKind, ValueSource
 from proband.study.steps.base import Node
 from proband.study.steps.flow import End
 
@@ -26,6 +27,8 @@ def end_player(ctx: SessionContext, number: int, ending: Node, scope: Scope = ()
     """
     step, at, player = cast(End, ending.step), Position(ending.id, scope), ctx.player(number)
     code = None
+    if not step.fee:
+        ctx.set(player.key, at, {NO_FEE: True}, ValueSource.FLOW)
     try:
         with step.reporting_errors():
             code = player.human and StudyData(ctx, number, at).renderer().value(step.code)

@@ -8,6 +8,7 @@ from proband.core.ids import player_key
 from proband.core.numbers import to_decimal
 from proband.core.position import Position, is_later_pass
 from proband.runtime.variables.base import DataAccess
+from proband.runtime.variables.fee import gets_fee
 from proband.store import payloads
 from proband.store.events import EventKind
 from proband.study.loading.order import is_before
@@ -75,9 +76,15 @@ class PlayerAccess(DataAccess):
             self._ctx.emit(EventKind.PAID, player_key(number), self._at, payload)
 
     def payment(self, number: int) -> Decimal:
-        return self._ctx.plan.study.rates.payment(
-            self.payoff(number), self._ctx.player(number).adjustment
+        ctx, player = self._ctx, self._ctx.player(number)
+        rates = ctx.plan.study.rates
+        # Someone may have ended under an earlier version, whose ending had no fee.
+        may_lack_fee = rates.show_up_fee and (
+            self._plan.codebook.has_ending_without_fee
+            or (not player.active and len(ctx.session.versions) > 1)
         )
+        with_fee = not may_lack_fee or gets_fee(ctx.tx, player)
+        return rates.payment(self.payoff(number), player.adjustment, with_fee)
 
     def set_language(self, number: int, code: str) -> None:
         self._require_writable("sets the language")

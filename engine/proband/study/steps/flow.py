@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
-from proband.core.codebook import Variable
+from proband.core.codebook import NO_FEE, Variable
 from proband.core.errors import UsageError
 from proband.core.names import step_problem
 from proband.core.statuses import ACTIVE, FINISHED
@@ -274,6 +274,7 @@ class End(Step):
 
     `code` is a completion code to show, and `redirect` is a web address to send the participant to.
     In that address, `{code}` stands for their code, and `{label}` for their ID from a panel.
+    With `fee=False`, those who end here do not get the show-up fee, but keep their points.
     A study needs no `End`: whoever gets past its last step has finished.
     """
 
@@ -294,6 +295,7 @@ class End(Step):
             "label",
             "A whole address, starting with https://. In it, {code} stands for the code.",
         ),
+        Argument("fee", "They get the fee for taking part", "flag"),
     )
     kind = "end"
 
@@ -304,6 +306,7 @@ class End(Step):
         *,
         code: ValueOrFunction = None,
         redirect: ValueOrFunction = None,
+        fee: bool = True,
         per: Per = "player",
         name: str | None = None,
     ) -> None:
@@ -315,6 +318,12 @@ class End(Step):
             )
         self.status, self.text, self.code, self.redirect = status, text, code, redirect
         self.check_constant(redirect, _web_address)
+        if not isinstance(fee, bool):
+            raise self.error(
+                f"{self} has {fee!r:.60} for fee=.\n"
+                "Give True or False. To pay another amount, use player.pay(...) before the End."
+            )
+        self.fee = fee
         if isinstance(code, str) and "{{" in code:
             raise self.error(f"{self} has a template for code=.\nUse a function of the player.")
 
@@ -323,6 +332,8 @@ class End(Step):
 
     def enter(self, context: StepContext) -> NextStep:
         code = None
+        if not self.fee:
+            context.note({NO_FEE: True})
         if context.is_human:
             # Try the last page now, while a mistake in it can still be retried.
             context.renderer.html(self.text)
@@ -343,6 +354,9 @@ class End(Step):
 
     def stem(self) -> str | None:
         return self.status
+
+    def variables(self) -> Iterable[Variable]:
+        return () if self.fee else [Variable(NO_FEE, "no_fee", "Their ending has no show-up fee")]
 
     def texts(self) -> Iterable[ValueOrFunction]:
         return (self.text,)

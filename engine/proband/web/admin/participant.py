@@ -44,7 +44,7 @@ def show(name: str, number: int) -> str:
         return view.page(
             "participant.html",
             player=player,
-            due=payment_due(player, view.codebook.rates),
+            due=payment_due(tx, view.codebook, player),
             token=tx.tokens.of(name, number),
             partners=[tx.state.player(name, s.number) for s in seats if s.number != number],
             entries=list(timeline.entries(events, snapshot.withheld, personal)),

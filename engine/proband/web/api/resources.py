@@ -6,7 +6,7 @@ from typing import Any
 
 from flask import Response
 
-from proband.core.numbers import Rates
+from proband.core.codebook import Codebook
 from proband.core.position import scope_text
 from proband.export.formats.text import as_json
 from proband.export.shapes.payments import payment_due
@@ -60,8 +60,8 @@ def session(tx: Transaction, found: SessionState) -> dict[str, Any]:
     }
 
 
-def participant(player: PlayerState, rates: Rates) -> dict[str, Any]:
-    due = payment_due(player, rates) if player.human else None
+def participant(tx: Transaction, codebook: Codebook, player: PlayerState) -> dict[str, Any]:
+    due = payment_due(tx, codebook, player) if player.human else None
     return {
         "number": player.number,
         "label": player.label,

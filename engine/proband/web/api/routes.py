@@ -94,11 +94,10 @@ def list_participants(session: str) -> Response:
     query = RosterFilter(search, state, status, step)
     offset, limit = _query_integer("offset", 0, 10**9), _query_integer("limit", 100, MAX_ROWS)
     with app_state().engine.db.read() as tx:
-        rates = codebook_of(tx, require_session(tx, session)).rates
+        codebook = codebook_of(tx, require_session(tx, session))
         total, players = tx.roster.find(session, query, offset, limit)
-    return reply(
-        {"total": total, "participants": [resources.participant(p, rates) for p in players]}
-    )
+        listed = [resources.participant(tx, codebook, player) for player in players]
+    return reply({"total": total, "participants": listed})
 
 
 @routes.post("/sessions/<session>/participants")
@@ -116,7 +115,7 @@ def show_participant(session: str, participant: int, status: int = 200) -> Respo
         found = require_session(tx, session)
         player = require_player(tx, found, participant)
         link = links.participant(tx.tokens.of(session, participant)) if player.human else None
-        data = resources.participant(player, codebook_of(tx, found).rates)
+        data = resources.participant(tx, codebook_of(tx, found), player)
     return reply(data | {"link": link}, status)
 
 
