@@ -7,6 +7,7 @@ from markupsafe import Markup
 
 from proband.study.loading.plan import Plan
 from proband.study.steps.base import Node
+from proband.study.steps.quota import Quota
 
 _LINE, _GAP, _PAD, _CHAR, _NARROWEST = 17, 22, 12, 7.2, 170
 _FILLS = {"page": "#dbeafe", "end": "#e5e7eb", "assign": "#fde68a"}
@@ -14,6 +15,7 @@ _FILLS |= dict.fromkeys(("wait", "match", "call"), "#d1fae5")
 _BRANCHES = {
     "if": ("if so", "otherwise"),
     "assign": ("if every arm is full",),
+    "quota": ("if it is full",),
     "page": ("if time runs out",),
     "call": ("if time runs out",),
 }
@@ -77,6 +79,8 @@ def _lines(node: Node, plan: Plan, reached: Mapping[str, int]) -> list[str]:
     ]
     if step.kind == "assign":
         lines.append(", ".join(next(iter(step.variables())).options or ()))
+    elif isinstance(step, Quota):
+        lines.append(f"by {', '.join(step.by)}")
     elif step.kind == "shuffle":
         lines.append("in random order")
     elif step.loop and (passes := plan.codebook.passes.get(step.loop)):

@@ -11,6 +11,7 @@ from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
+from proband.core.ids import field_of
 from proband.core.numbers import Rates
 
 NO_FEE = "participant__no_fee"
@@ -74,6 +75,20 @@ class Codebook:
     currency: str | None
     point_value: str
     show_up_fee: str
+
+    def __post_init__(self) -> None:
+        """Mark a score as personal if one of its items is, because it gives their answers away."""
+        if scores := [variable for variable in self.variables if variable.kind == "score"]:
+            personal = {variable.name for variable in self.variables if variable.personal}
+            derived = {
+                score.name
+                for score in scores
+                if not personal.isdisjoint(map(field_of, json.loads(score.details["items"])))
+            }
+            self.variables[:] = [
+                replace(v, personal=True) if field_of(v.name) in derived else v
+                for v in self.variables
+            ]
 
     @property
     def rates(self) -> Rates:

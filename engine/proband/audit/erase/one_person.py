@@ -13,7 +13,7 @@ from proband.audit.erase.redaction import (
     masked,
 )
 from proband.audit.erase.text_search import Mask, TextMasks, texts_in
-from proband.core.ids import SESSION, group_key, is_group, player_key
+from proband.core.ids import SESSION, field_of, group_key, is_group, player_key
 from proband.store.event_rules import RULES
 from proband.store.events import Event, EventKind, ValueSource
 from proband.store.queries.state import SessionState
@@ -30,6 +30,7 @@ class OnePerson(Redaction):
         self._number, self._unit = number, player_key(number)
         self._met_at = {self._unit: 0}
         """Maps the participant, their groups and their partners to the event where they met."""
+        self._scores = {v.name for v in self.codebook.variables if v.kind == "score"}
         self._models: set[int] = set()
         for seat in tx.groups.seats(session.name, number):
             self._met_at[group_key(seat.group)] = seat.seq
@@ -140,11 +141,14 @@ class OnePerson(Redaction):
     def _emptied(self, event: Event) -> Payload:
         """Return the payload of one of the participant's own events without their data.
 
-        Values that the flow has set, such as arms, stay if all their texts are the author's.
+        Values that the flow has set, such as arms, stay if all their texts are the author's. A
+        score does not, because it is made of their answers.
         """
         payload = event.payload
         if event.kind == EventKind.SET and payload["source"] in _FLOW_SOURCES:
-            values = payload["values"].items()
+            values = [
+                (n, v) for n, v in payload["values"].items() if field_of(n) not in self._scores
+            ]
             kept = {
                 n: value for n, value in values if all(map(self.author_texts.has, texts_in(value)))
             }

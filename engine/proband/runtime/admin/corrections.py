@@ -13,6 +13,7 @@ from proband.core.position import Position, scope_text
 from proband.runtime.admin.commands import AdminCommand, NotApplicable
 from proband.runtime.admin.follow_ups import answered_form, follow_ups
 from proband.runtime.context import SessionContext
+from proband.runtime.flow.scores import update_scores
 from proband.runtime.sessions import lifecycle
 from proband.store import codec, payloads
 from proband.store.events import ANSWERS, EventKind, ValueSource
@@ -83,7 +84,7 @@ def field_form(ctx: SessionContext, player: PlayerState, stored: StoredValue) ->
 def correct(ctx: SessionContext, player: PlayerState, command: AdminCommand) -> None:
     """Log a new value in place of a stored one. An answer must pass its field's checks.
 
-    Study code that has used the old value is not run again.
+    Study code that has used the old value is not run again, but a `Score` is worked out anew.
     """
     lifecycle.reactivate(ctx)
     stored = find(ctx, player, command.variable, command.scope)
@@ -109,6 +110,7 @@ def correct(ctx: SessionContext, player: PlayerState, command: AdminCommand) -> 
     )
     payload = payloads.Corrected(values=encoded, of=stored.seq, source=source)
     ctx.emit(EventKind.CORRECTED, player.key, at, payload, player.number, personal)
+    update_scores(ctx, player, stored.name)
     if form and player.active:  # Update the draft, or Back would bring up the old answer.
         on_that_page = player._replace(position=at)
         typed = _with_field(

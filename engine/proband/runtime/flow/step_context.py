@@ -8,7 +8,7 @@ Steps know nothing of the log or the store. `FlowRunner` passes a `RuntimeStepCo
 
 import hashlib
 import random
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar, cast
 
 from proband.core.errors import UsageError
@@ -17,6 +17,7 @@ from proband.core.position import Scope
 from proband.runtime.context import SessionContext
 from proband.runtime.flow.agent_jobs import wake_agent
 from proband.runtime.flow.ending import end_player, finish
+from proband.runtime.flow.scores import stored_answers
 from proband.runtime.flow.step_reader import RuntimeStepReader
 from proband.runtime.sessions import presence
 from proband.runtime.variables.access import StudyData
@@ -101,6 +102,9 @@ class RuntimeStepContext(RuntimeStepReader):
         """Set variables of the player that follow from the path taken, such as a loop's counter."""
         self.ctx.set(self.unit, self.at, values, ValueSource.FLOW)
 
+    def answers(self, fields: Iterable[str]) -> dict[str, Any]:
+        return stored_answers(self.ctx, self.unit, fields, self.scope)
+
     def begin_pass(self, loop: str, number: int, values: Mapping[str, Any]) -> None:
         self.scope = (*self.scope[: len(self.node.loops)], (loop, number))
         self.note(values)
@@ -118,8 +122,7 @@ class RuntimeStepContext(RuntimeStepReader):
         """
         ctx, session, owner = self.ctx, self.ctx.session.name, self.owner
         # Inside a ForEach it is the items that are balanced, at whatever place they come.
-        strata = [*stratum, *self._pass_keys(), *self._cell()]
-        pool = str(Pool(self.node.id, _digest(strata) if strata else ""))
+        pool = pool_name(self.node.id, [*stratum, *self._pass_keys(), *self._cell()])
         assigned = ctx.tx.state.assignment(session, owner, self.at)
         # After Back, or for a group's second member, the draw stands if it still applies.
         kept = (
@@ -285,6 +288,11 @@ class RuntimeStepContext(RuntimeStepReader):
         result = self.ctx.plan.code_timer.call(fn, unit)
         data.finish()
         return result
+
+
+def pool_name(step: str, stratum: Sequence[Any]) -> str:
+    """Return the name under which an `Assign` or a `Quota` counts the places of one stratum."""
+    return str(Pool(step, _digest(stratum) if stratum else ""))
 
 
 def _digest(values: Sequence[Any]) -> str:

@@ -22,6 +22,7 @@ from proband.study.built.document import FILE, JsonItem, read
 from proband.study.loading import variable_uses
 from proband.study.loading.order import is_before
 from proband.study.loading.plan import Plan
+from proband.study.loading.quota_and_score_edits import only_from_now_on, redefined
 from proband.study.loading.remaining_path import PlayerProgress, RemainingPath
 from proband.study.loading.unsafe_edits import changed_arms, recoded_fields
 from proband.study.steps.base import Node
@@ -73,6 +74,10 @@ def review(ctx: SessionContext, everyone: bool = False, reopened: bool = False) 
         result.conflicts += [recoded[name] for name in answered]
         arms = dict(changed_arms(codebooks[-1], plan.codebook))
         result.warnings += [arms[n] for n in arms if tx.variables.has_value(session.name, n)]
+        changed = redefined(codebooks, plan.codebook)
+        result.conflicts += [changed[n] for n in changed if tx.variables.has_value(session.name, n)]
+        if session.people:
+            result.warnings += only_from_now_on(codebooks[-1], plan.codebook)
         if session.people and last.documents:
             result.conflicts += built_edits.changed_terms(*last.documents)
     result.moved = None if everyone or not last.documents else []
@@ -143,6 +148,10 @@ class _EarlierVersion:
         return {name for name, _ in recoded_fields(self._codebook, self._ctx.plan.codebook)}
 
     @cached_property
+    def _redefined(self) -> set[str]:
+        return set(redefined([self._codebook], self._ctx.plan.codebook))
+
+    @cached_property
     def _added(self) -> list[variable_uses.NewVariable]:
         names = {variable.name for variable in self._codebook.variables}
         if self._plan:
@@ -189,6 +198,10 @@ class _EarlierVersion:
             if step.size != len(step.agents or ()) + 1 and self._is_to_come(player, match):
                 return "could no longer be matched with newcomers, because the game has changed"
         for variable in self._codebook.variables:
+            if variable.name in self._redefined and self._is_to_come(
+                player, self._plan.nodes[variable.step]
+            ):
+                return f'would still get "{variable.name}" as it was before the edit'
             if variable.name in recoded and self._is_to_come(
                 player, self._plan.nodes[variable.step]
             ):

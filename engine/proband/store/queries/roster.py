@@ -46,6 +46,20 @@ class StepCounts(NamedTuple):
     parked: int
 
 
+class PlaceCounts(NamedTuple):
+    """Counts the players who were given a place in one stratum of a step."""
+
+    held: int
+    """How many of them count now, because they have neither left nor are gone."""
+    finished: int
+    """How many of those who count have finished."""
+    gone: int
+    """How many do not count now, but would again if they came back."""
+    first: int
+    """The lowest player number among them."""
+    last: int
+
+
 class Roster:
     """Answers the queries of the admin's monitor about a session's participants."""
 
@@ -73,6 +87,19 @@ class Roster:
         """Return each Assign step and arm, how many were given it, and how many still count."""
         select = "SELECT step, arm, count(*), sum(held) FROM places WHERE session = ?"
         return self._sql.all(f"{select} GROUP BY step, arm ORDER BY step, arm", session)
+
+    def place_counts(self, session: str, step: str) -> dict[str, PlaceCounts]:
+        """Count the places that a step has given to players, by the name of their pool."""
+        select = (
+            "SELECT places.pool, sum(places.held), "
+            "sum(CASE WHEN status = 'finished' THEN places.held ELSE 0 END), "
+            "sum(CASE WHEN status = 'active' THEN 1 - places.held ELSE 0 END), "
+            "min(number), max(number) FROM places CROSS JOIN players "
+            "WHERE places.session = ? AND places.step = ? AND players.session = places.session "
+            "AND number = CAST(substr(unit, 2) AS INTEGER) GROUP BY places.pool"
+        )
+        rows = self._sql.all(select, session, step)
+        return {pool: PlaceCounts(*map(int, counts)) for pool, *counts in rows}
 
     def count_simulated(self, session: str) -> tuple[int, int]:
         """Return the number of active simulated participants, and of all active players."""

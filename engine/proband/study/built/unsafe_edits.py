@@ -77,6 +77,9 @@ def _payment_rules(study: JsonItem) -> dict[str, list[_Formula]]:
             formulas[""].append((entry["points"], *conditions))
         elif entry.get("type") == "Set":
             formulas.setdefault(entry["name"], []).append((entry["value"], *conditions))
+        elif entry.get("type") in ("Score", "Quota"):
+            rule = {key: entry.get(key) for key in ("items", "reverse", "how", "least", "by")}
+            formulas.setdefault(entry["name"], []).append((str(rule), *conditions))
         elif entry.get("correct"):
             formulas.setdefault(f"{entry['name']}__tries", []).append((entry["correct"],))
     formulas[""].sort()
@@ -91,6 +94,8 @@ def _with_conditions(entry: JsonItem, conditions: _Formula) -> Iterator[tuple[Js
     """Yield an item and all those inside it, each with the conditions under which it is reached."""
     yield entry, conditions
     own = [f"{key}: {entry[key]}" for key in _CONTROLS if key in entry]
+    if entry.get("type") == "Quota":
+        own.append(f"by: {entry['by']}")
     if entry.get("type") == "ForEach":
         own.append(f"items: {len(entry['items'])}")
     for slot in type_of(entry).slots:

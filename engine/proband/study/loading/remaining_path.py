@@ -21,6 +21,8 @@ _STEP_WORDS = {
     "page": "the page",
     "do": "the step",
     "assign": "the step",
+    "quota": "the step",
+    "score": "the step",
     "call": "the step",
     "match": "the step",
     "wait": "the step",

@@ -9,6 +9,7 @@ import random
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, Protocol, TypeVar
 
 from proband.core.codebook import Variable
@@ -75,6 +76,17 @@ class Node:
             for child in branch:
                 yield from child.walk()
 
+    def earlier_variables(self) -> Iterator[tuple["Node", Variable]]:
+        """Yield the variables of the steps that a player can pass before this one, in order.
+
+        Each comes with its node.
+        """
+        for outer, child in pairwise([*reversed([*self.ancestors()]), self]):
+            own = [outer.branches[child.branch]] if outer.step.exclusive else outer.branches
+            before = (one for branch in own for one in branch if one.index < child.index)
+            for node in (outer, *(inner for one in before for inner in one.walk())):
+                yield from ((node, variable) for variable in node.step.variables())
+
 
 NextStep = Node | StepResult
 """What `Step.enter` and `Step.resume` return: an inner step to go into, or a `StepResult`."""
@@ -122,6 +134,9 @@ class StepContext(StepReader, Protocol):
 
     def note(self, values: Mapping[str, Any]) -> None:
         """Set variables on the player that record their path, such as a shuffled order."""
+
+    def answers(self, fields: Iterable[str]) -> dict[str, Any]:
+        """Return the player's answers to these fields, without what `on_timeout` has supplied."""
 
     def begin_pass(self, loop: str, number: int, values: Mapping[str, Any]) -> None:
         """Move the player into a pass of a loop, and set that pass's variables."""

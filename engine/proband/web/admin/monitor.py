@@ -7,9 +7,11 @@ from typing import Any
 from flask import Blueprint, Response, request
 
 from proband.core.errors import ProbandError, StudyError, counted, quoted
+from proband.export.shapes.labels import readable
 from proband.runtime.admin import diagnostics, study_actions
 from proband.runtime.admin.follow_ups import follow_ups
 from proband.runtime.admin.interventions import BatchResult
+from proband.runtime.admin.quotas import quota_states
 from proband.runtime.groups.waiting import WAITING_KINDS
 from proband.services import interventions
 from proband.services.actor import Actor
@@ -68,6 +70,8 @@ def show(name: str) -> str:
             flagged=flagged,
             waiting_groups=waiting_groups,
             blocking=blocking,
+            quotas=list(quota_states(view.ctx)) if view.ctx else [],
+            readable=readable,
             failures=diagnostics.failures(view.tx, name),
             past_failures=diagnostics.past_failures(view.tx, name),
             players=players,

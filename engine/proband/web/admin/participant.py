@@ -9,7 +9,7 @@ from proband.core.errors import StudyError
 from proband.core.position import scope_text
 from proband.export.shapes import rows, transcripts
 from proband.export.shapes.payments import payment_due
-from proband.export.snapshot import Person, Snapshot
+from proband.export.snapshot import Person, Snapshot, value_of
 from proband.runtime.admin import corrections
 from proband.runtime.admin.follow_ups import follow_ups
 from proband.runtime.admin.interventions import require_player
@@ -45,6 +45,7 @@ def show(name: str, number: int) -> str:
             "participant.html",
             player=player,
             due=payment_due(tx, view.codebook, player),
+            scores=_scores(snapshot, player),
             token=tx.tokens.of(name, number),
             partners=[tx.state.player(name, s.number) for s in seats if s.number != number],
             entries=list(timeline.entries(events, snapshot.withheld, personal)),
@@ -62,6 +63,13 @@ def show(name: str, number: int) -> str:
             scope_text=scope_text,
             **_current_page(view, player),
         )
+
+
+def _scores(snapshot: Snapshot, player: PlayerState) -> dict[str, Any]:
+    """Return the participant's last value of each `Score` that is not withheld."""
+    names = {variable.name for variable in snapshot.codebook.variables if variable.kind == "score"}
+    values = snapshot.stored_values(player.key, names) if names else []
+    return {stored.name: value_of(stored) for stored in values}
 
 
 def _current_page(view: SessionView, player: PlayerState) -> dict[str, Any]:

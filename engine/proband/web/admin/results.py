@@ -8,6 +8,7 @@ from proband.core.errors import StudyError
 from proband.export.results import splits
 from proband.export.results.funnel import funnel
 from proband.export.results.report import run_report
+from proband.export.results.scores import score_summaries
 from proband.export.results.summaries import summaries
 from proband.export.snapshot import Snapshot
 from proband.study.charts import Chart
@@ -20,7 +21,9 @@ routes = Blueprint("results", __name__)
 def show(name: str) -> str:
     with viewing(name) as view:
         choice = _chosen_split(view)
-        order, found = summaries(Snapshot(view.tx, name, personal=False), choice["split"])
+        snapshot = Snapshot(view.tx, name, personal=False)
+        order, found = summaries(snapshot, choice["split"])
+        order, scores = score_summaries(snapshot, choice["split"], order)
         try:
             report, study_error = run_report(view.ctx) if view.ctx else {}, None
         except StudyError as error:
@@ -29,6 +32,7 @@ def show(name: str) -> str:
             "results.html",
             arms=order,
             summaries=found,
+            scores=scores,
             report=report,
             is_chart=lambda block: isinstance(block, Chart),
             study_error=study_error,
