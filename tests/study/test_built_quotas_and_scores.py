@@ -43,10 +43,13 @@ def test_a_built_study_and_its_python_admit_score_and_pay_alike(tmp_path):
         assert [row["owed"] for row in box.table("payments")] == [4.25, 0, 4.25, 0]
 
 
-def test_one_limit_for_every_value_leaves_the_table_empty(tmp_path):
-    box = Sandbox(saved(tmp_path, by=["works"], limit=0, limits=[["", ""]]))
-    box.join().submit(works=True, mood={1: 1, 2: 1})
-    assert box.table()[0]["status"] == "full"
+def test_a_page_for_those_who_are_turned_away_does_not_lead_on_into_the_study(tmp_path):
+    full = [{"type": "Page", "name": "sorry"}]
+    ann = Sandbox(saved(tmp_path, by=["works"], limit=0, limits=[["", ""]], full=full)).join()
+    ann.submit(works=True, mood={1: 1, 2: 1})
+    assert ann.page == "sorry"
+    ann.submit()
+    assert ann.status == "full"
 
 
 @pytest.mark.parametrize(

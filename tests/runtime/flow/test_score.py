@@ -135,7 +135,7 @@ def test_a_score_of_a_personal_item_is_personal(site_of):
     assert site.table(personal=True)[0]["secret"] == 3.5
     assert not [name for name in site.table()[0] if "secret" in name]
     results = site.admin().get("sessions/s/results")
-    assert "Score open" in results and "secret" not in results
+    assert "Score: open" in results and "secret" not in results
     site.api("POST", "erasure", {"confirm": "s"})
     row = site.table(personal=True)[0]
     assert (row["secret"], row["open"]) == (None, 5)

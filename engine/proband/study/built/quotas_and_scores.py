@@ -5,6 +5,7 @@ from typing import Any
 from proband.study.builder_options import Argument, BuilderForm, ChildList
 from proband.study.built.calls import ConstructorCall
 from proband.study.built.items import Item, composes
+from proband.study.steps.flow import End
 from proband.study.steps.quota import Quota
 
 _SEPARATOR = ";"
@@ -36,7 +37,7 @@ _SEPARATOR = ";"
         ),
         ChildList("full", "step", "When it is full"),
         about='Admits only so many people of each kind. The others end with the status "full", '
-        "unless you give them steps.",
+        "unless you give them an End of your own.",
     ),
 )
 def _quota(item: Item) -> ConstructorCall:
@@ -53,8 +54,11 @@ def _quota(item: Item) -> ConstructorCall:
         if (key := _key(item, value)) in limits:
             raise item.error(f'The table has "{value}" twice.\nRemove one of the rows.')
         limits[key] = limit
-    names, full = by[0] if len(by) == 1 else by, item.made("full") or None
-    return item.call(Quota, item["name"], names, limits or item["limit"], full=full)
+    names, full = by[0] if len(by) == 1 else by, item.made("full")
+    # A page that only says sorry must not lead on into the study.
+    if full and item.inside["full"][-1].kind.name != "End":
+        full.append(item.call(End, "full"))
+    return item.call(Quota, item["name"], names, limits or item["limit"], full=full or None)
 
 
 def _key(item: Item, cell: Any) -> Any:
