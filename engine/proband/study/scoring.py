@@ -22,7 +22,7 @@ _LAST_PLACE = Decimal("1e-10")
 
 
 @dataclass(frozen=True)
-class Item:
+class ScaleItem:
     """Describes one item of a scale: a field, or one row of a grid."""
 
     field: str
@@ -53,11 +53,11 @@ class Item:
 
 
 @dataclass(frozen=True)
-class Scale:
+class ScoreScale:
     """Holds all that is needed to work out one score."""
 
     name: str
-    items: tuple[Item, ...]
+    items: tuple[ScaleItem, ...]
     how: str
     least: int
 
@@ -79,10 +79,10 @@ class Scale:
         return {self.name: score, f"{self.name}__answered": len(given)}
 
 
-def scale_of(score: Variable, earlier: Iterable[Variable]) -> Scale:
+def scale_of(score: Variable, earlier: Iterable[Variable]) -> ScoreScale:
     """Return a score's scale, given the variables before it. Raise `UsageError` for a mistake."""
     asked = {variable.name: variable for variable in earlier if variable.asked}
-    items: dict[str, Item] = {}
+    items: dict[str, ScaleItem] = {}
     for item in (one for name in json.loads(score.details["items"]) for one in _items(name, asked)):
         if items.setdefault(item.name, item) is not item:
             raise UsageError(f'has the item "{item.name}" twice.\nList each item once.')
@@ -95,17 +95,17 @@ def scale_of(score: Variable, earlier: Iterable[Variable]) -> Scale:
         raise UsageError(
             f"has least={least}, but only {len(items)} items.\nGive at most {len(items)}."
         )
-    return Scale(score.name, tuple(items.values()), how, least)
+    return ScoreScale(score.name, tuple(items.values()), how, least)
 
 
-def scales(codebook: Codebook) -> Iterator[tuple[Variable, Scale]]:
+def scales(codebook: Codebook) -> Iterator[tuple[Variable, ScoreScale]]:
     """Yield each score of a version of a study, with its scale."""
     for place, variable in enumerate(codebook.variables):
         if variable.kind == "score":
             yield variable, scale_of(variable, codebook.variables[:place])
 
 
-def _items(name: str, asked: Mapping[str, Variable]) -> list[Item]:
+def _items(name: str, asked: Mapping[str, Variable]) -> list[ScaleItem]:
     """Return the items that one name in `items=` stands for."""
     field, row = field_of(name), part_of(name)
     if (variable := asked.get(field)) is None:
@@ -127,15 +127,15 @@ def _items(name: str, asked: Mapping[str, Variable]) -> list[Item]:
             f'has the item "{name}", whose rows come from a function.\n'
             "Give that field a list or a dict for each=, or calculate the score in a Do."
         )
-    items = [Item(field, key) for key in variable.rows or ()] or [Item(field, None)]
+    items = [ScaleItem(field, key) for key in variable.rows or ()] or [ScaleItem(field, None)]
     if name != field and row not in (variable.rows or ()):
         known = [item.name for item in items]
         hint = did_you_mean(name, known, f"Give one of {quoted(known[:20])}.")
         raise UsageError(f'has the item "{name}", but "{field}" has no such row.{hint}')
-    return [Item(field, row)] if name != field else items
+    return [ScaleItem(field, row)] if name != field else items
 
 
-def _reversed_items(name: str, items: Sequence[Item]) -> list[Item]:
+def _reversed_items(name: str, items: Sequence[ScaleItem]) -> list[ScaleItem]:
     """Return the items that one name in `reverse=` stands for. A row may lack its grid's name."""
     if named := [item for item in items if name in (item.name, item.field)]:
         return named

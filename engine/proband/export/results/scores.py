@@ -12,7 +12,7 @@ from proband.runtime.flow.scores import given_answers
 from proband.store.events import ValueSource
 from proband.store.queries.variables import StoredValue
 from proband.study.charts import Point, mean_point
-from proband.study.scoring import Scale, scales
+from proband.study.scoring import ScoreScale, scales
 
 _ENOUGH_FOR_A_HINT = 30
 """With fewer complete answers, an item too often goes against the others by chance."""
@@ -22,7 +22,7 @@ _ENOUGH_FOR_A_HINT = 30
 class ScoreSummary:
     """Holds what the Results page shows for one score."""
 
-    scale: Scale
+    scale: ScoreScale
     means: list[Point]
     missing: int
     """How many got no score, because they answered too few items."""
@@ -76,7 +76,7 @@ def cronbach_alpha(rows: Sequence[Sequence[float]]) -> float | None:
     return float(items / (items - 1) * (1 - of_items / of_totals))
 
 
-def _scales_by_step(snapshot: Snapshot) -> dict[str, Scale]:
+def _scales_by_step(snapshot: Snapshot) -> dict[str, ScoreScale]:
     """Return the scale of each score that is not withheld, from the last version that has it."""
     if not any(variable.kind == "score" for variable in snapshot.codebook.variables):
         return {}
@@ -96,7 +96,7 @@ def _newest_first(person: Person) -> Mapping[str, list[StoredValue]]:
     return by_name
 
 
-def _last_scores(person: Person, by_step: Mapping[str, Scale]) -> Iterable[StoredValue]:
+def _last_scores(person: Person, by_step: Mapping[str, ScoreScale]) -> Iterable[StoredValue]:
     """Return the last value of each score in each pass. After Back, there may be several."""
     return {
         (stored.name, stored.scope): stored
@@ -106,7 +106,7 @@ def _last_scores(person: Person, by_step: Mapping[str, Scale]) -> Iterable[Store
     }.values()
 
 
-def _complete_row(scale: Scale, answers: Mapping[str, object]) -> list[float] | None:
+def _complete_row(scale: ScoreScale, answers: Mapping[str, object]) -> list[float] | None:
     """Return the points of every item, or None if one has no answer."""
     try:
         points = [item.points(answers) for item in scale.items]
@@ -116,7 +116,7 @@ def _complete_row(scale: Scale, answers: Mapping[str, object]) -> list[float] | 
     return row if len(row) == len(points) else None
 
 
-def _summary(scale: Scale, scores: _Scores, order: Sequence[str]) -> ScoreSummary:
+def _summary(scale: ScoreScale, scores: _Scores, order: Sequence[str]) -> ScoreSummary:
     return ScoreSummary(
         scale=scale,
         means=[mean_point(arm, arm, scores.by_arm[arm]) for arm in order if arm in scores.by_arm],
@@ -127,7 +127,7 @@ def _summary(scale: Scale, scores: _Scores, order: Sequence[str]) -> ScoreSummar
     )
 
 
-def _against_the_rest(scale: Scale, rows: Sequence[Sequence[float]]) -> Iterator[str]:
+def _against_the_rest(scale: ScoreScale, rows: Sequence[Sequence[float]]) -> Iterator[str]:
     totals = [sum(row) for row in rows]
     for place, item in enumerate(scale.items if len(rows) >= _ENOUGH_FOR_A_HINT else ()):
         own = [row[place] for row in rows]

@@ -13,7 +13,7 @@ from proband.runtime.flow.step_context import pool_name
 from proband.runtime.variables.access import StudyData
 from proband.store import codec
 from proband.store.queries.roster import PlaceCounts
-from proband.study.steps.quota import Cell, Limits, Quota, cell_of
+from proband.study.steps.quota import Limits, Quota, QuotaCell, cell_of
 from proband.study.text.renderer import is_function
 
 _MOST_CELLS = 200
@@ -21,7 +21,7 @@ _MOST_CELLS = 200
 _NOBODY = PlaceCounts(0, 0, 0, 0, 0)
 
 _Options = Mapping[str | None, str]
-"""Maps the values of one variable, as they are in a `Cell`, to their labels."""
+"""Maps the values of one variable, as they are in a `QuotaCell`, to their labels."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ def _state(ctx: SessionContext, step: str, quota: Quota) -> QuotaState:
     limits, options = known_limits or Limits({}), [_options(ctx, name) for name in quota.by]
     pools = ctx.tx.roster.place_counts(ctx.session.name, step)
 
-    def state(cell: Cell, counts: PlaceCounts) -> CellState:
+    def state(cell: QuotaCell, counts: PlaceCounts) -> CellState:
         labels = [
             "(no answer)" if value is None else known.get(value) or value
             for value, known in zip(cell, options, strict=True)
@@ -114,7 +114,7 @@ def _options(ctx: SessionContext, name: str) -> _Options:
     return dict(zip(cell_of(labels), labels.values(), strict=True))
 
 
-def _cell_of_player(ctx: SessionContext, quota: Quota, number: int) -> Cell | None:
+def _cell_of_player(ctx: SessionContext, quota: Quota, number: int) -> QuotaCell | None:
     """Return the cell that a player's values give now, or None if one is personal or erased."""
     variables, unit = ctx.tx.variables, player_key(number)
     if not ctx.plan.personal.isdisjoint(quota.by):

@@ -17,7 +17,7 @@ from proband.study.steps.base import NextStep, Node, Step, StepContext, StepResu
 from proband.study.steps.flow import End
 from proband.study.text.renderer import ValueOrFunction, is_function
 
-Cell = tuple[str | None, ...]
+QuotaCell = tuple[str | None, ...]
 """A value for each variable in `by`, as text. None stands for no answer."""
 
 _ADMITTED = "admitted"
@@ -29,11 +29,11 @@ _FRACTION = re.compile(r"-?[0-9]+\.[0-9]+")
 class Limits:
     """Holds how many places each cell of a quota has."""
 
-    listed: Mapping[Cell, int]
+    listed: Mapping[QuotaCell, int]
     others: int | None = None
     """The limit of every cell that is not listed. None means that they have none."""
 
-    def of(self, cell: Cell) -> int | None:
+    def of(self, cell: QuotaCell) -> int | None:
         return self.listed.get(cell, self.others)
 
 
@@ -100,7 +100,7 @@ class Quota(Step):
                     'Give one number, or a dict by value, such as {"North": 20, "South": 30}.'
                 )
             return Limits({}, count(given, "its limits"))
-        listed: dict[Cell, int] = {}
+        listed: dict[QuotaCell, int] = {}
         for key, limit in given.items():
             values = key if isinstance(key, tuple) else (key,)
             if len(values) != len(self.by):
@@ -124,7 +124,7 @@ class Quota(Step):
             listed = () if is_function(self.limits) else self.read_limits(self.limits).listed
             self._check_cells(node, listed)
 
-    def _check_cells(self, node: Node, cells: Collection[Cell]) -> None:
+    def _check_cells(self, node: Node, cells: Collection[QuotaCell]) -> None:
         """Refuse a variable that has several values, and a limit for a value that nobody has."""
         earlier = [variable for _, variable in node.earlier_variables()]
         for place, name in enumerate(self.by):
@@ -157,7 +157,7 @@ class Quota(Step):
         return self.by
 
 
-def cell_of(values: Iterable[Any]) -> Cell:
+def cell_of(values: Iterable[Any]) -> QuotaCell:
     """Return the cell for a value of each variable. 2, 2.0 and "2" all give the same."""
     return tuple(None if value is None else _as_text(value) for value in values)
 

@@ -11,7 +11,7 @@ from proband.core.ids import field_of
 from proband.core.names import variable_problem
 from proband.study.builder_options import Argument, BuilderForm
 from proband.study.keys import as_list, is_simple, key_text, refuse_repeats
-from proband.study.scoring import Scale, scale_of
+from proband.study.scoring import ScoreScale, scale_of
 from proband.study.steps.base import NextStep, Node, Step, StepContext, StepResult
 
 
@@ -73,7 +73,7 @@ class Score(Step):
             raise self.error(f'{self} has how={how!r}.\nUse "mean" or "sum".')
         if least is not None and (type(least) is not int or least < 1):
             raise self.error(f"{self} has least={least!r}.\nGive a whole number from 1.")
-        self._scales = WeakKeyDictionary[Node, Scale]()
+        self._scales = WeakKeyDictionary[Node, ScoreScale]()
 
     def enter(self, context: StepContext) -> NextStep:
         node = context.node
@@ -85,7 +85,7 @@ class Score(Step):
         context.note(scale.values(context.answers(scale.fields)))
         return StepResult.DONE
 
-    def scale(self, node: Node) -> Scale:
+    def scale(self, node: Node) -> ScoreScale:
         """Return the scale that the step has at this place in a study."""
         if node not in self._scales:
             earlier = (variable for _, variable in node.earlier_variables())
