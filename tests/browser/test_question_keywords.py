@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from proband.testing.server import served
-from support import exported, run, start, violations, write_study
+from support import exported, start, violations, write_study
 
 STUDY = """
 OUT, ROWS = ["Unsure", "Private"], {"a": "First", "b": "Second"}

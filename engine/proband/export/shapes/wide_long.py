@@ -17,6 +17,7 @@ from proband.core.codebook import Variable
 from proband.core.names import FIXED_COLUMNS
 from proband.core.position import Scope, encloses, loops_of
 from proband.export.shapes.columns import Column, known_parts, profile_cells, spread
+from proband.export.shapes.payments import payment_due
 from proband.export.shapes.spool import Spool
 from proband.export.snapshot import Person, Sheet, Snapshot, moment, tidy, value_of
 from proband.runtime.sessions.simulation_design import read_design
@@ -76,7 +77,7 @@ class TableBuilder:
             p.code,
         ]
         if self._has_currency:
-            about.append(self.snapshot.codebook.rates.payment(p.payoff, p.adjustment))
+            about.append(payment_due(self.snapshot.tx, self.snapshot.codebook, p).payment)
         row: Row = dict(zip(_FIRST, [*person.fixed(), *about], strict=False))
         row |= {Column("params", (n,)): value for n, value in p.params.items() if n in self._params}
         if rare := {name: value for name, value in p.params.items() if name not in self._params}:

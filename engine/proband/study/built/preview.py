@@ -133,6 +133,8 @@ def _examples(document: JsonItem, arm: int) -> Iterator[tuple[str, Any]]:
             yield from zip([name, *entry["table"][0][1:]], cells, strict=True)
         elif entry.get("type") == "Opposites":
             yield name, {str(row[0]): 1 for row in entry.get("ends", ())}
+        elif entry.get("type") in ("Score", "Quota"):
+            yield name, Decimal(1) if entry["type"] == "Score" else True
         elif entry.get("each"):
             yield name, dict.fromkeys(map(_option_value, entry["each"]), 1)
         elif listed:

@@ -103,6 +103,9 @@ class StepReader(Protocol):
     def recall(self, what: str) -> Any:
         """Return the decision that `decide` logged under this name when the player entered."""
 
+    def recall_undone(self, what: str) -> Any:
+        """Return a decision that the player has undone by going Back, or None."""
+
 
 class StepContext(StepReader, Protocol):
     """Lets a step act for one player, inside a transaction. The runtime implements it.

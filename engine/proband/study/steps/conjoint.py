@@ -1,7 +1,7 @@
 """Defines `Conjoint`, a loop that draws random profiles for each of its passes."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any, Protocol, cast
+from typing import Any
 
 from proband.core.codebook import Codebook, Variable
 from proband.core.errors import did_you_mean
@@ -18,12 +18,6 @@ PROFILES = "profiles"
 
 _MOST_TASKS = 1_000
 MOST_PROFILES = 20
-
-
-class _BackReader(Protocol):
-    """Reads the decisions that Back has undone. The runtime's `StepContext` can do that."""
-
-    def recall_undone(self, what: str) -> Any: ...
 
 
 class Conjoint(Repeating):
@@ -151,7 +145,7 @@ class Conjoint(Repeating):
         tasks = count(context.evaluate(self.tasks), "tasks=", _MOST_TASKS)
         self.design.require_quick(tasks * self.profiles)
         # The same seed would give other profiles if the design has been edited since they came by.
-        seen = cast(_BackReader, context).recall_undone("plan") or []
+        seen = context.recall_undone("plan") or []
         order = self._order(context, seen[0][0] if seen else ())
         rng = context.draw("profiles")
         fresh = [[self.design.draw(rng, order) for _ in range(self.profiles)] for _ in range(tasks)]
