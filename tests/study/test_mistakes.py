@@ -122,7 +122,7 @@ def test_two_studies_may_have_helpers_of_one_name(tmp_path):
 
 
 def test_check_warns_of_what_a_browser_would_block_or_miss(tmp_path):
-    source = study("""Page("a", '<p style="color:red">![cat](static/cat.png)', "x**2+y**2")""")
+    source = study("""Page("a", '<p onclick="go()">![cat](static/cat.png)', "x**2+y**2")""")
     advice = " ".join(map(str, checks.warnings(load(write_study(tmp_path, source)))))
     assert (
         "will block" in advice

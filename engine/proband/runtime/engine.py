@@ -16,7 +16,7 @@ from proband.core.ids import player_key
 from proband.runtime.context import SessionContext
 from proband.runtime.flow import deadlines, recovery
 from proband.runtime.flow.parking import Resume, park
-from proband.runtime.pages import actions
+from proband.runtime.pages import actions, pictures
 from proband.runtime.pages.screen import Screen, SubmissionResult, screen
 from proband.runtime.pages.updates import CachedCounts, PollState, poll_state
 from proband.runtime.pages.visit import Submission, Visit
@@ -102,6 +102,35 @@ class Engine(SessionHost):
         """Handle a press of Back, and return what to show next."""
         self._write(token, self.clock(), submission, Visit.go_back)
         return self.show(token)
+
+    def hold_clock(self, token: str, visit: int) -> float | None:
+        """Give a timed page the time to load its pictures, as it is about to go to a browser.
+
+        Return None if its clock is running. Otherwise return how many of the seconds that were left
+        before this call are only there for the pictures.
+        """
+        with self.read_as_player(token, present=False) as (ctx, number):
+            current = Visit.of(ctx, number, visit)
+            if current is None or not pictures.can_hold_clock(current):
+                return current and pictures.held_seconds(current)
+        self._write_timing(token, visit, pictures.hold_clock)
+        return 0
+
+    def note_loaded(self, token: str, visit: int, waited: float) -> None:
+        """Note that the browser shows a page, after `waited` seconds of loading its pictures."""
+        self._write_timing(token, visit, lambda current: pictures.note_loaded(current, waited))
+
+    @retry_with_wider_lock(LockScope.OWN_GROUP)
+    def _write_timing(
+        self, lock_scope: LockScope, token: str, visit: int, write: Callable[[Visit], None]
+    ) -> None:
+        """Call `write` if the player is still on that visit. It must not move anyone."""
+        with self.transaction() as unlocked:
+            name, number = _require_token_holder(unlocked, token)
+            with locked(unlocked, name, number, lock_scope) as tx:
+                ctx = self._context_to_write(tx, name, Cause.PARTICIPANT)
+                if current := Visit.of(ctx, number, visit):
+                    write(current)
 
     @retry_with_wider_lock(LockScope.OWN_GROUP)
     def _write(

@@ -59,6 +59,8 @@ RULES: Mapping[str, EventRules] = {
     EventKind.RESTORED: EventRules(payloads.Empty),
     EventKind.CLOCK_SET: EventRules(payloads.ClockSet),
     EventKind.CLOCK_STOPPED: EventRules(payloads.Empty),
+    EventKind.LOADING: EventRules(payloads.Loading),
+    EventKind.LOADED: EventRules(payloads.Loaded),
     EventKind.TIME_RETURNED: EventRules(payloads.TimeReturned, LockScope.SESSION),
     EventKind.GONE: EventRules(payloads.Empty, LockScope.COUNTERS),
     EventKind.RETURNED: EventRules(payloads.Empty, LockScope.COUNTERS),

@@ -43,6 +43,8 @@ class EventKind(StrEnum):
     RESTORED = "restored"
     CLOCK_SET = "clock_set"
     CLOCK_STOPPED = "clock_stopped"
+    LOADING = "loading"
+    LOADED = "loaded"
     TIME_RETURNED = "time_returned"
     GONE = "gone"
     RETURNED = "returned"

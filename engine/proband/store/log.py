@@ -65,13 +65,15 @@ class Log:
         )
         return [*map(_event, self._sql.all(select, session, subject, before or 2**62, limit))]
 
-    def of_kinds(self, session: str, subject: str, *kinds: EventKind) -> list[Event]:
-        """Return a unit's events of these kinds, oldest first."""
+    def of_kinds(
+        self, session: str, subject: str, *kinds: EventKind, after: int = 0
+    ) -> list[Event]:
+        """Return a unit's events of these kinds after the number `after`, oldest first."""
         select = (
-            f"{_EVENTS} WHERE session = ? AND subject = ? "
+            f"{_EVENTS} WHERE session = ? AND subject = ? AND seq > ? "
             f"AND kind IN ({', '.join('?' * len(kinds))}) ORDER BY seq"
         )
-        return [*map(_event, self._sql.all(select, session, subject, *kinds))]
+        return [*map(_event, self._sql.all(select, session, subject, after, *kinds))]
 
     def cached_reply(self, key: str) -> Event | None:
         """Return the first event, of any session, in which a model answered the same request."""

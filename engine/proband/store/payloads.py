@@ -121,6 +121,19 @@ class ClockSet(TypedDict):
     fixed: bool
 
 
+class Loading(TypedDict):
+    """A timed page with pictures was sent. Its deadline moved by the most that they may take."""
+
+    seconds: float
+
+
+class Loaded(TypedDict):
+    """A page was shown after `seconds` of loading. Its deadline lost the `unused` extra time."""
+
+    seconds: float
+    unused: float
+
+
 class Flagged(TypedDict):
     """A player raised a signal, such as pasting into a text field."""
 

@@ -1,8 +1,8 @@
 """Lets a step or a field declare which of its arguments the builder offers.
 
 A class lists them in its `builder_form`. The builder makes its forms from that list, and a
-study.json can set only what is listed. So never list an argument that names a file, an address to
-call, a secret or a regular expression.
+study.json can set only what is listed. So never list an argument that names a file outside static/,
+an address for the server to call, a secret or a regular expression.
 """
 
 from collections.abc import Mapping

@@ -16,8 +16,10 @@ from proband.core.numbers import Rates, to_decimal
 from proband.core.statuses import OWN_ENDINGS
 from proband.study.actions import Action, Chat
 from proband.study.agents import Agent, Scripted
+from proband.study.appearance import checked_accent, checked_logo
 from proband.study.builder_options import STEPS, Argument, BuilderForm, ChildList
 from proband.study.fields.base import checked_errors
+from proband.study.hosts import checked_hosts
 from proband.study.part import Part, flatten
 from proband.study.steps.base import seconds
 from proband.study.steps.flow import Block, End
@@ -40,6 +42,9 @@ class Study(Part):
         settings     default values that each session may override, such as {"rounds": 10}
         language     a language code such as "de", or a list of codes
         theme        the look of the pages: "default" or "kiosk"
+        logo         a picture in `static/` that every page shows, such as "logo.png"
+        accent       the colour of buttons and links, such as "#00695c"
+        allow        other websites whose pictures, media and frames the pages may show
         errors       your own wording for built-in messages
         currency     the code of the currency in which you pay, such as "EUR"
         point_value  how much money one point is worth
@@ -63,6 +68,16 @@ class Study(Part):
         ),
         Argument("point_value", "Money for one point", "number"),
         Argument("show_up_fee", "Fee for taking part", "number"),
+        Argument("logo", "Logo", "line", "A picture in the study's folder static, like logo.png."),
+        Argument("accent", "Colour of buttons and links", "line", "A code such as #00695c."),
+        Argument(
+            "allow",
+            "Websites from which pages show pictures or videos",
+            "lines",
+            "One on each line, such as https://example.org",
+            rare=True,
+        ),
+        Argument("signals", "Count signals of careless answers", "flag", rare=True),
         STEPS,
         ChildList("personas", "persona", "Models for simulations"),
         about="Options that apply to the whole study.",
@@ -75,6 +90,9 @@ class Study(Part):
         settings: Mapping[str, Any] | None = None,
         language: str | Sequence[str] = "en",
         theme: str = "default",
+        logo: str | None = None,
+        accent: str | None = None,
+        allow: Sequence[str] = (),
         errors: Mapping[str, str] | None = None,
         currency: str | None = None,
         point_value: str | float | Decimal = 1,
@@ -117,6 +135,8 @@ class Study(Part):
             self.rates = Rates(currency, to_decimal(point_value), to_decimal(show_up_fee))
             self.idle = None if idle is None else seconds(idle)
             self.code_timeout = seconds(code_timeout)
+            self.logo, self.accent = checked_logo(logo), checked_accent(accent)
+            self.allow = checked_hosts(allow)
         if currency is not None and not is_currency(currency):
             raise self.error(f'"{currency}" is not a currency.\nUse a code such as "EUR".')
         if not (bot is None or isinstance(bot, Scripted)):

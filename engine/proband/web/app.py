@@ -17,16 +17,13 @@ from proband.store.sql import Unavailable
 from proband.web import admin, api, builder, compression, gallery, health
 from proband.web.app_state import AppState, app_state, is_under, root
 from proband.web.participant import preview, rooms, routes
+from proband.web.rendering import policy
 from proband.web.rendering.static_files import send_static
 from proband.web.rendering.theme import Theme, language_without_study, visitor_language
 
 log = logging.getLogger("proband")
 
 _SECURITY_HEADERS = {
-    "Content-Security-Policy": (
-        "default-src 'self'; img-src 'self' data: blob:; media-src 'self' blob:; "
-        "object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'self'"
-    ),
     # A participant's URL is their secret, so other sites must not learn it.
     "Referrer-Policy": "no-referrer",
     "X-Content-Type-Options": "nosniff",
@@ -139,6 +136,7 @@ def finish_response(response: Response) -> Response:
     headers = response.headers
     if "Cache-Control" not in headers:
         headers.add("Cache-Control", "no-store")
+    headers.add("Content-Security-Policy", policy.current())
     for name, value in _SECURITY_HEADERS.items():
         headers.add(name, value)
     # An admin page has a secret next to text from its URL. Its compressed size could give the

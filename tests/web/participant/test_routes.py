@@ -171,7 +171,8 @@ def test_pages_are_never_cached_and_load_nothing_foreign(site_of):
     headers = site.client.get(site.join().path).headers
     assert headers["Cache-Control"] == "no-store" and headers["Referrer-Policy"] == "no-referrer"
     assert "default-src 'self'" in headers["Content-Security-Policy"]
-    assert "unsafe" not in headers["Content-Security-Policy"]
+    unsafe = [rule for rule in headers["Content-Security-Policy"].split("; ") if "unsafe" in rule]
+    assert unsafe == ["style-src 'self' 'unsafe-inline'"]
     assert site.client.get("/healthz").text == "ok\n"
 
 

@@ -5,6 +5,7 @@ import "./fallbacks.js";
 import * as actions from "./actions.js";
 import * as back from "./back.js";
 import * as drafts from "./drafts.js";
+import * as pictures from "./pictures.js";
 import * as redraws from "./redraws.js";
 import * as sending from "./sending.js";
 import * as signals from "./signals.js";
@@ -19,6 +20,8 @@ let shownVisit = null;
 let shownAt = 0;
 let leaving = new AbortController();
 let call = null;
+let loading = false;
+const hosts = screen().dataset.hosts;
 
 document.documentElement.classList.add("js");
 
@@ -56,11 +59,30 @@ function arrive() {
   drafts.begin(first);
   actions.begin(first);
   if (first) back.begin();
-  if (!first) {
-    window.scrollTo(0, 0);
-    // When screens are shown side by side in frames, one must not take the focus from another.
-    if (window === top || document.hasFocus()) document.getElementById("main").focus({ preventScroll: true });
-  }
+  if (!first) window.scrollTo(0, 0);
+  loading = "pictures" in screen().dataset;
+  if (loading) showWithPictures(first);
+  else show(first);
+}
+
+async function showWithPictures(first) {
+  const { signal } = leaving;
+  // The first page has been hidden since it came, which was before this script did.
+  const since = first ? (performance.getEntriesByType("navigation")[0]?.responseEnd ?? 0) : performance.now();
+  await pictures.loaded();
+  if (signal.aborted) return;
+  loading = false;
+  show(first);
+  watch.follow();
+  screen().dataset.ready = shownVisit;
+  document.dispatchEvent(new Event("proband:shown"));
+  pictures.report((performance.now() - since) / 1000, signal);
+}
+
+function show(first) {
+  screen().dataset.shown = "";
+  // When screens are shown side by side in frames, one must not take the focus from another.
+  if (!first && (window === top || document.hasFocus())) document.getElementById("main").focus({ preventScroll: true });
   runScripts();
   const onward = document.getElementById("onward");
   if (onward && !first) setTimeout(() => location.assign(onward.href), ONWARD_MS);
@@ -77,9 +99,14 @@ async function runScripts() {
 }
 
 function afterSwap() {
+  // A document keeps the security policy that it came with, but an edit of the study may allow other hosts.
+  if (screen().dataset.hosts !== hosts) return location.reload();
   if (screen().dataset.visit !== shownVisit) {
     arrive();
   } else if (form()) {
+    screen().toggleAttribute("data-shown", !loading);
+    // The server holds the clock of a page that gets its first picture only now, or was paused.
+    if (!loading && "held" in screen().dataset) pictures.report(0, leaving.signal);
     window.proband.data = JSON.parse(form().dataset.data ?? "null");
     document.dispatchEvent(new Event("proband:update"));
   }
@@ -88,7 +115,7 @@ function afterSwap() {
   sending.refresh();
   redraws.refresh();
   watch.follow();
-  screen().dataset.ready = shownVisit;
+  if (!loading) screen().dataset.ready = shownVisit;
 }
 
 function focusFirstError() {

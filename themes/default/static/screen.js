@@ -60,6 +60,7 @@ htmx.registerExtension("proband", {
     return true;
   },
   htmx_before_morph_attr(element, { attrName }) {
+    if (attrName === "data-shown") return false;
     if (attrName === "tabindex" && element === document.activeElement) return false;
     return !(keepErrors && ["aria-invalid", "aria-busy", "data-ready"].includes(attrName));
   },

@@ -16,8 +16,11 @@ let failures = 0;
 // poll is therefore short, so that the next one soon marks the participant as present again.
 let brief = true;
 
+// While pictures load, the server's deadline has extra time for them, which the countdown must not show.
+const isHeld = () => "held" in screen().dataset;
+
 export function follow() {
-  setLeft(screen().dataset.left);
+  setLeft(isHeld() && !("shown" in screen().dataset) ? null : screen().dataset.left);
   plan("hold" in screen().dataset ? 0 : Infinity);
 }
 
@@ -57,7 +60,7 @@ async function ask() {
     brief = false;
     tabs.release(Boolean(text && hold));
     if (text) await swap(text);
-    else setLeft(response.headers.get("Proband-Left"));
+    else if (!isHeld()) setLeft(response.headers.get("Proband-Left"));
     if (request === own) plan(!live ? Infinity : hold ? 0 : CROWDED_SECONDS);
   } catch {
     if (request !== own) return; // stop() aborted it.
@@ -73,6 +76,11 @@ tabs.listen({
   news: () => "hold" in screen().dataset && !request && plan(0),
 });
 
+// The reply to a poll that is under way may still count the extra time, so start anew.
+addEventListener("proband:reported", () => {
+  delete screen().dataset.held;
+  plan("hold" in screen().dataset ? 0 : Infinity);
+});
 addEventListener("online", () => plan(0));
 document.addEventListener("visibilitychange", () => document.hidden || plan(0));
 addEventListener("pagehide", () => {

@@ -1,4 +1,4 @@
-"""Updates the deadlines, and moves them after a pause, an outage or an error in study code."""
+"""Updates the deadlines, and moves them after pictures, a pause, an outage or an error in code."""
 
 from proband.core.ids import is_player
 from proband.core.position import scope_text
@@ -29,6 +29,24 @@ def _clock_set(sql: Sql, e: Event, seq: int) -> None:
 @on(EventKind.CLOCK_STOPPED)
 def _clock_stopped(sql: Sql, e: Event, seq: int) -> None:
     sql.run(f"DELETE FROM deadlines WHERE {PLACE}", *place_of(e))
+
+
+@on(EventKind.LOADING)
+def _loading(sql: Sql, e: Event, seq: int) -> None:
+    _move_deadline(sql, e, e.read(payloads.Loading)["seconds"])
+
+
+@on(EventKind.LOADED)
+def _loaded(sql: Sql, e: Event, seq: int) -> None:
+    payload = e.read(payloads.Loaded)
+    if payload["unused"]:
+        _move_deadline(sql, e, -payload["unused"])
+    change_player(sql, e, "since = since + ?", payload["seconds"])
+
+
+def _move_deadline(sql: Sql, e: Event, seconds: float) -> None:
+    update = f"UPDATE deadlines SET due = due + ? WHERE {PLACE} AND fixed = 0"
+    sql.run(update, seconds, *place_of(e))
 
 
 @on(EventKind.TIME_RETURNED)

@@ -18,6 +18,7 @@ from jinja2.visitor import NodeTransformer
 
 from proband.core import limits
 from proband.core.errors import MissingValue, UsageError
+from proband.study.text import mathml
 from proband.study.text.templates import Environment
 from proband.study.units import Unit
 
@@ -42,6 +43,7 @@ _TEXT_NODES = (
 _TEXT_FILTERS = {
     *("abs", "round", "int", "length", "sum", "min", "max", "first", "last", "sort", "join"),
     *("lower", "upper", "capitalize", "trim", "default", "money", "translate", "markdown"),
+    "latex",
 }
 _TESTS = {"defined", "undefined", "none", "odd", "even"}
 _LOOP_ATTRIBUTES = {"index", "index0", "first", "last", "length"}
@@ -212,7 +214,10 @@ def allow(node: nodes.Node, kinds: tuple[type, ...], filters: set[str], depth: i
         raise UsageError(
             f'uses "{word}", which is not allowed in the builder.\nSee docs/guide/builder.md.'
         )
-    if any(getattr(node, extra, None) for extra in ("kwargs", "dyn_args", "dyn_kwargs")):
+    named = getattr(node, "kwargs", [])
+    is_block = mathml.is_call(node) and [keyword.key for keyword in named] == ["block"]
+    unpacks = any(getattr(node, extra, None) for extra in ("dyn_args", "dyn_kwargs"))
+    if unpacks or (named and not is_block):
         raise UsageError(
             "names or unpacks an argument, which is not allowed in the builder.\n"
             "Give only the values, in order."
@@ -227,7 +232,7 @@ def allow(node: nodes.Node, kinds: tuple[type, ...], filters: set[str], depth: i
     elif isinstance(node, nodes.Filter):
         _allow_filter(node, filters)
     for child in node.iter_child_nodes():
-        allow(child, kinds, filters, depth + 1)
+        allow(child.value if isinstance(child, nodes.Keyword) else child, kinds, filters, depth + 1)
 
 
 def _allow_filter(node: nodes.Filter, filters: set[str]) -> None:

@@ -9,8 +9,16 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+import jinja2
+
 from proband.core.encodings import UnknownEncoding, doubt_about
-from proband.core.errors import SourceLocation, StudyError, did_you_mean, quoted
+from proband.core.errors import (
+    SourceLocation,
+    StudyError,
+    UsageError,
+    did_you_mean,
+    quoted,
+)
 from proband.core.ids import is_part
 from proband.core.statuses import DROPPED, PARTNER_LEFT, UNMATCHED
 from proband.study.fields.base import Field
@@ -26,9 +34,11 @@ from proband.study.loading.hazards import (
 from proband.study.loading.hazards.usage import Usage
 from proband.study.loading.plan import Plan
 from proband.study.loading.tree import exclusive
+from proband.study.loading.written_texts import written_texts
 from proband.study.part import Part
 from proband.study.steps.base import Node
 from proband.study.steps.flow import End
+from proband.study.text import mathml
 
 _TEXT_FILES = (".py", ".html", ".md", ".po", "study.json")
 
@@ -47,6 +57,7 @@ def check(plan: Plan) -> None:
     _check_groups_and_agents(plan)
     _check_memories(plan)
     _check_files(plan)
+    _check_formulas(plan)
     unknown_names.check(plan)
 
 
@@ -172,14 +183,30 @@ def _check_memories(plan: Plan) -> None:
             raise model.error(f"LLM has memory={model.memory!r}, which is not a loop.{hint}")
 
 
+def _check_formulas(plan: Plan) -> None:
+    """Refuse a `math(...)` that could not be shown."""
+    for text, where, owner in written_texts(plan):
+        try:
+            if "math" in text:
+                mathml.check_formulas(plan.texts.html_jinja.parse(text))
+        except UsageError as error:
+            raise StudyError(f"{owner} {error.message}", where) from None
+        except jinja2.TemplateSyntaxError:
+            continue  # `unknown_names` reports that, with the line.
+
+
 def _check_files(plan: Plan) -> None:
-    """Refuse a theme, translation file, template or script that does not exist."""
+    """Refuse a theme, logo, translation file, template or script that does not exist."""
     study = plan.study
     if not theme_folder(study.theme):
         raise study.error(
             f'There is no theme "{study.theme}".\n'
             "To change the look, keep the default and add static/study.css."
         )
+    if study.logo and f"static/{study.logo}" not in plan.files:
+        known = [path.removeprefix("static/") for path in plan.files]
+        hint = did_you_mean(study.logo, known, "Put it in the study's folder static/.")
+        raise study.error(f'There is no logo "{study.logo}".{hint}')
     for code in study.languages[1:]:
         if f"locales/{code}.po" not in plan.files:
             raise study.error(

@@ -11,6 +11,7 @@ from functools import lru_cache
 
 from markdown_it import MarkdownIt
 from markdown_it.common.html_blocks import block_names
+from markdown_it.rules_core import StateCore
 from markdown_it.rules_inline import StateInline
 
 from proband.study.text.placeholders import PLACEHOLDER
@@ -61,8 +62,16 @@ def _star_in_word(state: StateInline, silent: bool) -> bool:
     return True
 
 
+def _align_by_class(state: StateCore) -> None:
+    """Give a table's cells a class for their alignment, which turns round from right to left."""
+    for token in state.tokens:
+        if token.type in ("th_open", "td_open") and (style := token.attrs.pop("style", None)):
+            token.attrs["class"] = str(style).replace("text-align:", "align-")
+
+
 _parser = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 _parser.inline.ruler.before("emphasis", "star_in_word", _star_in_word)
+_parser.core.ruler.push("align_by_class", _align_by_class)
 
 
 @lru_cache(maxsize=4096)
@@ -71,9 +80,7 @@ def to_html(source: str, inline: bool) -> str:
     source = _escape_brackets(source)
     page: str = _parser.renderInline(source) if inline else _parser.render(source)
     # Within `code`, Markdown shows an entity as it is written.
-    page = page.replace(_LESS_THAN.replace("&", "&amp;"), "&lt;").replace(_LESS_THAN, "&lt;")
-    # The Content-Security-Policy forbids style attributes.
-    return page if inline else re.sub(r'style="text-align:(\w+)"', r'class="align-\1"', page)
+    return page.replace(_LESS_THAN.replace("&", "&amp;"), "&lt;").replace(_LESS_THAN, "&lt;")
 
 
 def _escape_brackets(source: str) -> str:

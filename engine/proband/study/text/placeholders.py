@@ -9,10 +9,13 @@ import re
 import secrets
 from dataclasses import dataclass
 
+from proband.study.text import styles
+
 PREFIX = f"x{secrets.token_hex(8)}x"
 PLACEHOLDER = re.compile(rf"{PREFIX}(\d+)x")
 
 _TAG = r"""<[A-Za-z/](?:"[^"]*"|'[^']*'|[^<>"'])*+>"""
+_TAG_WITH_STRAY_QUOTES = re.compile(r"""<[A-Za-z](?:=\s*"[^"]*"|=\s*'[^']*'|[^>])*+""")
 _PIECE = re.compile(rf"(?s)(?P<code><(?:script|code)\b.*?</(?:script|code)>|{_TAG})|{PREFIX}\d+x")
 _ATTRIBUTE = re.compile(r"""\s*([^\s="'<>]+)\s*=\s*("[^"]*"|'[^']*'|[^\s>]+)""")
 _ADDRESSES = ("href", "xlink:href", "src", "action", "formaction", "data")
@@ -20,13 +23,21 @@ _ADDRESSES = ("href", "xlink:href", "src", "action", "formaction", "data")
 
 @dataclass(frozen=True)
 class Insertion:
-    """Holds the HTML of one value, in the two forms that its place in a text may call for."""
+    """Holds the HTML of one value, in the forms that its place in a text may call for."""
 
     in_text: str
     in_code: str
     """The form for an attribute or for code. It has no tags, and a list keeps its brackets."""
     has_blocks: bool = False
     """True if `in_text` has paragraphs or lists, which cannot stand inside a paragraph."""
+    in_style: str | None = None
+    """The form for a `style=` attribute, if the value is a number or the author's own."""
+
+    def for_style(self) -> str:
+        """Return the form for a `style=` attribute. It is empty if it could add a rule there."""
+        if self.in_style is not None:
+            return self.in_style
+        return self.in_code if styles.is_one_value(self.in_code) else ""
 
 
 class Placeholders:
@@ -42,6 +53,8 @@ class Placeholders:
     def fill(self, page: str) -> str:
         """Return the HTML with each placeholder replaced by its value."""
         values = list(self._numbers)
+        if values and "=" in page and "style" in page.lower():
+            page = _with_styles_filled(page, values)
         if all(value.in_text == value.in_code for value in values):
             return PLACEHOLDER.sub(lambda found: values[int(found[1])].in_text, page)
         in_paragraph = False
@@ -56,6 +69,15 @@ class Placeholders:
 
         page = _PIECE.sub(filled, page)
         return re.sub(r"<p>\s*</p>", "", page) if any(v.has_blocks for v in values) else page
+
+
+def _with_styles_filled(page: str, values: list[Insertion]) -> str:
+    """Replace the placeholders that stand inside a `style=` attribute."""
+
+    def filled(style: re.Match[str]) -> str:
+        return PLACEHOLDER.sub(lambda found: values[int(found[1])].for_style(), style[0])
+
+    return _TAG_WITH_STRAY_QUOTES.sub(lambda tag: styles.ATTRIBUTE.sub(filled, tag[0]), page)
 
 
 def without_script_links(page: str) -> str:

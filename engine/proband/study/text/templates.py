@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from decimal import Decimal
 from functools import lru_cache
 from html.parser import HTMLParser
 from pathlib import Path
@@ -22,7 +23,7 @@ import jinja2.ext
 from markupsafe import Markup, escape
 
 from proband.core.errors import MissingValue, UsageError, did_you_mean
-from proband.study.text import placeholders
+from proband.study.text import math_calls, mathml, placeholders, styles
 from proband.study.text.language import Language
 from proband.study.text.markdown import to_html
 from proband.study.text.placeholders import Insertion, Placeholders
@@ -45,6 +46,8 @@ class _Rendering:
 
     language: Language
     values: Placeholders = field(default_factory=Placeholders)
+    values_in_styles: bool = False
+    """True if some template of the study has Jinja inside a `style=` attribute."""
 
 
 _rendering: ContextVar[_Rendering] = ContextVar("rendering")
@@ -71,6 +74,9 @@ class Environment(jinja2.Environment):
     On units, settings and dicts, an item takes precedence over an attribute of the same name. Using
     a missing item raises an error that is written for the author.
     """
+
+    def preprocess(self, source: str, name: str | None = None, filename: str | None = None) -> str:
+        return super().preprocess(math_calls.prepared(self, source), name, filename)
 
     def getattr(self, obj: Any, attribute: str) -> Any:
         if isinstance(obj, Unit | Settings):
@@ -104,15 +110,22 @@ class Environment(jinja2.Environment):
 def _insertion(value: object) -> Insertion:
     """Return the HTML of a value. It is escaped, unless the author has marked it."""
     language = _rendering.get().language
-    plain = str(value if isinstance(value, Markup) else escape(language.show(value)))
+    if isinstance(value, Markup):
+        return Insertion(own := str(value), own, in_style=own)
+    plain = styles.without_attribute(str(escape(language.show(value))))
+    if isinstance(value, float | Decimal):
+        return Insertion(plain, plain, in_style=plain.replace(language.decimal_mark, "."))
+    if isinstance(value, mathml.Math):
+        return Insertion(value.html, plain)
     if isinstance(value, list | set | frozenset | dict):
-        return Insertion(str(escape(language.show_several(value))), plain)
+        listed = str(escape(language.show_several(value)))
+        return Insertion(styles.without_attribute(listed), plain)
     if not isinstance(value, _MarkdownValue):
         return Insertion(plain, plain)
     # A single line such as "- 5" or "1. FC Köln" is not meant as a list.
     blocks = to_html(value, False) if "\n" in value.strip() else ""
     if not blocks or (blocks.startswith("<p>") and blocks.index("</p>") == len(blocks) - 5):
-        return Insertion(to_html(value, True), plain)
+        return Insertion(to_html(value, True), plain, in_style=plain)
     return Insertion(blocks, plain, has_blocks=True)
 
 
@@ -120,9 +133,11 @@ def _insertion(value: object) -> Insertion:
 # compiles. The `_finalize` ones convert the result of each `{{ ... }}`, for one kind of output.
 @jinja2.pass_context
 def _finalize_html(_: object, value: object) -> Markup:
-    insertion = _insertion(value)
-    is_simple = insertion.in_text == insertion.in_code
-    return Markup(insertion.in_text if is_simple else _rendering.get().values.add(insertion))
+    insertion, rendering = _insertion(value), _rendering.get()
+    is_simple = insertion.in_text == insertion.in_code and not (
+        rendering.values_in_styles and insertion.for_style() != insertion.in_code
+    )
+    return Markup(insertion.in_text if is_simple else rendering.values.add(insertion))
 
 
 @jinja2.pass_context
@@ -146,6 +161,12 @@ def _finalize_url(_: object, value: object) -> str:
 @jinja2.pass_context
 def _money(_: object, amount: object) -> str:
     return _rendering.get().language.money(amount)
+
+
+@jinja2.pass_context
+def _math(_: object, source: object, block: bool = False) -> mathml.Math:
+    decimal_mark = _rendering.get().language.decimal_mark
+    return mathml.formula("" if source is None else source, bool(block), decimal_mark)
 
 
 @jinja2.pass_context
@@ -190,6 +211,9 @@ class Texts:
         """Caches the questions that are the same for everyone, by language code and field."""
         self.markdown_variables: Mapping[str, list[str]] = {}
         """The variables that only ever hold the author's own Markdown, each with its texts."""
+        self._values_in_styles = any(
+            "{" in style for text in templates.values() for style in styles.ATTRIBUTE.findall(text)
+        )
         self._folder = folder
         self._static_url = static_url
         self.markdown_jinja = self._environment(_finalize_markdown, autoescape=False)
@@ -242,7 +266,7 @@ class Texts:
     def _render(
         self, template: jinja2.Template, language: Language, names: Mapping[str, Any], inline: bool
     ) -> Markup:
-        rendering = _Rendering(language)
+        rendering = _Rendering(language, values_in_styles=self._values_in_styles)
         token = _rendering.set(rendering)
         try:
             text = template.render(names)
@@ -256,6 +280,8 @@ class Texts:
         """Point links that start with `static/` at the URL of the study's static files."""
         if "static/" in page:
             page = _STATIC_LINK.sub(lambda m: f"{m[1]}={m[2]}{self._static_url}", page)
+            if "url(" in page:
+                page = styles.with_static_url(page, self._static_url)
         return Markup(page)
 
     def _environment(self, finalize: Callable[..., str], autoescape: bool) -> Environment:
@@ -266,7 +292,8 @@ class Texts:
             autoescape=autoescape,
         )
         jinja.filters.update(money=_money, translate=_translate, markdown=_mark_as_markdown)
-        jinja.globals.update(static=self.static, _=_translate, zip=zip)
+        jinja.filters.update(latex=math_calls.as_latex)
+        jinja.globals.update(static=self.static, _=_translate, zip=zip, math=_math)
         jinja.add_extension(_WholeLineTags)
         return jinja
 
@@ -299,7 +326,7 @@ class _VisibleText(HTMLParser):
     def __init__(self) -> None:
         super().__init__()
         self.parts: list[str] = []
-        self._skipping = False
+        self._skipping = self._in_formula = False
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         self._skipping = tag in ("script", "style")
@@ -307,18 +334,25 @@ class _VisibleText(HTMLParser):
             self.parts.append("\n")
         elif tag == "img":
             self.parts.append(dict(attrs).get("alt") or "")
+        elif tag == "math" and (latex := dict(attrs).get("alttext")):
+            self.parts.append(f"\n{latex}\n" if ("display", "block") in attrs else latex)
+            self._in_formula = True
 
     def handle_endtag(self, tag: str) -> None:
         self._skipping = False
+        self._in_formula &= tag != "math"
         self.parts.append("\n" if tag in self._BLOCKS else " | " if tag in ("td", "th") else "")
 
     def handle_data(self, data: str) -> None:
-        if not self._skipping:
+        if not (self._skipping or self._in_formula):
             self.parts.append(data.replace("\n", " "))
 
 
 def visible_text(markup: str) -> str:
-    """Return what a person would read in some HTML: a line per block, and pictures' alt text."""
+    """Return what a person would read in some HTML: a line per block, and pictures' alt text.
+
+    A formula is given as its LaTeX.
+    """
     if "<" not in markup:
         return html.unescape(str(markup))
     parser = _VisibleText()

@@ -14,6 +14,7 @@ _SENTENCES = {
     EventKind.SEATED: "Took seat {seat} in {room}",
     EventKind.SPOKE: "Changed to the language {language}",
     EventKind.ARRIVED: "Came to {at}",
+    EventKind.LOADED: "Waited {seconds} seconds for the pictures of {at}",
     EventKind.QUEUED: "Began to wait at {at}",
     EventKind.HELD: "Was held before {at}",
     EventKind.WENT_BACK: "Went back from {at}",

@@ -15,6 +15,8 @@ from proband.runtime.sessions.joining import JoinRequest
 from proband.runtime.sessions.lifecycle import NotFound
 from proband.study.text.language import Language
 from proband.web.app_state import app_state
+from proband.web.rendering import policy
+from proband.web.rendering.look import look_of
 from proband.web.rendering.theme import visitor_language
 
 routes = Blueprint("rooms", __name__)
@@ -26,6 +28,8 @@ def show(name: str) -> ResponseReturnValue:
     theme = app_state().kiosk_themes[None]
     if "seat" in request.args:
         display = stations.display_of(app_state().engine, _seat_link(name))
+        # This page outlasts sessions. A study's hosts are in the policy of the frame's own page.
+        policy.allow_for_study(hosts=())
         return theme.render("seat.html", _language(display), **_template_values(display))
     with app_state().engine.db.read() as tx:
         room = stations.require_room(tx, name)
@@ -76,4 +80,5 @@ def _template_values(display: SeatDisplay) -> dict[str, Any]:
     """Return what a seat's templates read. `state` changes when the content must be replaced."""
     shown = f"{display.token} {display.walk_in} {display.plan and display.plan.version}"
     state = hashlib.sha256(shown.encode()).hexdigest()[:16]
-    return {"display": display, "state": state, "beat": stations.HEARTBEAT_SECONDS}
+    beat, look = stations.HEARTBEAT_SECONDS, look_of(display.plan)
+    return {"display": display, "state": state, "beat": beat, "study_look": look}

@@ -4,6 +4,7 @@ The token in /p/<token> identifies the participant. There is no cookie and no lo
 """
 
 import logging
+import math
 import secrets
 import time
 from dataclasses import replace
@@ -26,6 +27,7 @@ from proband.study.forms.view import PAGE
 from proband.web.app_state import app_state
 from proband.web.downloads import send_bytes
 from proband.web.proxy import client_address
+from proband.web.rendering import policy
 from proband.web.rendering.screen import render_screen
 
 routes = Blueprint("participants", __name__)
@@ -42,6 +44,7 @@ def join_page(session: str) -> ResponseReturnValue:
     join_request = _join_request()
     found = app_state().engine.join_info(session, join_request)
     theme = app_state().theme_for(found.plan)
+    policy.allow_for_study(found.plan.study.allow)
     # A POST drops its own address from the browser's cache, so Start goes to a different one.
     params = {name: text for name, text in request.args.items() if name != _PRESSED}
     names: dict[str, Any] = {
@@ -80,6 +83,7 @@ def start(session: str) -> ResponseReturnValue:
             return join_page(session)
         found = app_state().engine.join_info(session, _join_request())
         theme = app_state().theme_for(found.plan)
+        policy.allow_for_study(found.plan.study.allow)
         return theme.render("notice.html", found.language, notice=error.notice), 403
     return redirect(f"../p/{token}", 303)
 
@@ -160,6 +164,18 @@ def poll(token: str) -> Response:
     return response
 
 
+@routes.route("/p/<token>/loaded", methods=["GET", "POST"])
+def loaded(token: str) -> Response:
+    """Note that a page with pictures is shown, so that its clock runs from now.
+
+    A browser without JavaScript hides nothing, and says so by asking for this as a picture.
+    """
+    visit = _parse_integer(request.args.get("visit")) or -1
+    waited = request.args.get("waited", 0.0, type=float)
+    app_state().engine.note_loaded(token, visit, waited if math.isfinite(waited) else 0)
+    return Response(status=204, headers={"Proband-Screen": "same"})
+
+
 @routes.post("/p/<token>/leave")
 def leave(token: str) -> Response:
     """Note that the participant has closed or left the page. The browser sends this as a beacon."""
@@ -215,6 +231,7 @@ def _late_notice(token: str, submission: Submission) -> str | None:
         if not is_late_change(ctx, number, submission):
             return None
     screen = state.engine.show(token)
+    policy.allow_for_study(screen.plan.study.allow)
     return state.theme_of(screen).render("too_late.html", screen.language, token=token)
 
 
@@ -233,12 +250,22 @@ def _with_unsaved_answers(screen: Screen, submission: Submission) -> Screen:
     return replace(screen, view=replace(screen.view, typed=submission.typed, errors=errors))
 
 
+def _hold_clock(token: str, visit: int) -> float | None:
+    """Call `Engine.hold_clock`. While nothing can be written, the page is still shown."""
+    try:
+        return app_state().engine.hold_clock(token, visit)
+    except Unavailable as error:
+        log.error("%s", error)
+        return None
+
+
 def _screen_response(
     screen: Screen, token: str, status: int = 200, same_visit: bool = False
 ) -> Response:
     """Render a screen, as a fragment for htmx or else as a whole document."""
     state, partial = app_state(), bool(htmx_request.htmx)
-    html = render_screen(state.theme_of(screen), screen, token, partial, state.dev_mode)
+    theme = state.theme_of(screen)
+    html = render_screen(theme, screen, token, partial, state.dev_mode, hold_clock=_hold_clock)
     response = Response(html, status)
     if partial:
         # page.js accepts only replies with this header, and so never a proxy's error page or a

@@ -2,12 +2,16 @@
 
 import math
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from markupsafe import Markup
 
+from proband.core import limits
 from proband.runtime.pages.screen import Screen
 from proband.study.forms.view import ActionView, Prose, Question, View
+from proband.study.text import styles
+from proband.web.rendering import policy
 from proband.web.rendering.theme import Theme
 
 _EDIT_POLL_SECONDS = 2
@@ -21,15 +25,32 @@ def render_screen(
     partial: bool = False,
     follow_edits: bool = False,
     read_only: bool = False,
+    hold_clock: Callable[[str, int], float | None] | None = None,
 ) -> str:
     """Return the screen as a whole document, or with `partial` as the fragment that htmx swaps in.
 
     With `follow_edits`, the page reloads when the study is edited. A `read_only` page is for
     someone other than the participant: it has no scripts, and does not update itself.
+    `hold_clock` is `Engine.hold_clock`, which is called only for a timed page with pictures.
     """
     poll, view = screen.watch.poll_interval, screen.view
     if follow_edits:
         poll = min(poll or _EDIT_POLL_SECONDS, _EDIT_POLL_SECONDS)
+    if not partial:
+        policy.allow_for_study(screen.plan.study.allow)
+    blocks = list(_blocks(theme, view, screen, token)) if view else []
+    look, held = theme.look, None
+    if view:
+        html = "".join([view.title, *blocks, view.button or ""])
+    else:
+        html = screen.waiting or (screen.ending.html if screen.ending else "")
+    has_styles = styles.may_have_styles(html)
+    waits = view and not read_only and look.waits_for_pictures and _has_pictures(html, has_styles)
+    if waits and hold_clock and screen.seconds_left is not None:
+        held = hold_clock(token, screen.player.visit)
+        if held:
+            left = max(0, screen.seconds_left - held)
+            screen = replace(screen, watch=replace(screen.watch, seconds_left=left))
     return theme.render(
         "screen.html" if partial else "document.html",
         screen.language,
@@ -43,8 +64,18 @@ def render_screen(
         follow_edits=follow_edits,
         partial=partial,
         still=read_only,
-        blocks=list(_blocks(theme, view, screen, token)) if view else [],
+        blocks=blocks,
+        pictures=limits.PICTURE_SECONDS if waits else 0,
+        held=held is not None,
+        light=has_styles and not look.own_dark_mode and styles.sets_colours(html),
     )
+
+
+def _has_pictures(html: str, has_styles: bool) -> bool:
+    """Return True if a page has a picture, a video's poster or a picture as a background."""
+    if "<img" in html or "<IMG" in html or ' poster="' in html:
+        return True
+    return has_styles and any("url(" in style for style in styles.styles_in(html))
 
 
 def _reload_seconds(screen: Screen) -> int | None:

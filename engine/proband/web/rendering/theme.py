@@ -19,6 +19,8 @@ from proband.study.loading.checks import theme_folder
 from proband.study.loading.plan import Plan
 from proband.study.text.built_in import best_match, built_in_languages
 from proband.study.text.language import Language
+from proband.web.rendering.look import look_of
+from proband.web.rendering.referrers import without_referrers
 
 
 class _MemoryBytecodeCache(jinja2.BytecodeCache):
@@ -54,6 +56,7 @@ class Theme:
     def __init__(self, plan: Plan | None, on_top: Path | None = None) -> None:
         """Set up the search order. `on_top` is the folder of the kiosk theme or of the admin."""
         self.plan, self.on_top = plan, on_top
+        self.look = look_of(plan)
         self._rendered: dict[tuple[int, bool], tuple[Question, Markup]] = {}
         """The HTML by a question's `id`. Keeping the question keeps its `id` from being reused."""
         names = dict.fromkeys([plan.study.theme if plan else "default", "default"])
@@ -76,7 +79,9 @@ class Theme:
             lstrip_blocks=True,
         )
         self._jinja.globals.update(
-            has_css=bool(plan and "static/study.css" in plan.files), version=plan and plan.version
+            has_css=bool(plan and "static/study.css" in plan.files),
+            version=plan and plan.version,
+            look=self.look,
         )
 
     def add_filters(self, filters: Mapping[str, Callable[..., Any]]) -> None:
@@ -96,6 +101,8 @@ class Theme:
             study_title=language.translate(plan.study.title) if plan else "Proband",
             static=lambda path: base + path,
         )
+        if self.look.hosts:
+            html = without_referrers(html)
         # Study code can make a text with half a surrogate pair, which could not be sent.
         return html.encode("utf-8", "backslashreplace").decode()
 

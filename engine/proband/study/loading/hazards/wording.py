@@ -2,35 +2,45 @@
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 
 import jinja2
 import jinja2.meta
+from jinja2 import nodes
 
 from proband.core.errors import SourceLocation, StudyError, closest, did_you_mean
+from proband.study.loading.hazards import blocked
 from proband.study.loading.plan import Plan
+from proband.study.loading.written_texts import written_texts
 from proband.study.steps.flow import End
-from proband.study.text import markdown
+from proband.study.text import markdown, mathml, styles
 from proband.study.text.templates import dedent
 
-# What the Content-Security-Policy blocks: inline scripts and styles, and files from other sites.
-_BLOCKED_BY_BROWSERS = re.compile(
-    r"<script(?![^>]*\bsrc=)|<style|<\w[^>]*\s(?:style|on[a-z]+)=|\bsrc=[\"']?https?:|!\[.*?\]\(http"
+_STATIC_LINK = re.compile(
+    r"""(?:\]\(|\b(?:src|href|poster)=["']|\burl\(["']?)static/([^"'(){}\s?#]+)["')\s]"""
 )
-_STATIC_LINK = re.compile(r"""(?:\]\(|\b(?:src|href|poster)=["'])static/([^"'(){}\s?#]+)["')\s]""")
 _IN_SINGLE_BRACKETS = re.compile(r"(?<![{$])\{\s*((?:player|group|session|settings)\.[\w.]+)\s*\}")
-_VALUE = re.compile(r"(?s)\{\{.*?\}\}")
+_VALUE = re.compile(r"""(?s)\{\{(?:"[^"]*"|'[^']*'|[^"'])*?\}\}""")
 _LOGIC = re.compile(r"(?s)\{%.*?%\}|\{#.*?#\}")
 
 
 def find(plan: Plan) -> Iterator[StudyError]:
     """Yield a warning for each such text, in any of the study's languages."""
-    for text, where in _texts(plan):
-        if found := _BLOCKED_BY_BROWSERS.search(text):
+    stylesheet = plan.files.get("static/study.css")
+    has_dark_mode = stylesheet and b"prefers-color-scheme" in (stylesheet.content or b"")
+    for text, where, _ in written_texts(plan):
+        html = _LOGIC.sub("", _VALUE.sub(blocked.VALUE, dedent(text)))
+        html = html if where.file.endswith(".html") else markdown.to_html(html, False)
+        yield from (StudyError(found, where) for found in blocked.find(html, plan.study.allow))
+        if has_dark_mode and styles.sets_colours(html):
             yield StudyError(
-                f'Browsers will block "{found[0][-30:]}": pages load only the study\'s own files.\n'
-                "Put styles in static/study.css, and scripts and pictures in static/.",
+                "A colour in style= may be unreadable in dark mode.\n"
+                "Set it for both modes in static/study.css, or remove the rules for dark mode "
+                "there, so that the pages stay light.",
                 where,
             )
+        if "math" in text:
+            yield from _values_as_formulas(plan, text, where)
         for name in _IN_SINGLE_BRACKETS.findall(_VALUE.sub("", text)):
             yield StudyError(
                 f'People will read "{{{name}}}", and not its value.\nWrite {{{{ {name} }}}}.', where
@@ -49,16 +59,16 @@ def find(plan: Plan) -> Iterator[StudyError]:
             yield from _redirect(plan, node.step, node.step.redirect)
 
 
-def _texts(plan: Plan) -> Iterator[tuple[str, SourceLocation]]:
-    for node, part in plan.parts():
-        yield from ((text, part.where) for text in part.texts() if isinstance(text, str))
-        for name in getattr(getattr(node.step, "fn", None), "writes", ()):
-            yield from ((text, part.where) for text in plan.texts.markdown_variables.get(name, ()))
-    for path, text in plan.texts.templates.items():
-        yield text, SourceLocation(str(plan.folder / path))
-    for code, language in plan.languages.items():
-        where = SourceLocation(str(plan.folder / f"locales/{code}.po"))
-        yield from ((text, where) for text in language.catalog.values())
+def _values_as_formulas(plan: Plan, text: str, where: SourceLocation) -> Iterator[StudyError]:
+    """Yield a warning if `math` gets nothing but a variable, which it shows as plain text."""
+    with suppress(jinja2.TemplateSyntaxError):
+        for call in mathml.calls_in(plan.texts.html_jinja.parse(text)):
+            if call.args and isinstance(call.args[0], nodes.Getattr | nodes.Getitem | nodes.Name):
+                yield StudyError(
+                    "math shows a variable as plain text, and not as a formula.\n"
+                    "If it holds your own LaTeX, write math(player.name | latex).",
+                    where,
+                )
 
 
 def _redirect(plan: Plan, end: End, address: str) -> Iterator[StudyError]:

@@ -1,0 +1,34 @@
+"""Writes the Content-Security-Policy, which tells a browser what a page may load and run."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from flask import g, has_request_context
+
+_FIXED = "object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'self'"
+_STRICT = f"default-src 'self'; img-src 'self' data: blob:; media-src 'self' blob:; {_FIXED}"
+
+
+def allow_for_study(hosts: Sequence[str]) -> None:
+    """Give the current request's page the policy of a study that allows these hosts.
+
+    Outside a request, as for the archive, this does nothing.
+    """
+    if has_request_context():
+        g.policy = _for_study(" ".join(["'self'", *hosts]))
+
+
+def current() -> str:
+    """Return the policy for the current request's response."""
+    policy: str = g.get("policy", _STRICT)
+    return policy
+
+
+@lru_cache(maxsize=64)
+def _for_study(sources: str) -> str:
+    # Every browser knows style-src, so `style=` works in all of them. Those that also know
+    # style-src-elem go on blocking <style>.
+    return (
+        f"default-src 'self'; img-src {sources} data: blob:; media-src {sources} blob:; "
+        f"frame-src {sources}; style-src 'self' 'unsafe-inline'; style-src-elem 'self'; {_FIXED}"
+    )
