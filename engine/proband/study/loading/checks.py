@@ -39,6 +39,7 @@ from proband.study.part import Part
 from proband.study.steps.base import Node
 from proband.study.steps.flow import End
 from proband.study.text import mathml
+from proband.study.text.templates import dedent
 
 _TEXT_FILES = (".py", ".html", ".md", ".po", "study.json")
 
@@ -187,8 +188,9 @@ def _check_formulas(plan: Plan) -> None:
     """Refuse a `math(...)` that could not be shown."""
     for text, where, owner in written_texts(plan):
         try:
-            if "math" in text:
-                mathml.check_formulas(plan.texts.html_jinja.parse(text))
+            # A text is shown without its indentation, but removing that also hides a lost \t.
+            for source in (text, dedent(text)) if "math" in text else ():
+                mathml.check_formulas(plan.texts.html_jinja.parse(source))
         except UsageError as error:
             raise StudyError(f"{owner} {error.message}", where) from None
         except jinja2.TemplateSyntaxError:

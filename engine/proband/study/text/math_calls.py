@@ -19,11 +19,10 @@ _CALL = re.compile(r"\bmath\s*\(")
 _OWN_MACRO = re.compile(r"\{%-?\s*(?:macro\s+math|from\s[^%]*\simport\s[^%]*\bmath)\b")
 _BEFORE_PIECE = ("(", "~", "+", "else")
 _AFTER_PIECE = (")", "~", "+", ",", "if")
-_LOST_BACKSLASH = re.compile(
-    r"[\a\b\f\v]|\r(?=[a-z])|(?<![\n\t])\t(?=[a-z])"
-    r"|(?<![\\\n])\n(?=(?:e|eq|eg|u|i|ot|otin|abla|leq|geq|mid)(?![a-z])(?!\s*&))"
-)
-"""Matches what Python and JSON make of the start of commands such as \\frac, \\times and \\neq."""
+_LOST_BACKSLASH = re.compile(r"[\a\b\f\v]|(?<![\n\t])\t(?=[a-z])")
+"""Matches what Python and JSON make of the start of commands such as \\frac and \\times."""
+_LOST_BEFORE_N = re.compile(r"(?<!\\)\n(?:e|eq|eg|u|i|ot|otin|abla|leq|geq|mid)(?![a-z])(?!\s*&)")
+"""Matches the same for commands such as \\neq. A formula may also have line breaks of its own."""
 
 
 def as_latex(value: object) -> str:
@@ -35,6 +34,8 @@ def prepared(jinja: jinja2.Environment, source: str) -> str:
     """Return a text in which the strings of each `math(...)` are raw, and marked as LaTeX."""
     if not _CALL.search(source) or _OWN_MACRO.search(source):
         return source
+    # Jinja would turn what is left of \rho into a line break, which `_marked` could not recognise.
+    source = re.sub("\r(?=[a-z])", "\f", source)
     tokens = [(kind, text) for _, kind, text in jinja.lex(source)]
     texts = [text for _, text in tokens]
     places = [place for place, (kind, _) in enumerate(tokens) if kind != "whitespace"]
@@ -71,7 +72,7 @@ def _strings_in_calls(words: Sequence[tuple[str, str]]) -> Iterator[int]:
 def _marked(literal: str) -> str:
     """Return the Jinja string for one piece of a formula, given with its quotation marks."""
     quote, latex = literal[0], literal[1:-1]
-    if _LOST_BACKSLASH.search(latex):
+    if _LOST_BACKSLASH.search(latex) or 0 < latex.count("\n") == len(_LOST_BEFORE_N.findall(latex)):
         raise UsageError(
             "has a formula in which a backslash was read as a special character.\n"
             'In Python, put r before the whole text, as in r"""...""". In a study.json, '

@@ -44,12 +44,12 @@ class Math(str):
 def formula(source: object, block: bool, decimal_mark: str) -> Math:
     """Convert a formula. What is not between the marks of `math_calls` is a value, and is text."""
     pieces = str(source).split(MARK)
-    values = pieces[::2]
-    slots = [chr(_FIRST_SLOT + n) if value else "" for n, value in enumerate(values)]
-    pieces[::2] = slots
-    latex = "".join(pieces).strip()
-    if len(latex) > 2 and latex[0] == latex[-1] == "$" and not latex.endswith("\\$"):
-        latex = latex.strip("$")
+    values, latex = pieces[::2], _with_slots(pieces)
+    try:
+        converted = _converted(latex, block)
+    except UsageError:
+        # An empty answer leaves a gap, as in "x^" ~ answer. That must not stop a participant.
+        converted = _converted(_with_slots(pieces, also_empty=True), block)
 
     def value_of(slot: str) -> str:
         index = ord(slot) - _FIRST_SLOT
@@ -61,14 +61,23 @@ def formula(source: object, block: bool, decimal_mark: str) -> Math:
             tag, value = "mn", value.replace(".", decimal_mark).replace("-", "−")
         return f"<{tag}>{html.escape(value)}</{tag}>" if found[1] else html.escape(value)
 
-    # An unanswered question that is passed in gives no pieces at all, and shows nothing.
-    inside = _SLOT_IN_HTML.sub(shown, _converted(latex, block)) if latex or pieces != [""] else ""
+    inside = _SLOT_IN_HTML.sub(shown, converted)
     result = Math(" ".join(_SLOT.sub(lambda slot: value_of(slot[0]), latex).split()))
     display = "block" if block else "inline"
     result.html = (
         f'<math display="{display}" dir="ltr" alttext="{html.escape(result)}">{inside}</math>'
     )
     return result
+
+
+def _with_slots(pieces: list[str], also_empty: bool = False) -> str:
+    """Join values and LaTeX, which alternate, with one character in place of each value."""
+    latex = "".join(
+        piece if n % 2 else chr(_FIRST_SLOT + n // 2) if piece or also_empty else ""
+        for n, piece in enumerate(pieces)
+    ).strip()
+    in_dollars = len(latex) > 2 and latex[0] == latex[-1] == "$" and not latex.endswith("\\$")
+    return latex.strip("$") if in_dollars else latex
 
 
 def check_formulas(text: nodes.Template) -> None:
@@ -80,7 +89,7 @@ def check_formulas(text: nodes.Template) -> None:
                 'Write math("x^2"), or math("x^2", block=true) for a line of its own.'
             )
         for source in _variants(call.args[0]):
-            formula(source, False, ".")
+            _converted(_with_slots(source.split(MARK)), False)
 
 
 def calls_in(text: nodes.Template) -> Iterator[nodes.Call]:
@@ -102,7 +111,7 @@ def _variants(node: nodes.Node) -> list[str]:
         case nodes.Const(value=value):
             return [str(value)]
         case nodes.CondExpr(expr1=one, expr2=other):
-            return _variants(one) + (_variants(other) if other else [""])
+            return _variants(one) + (_variants(other) if other else ["…"])
         case nodes.Concat() | nodes.Add():
             combined = itertools.product(*map(_variants, node.iter_child_nodes()))
             return ["".join(parts) for parts in itertools.islice(combined, _MOST_VARIANTS)]
@@ -127,6 +136,8 @@ def _converted(latex: str, block: bool) -> str:
     # In LaTeX, % starts a comment. In a study it means percent, and the rest must not vanish.
     latex = "".join("\\%" if c == "%" else c for c in _characters(latex))
     latex = re.sub(r"\\text\w*\s*\{[^}]*\}", lambda t: re.sub(r"\\([%$&#_])", r"\1", t[0]), latex)
+    # The library knows the first only by another name, and leaves a single letter in italics.
+    latex = latex.replace("{aligned}", "{align*}").replace("\\mathrm{", "\\mathrm{ ")
     try:
         math = convert_to_element(latex, display="block" if block else "inline")
         return "".join(map(_as_html, math))
@@ -150,10 +161,17 @@ def _as_html(element: "Element") -> str:
     tag, text = element.tag, element.text or ""
     if tag in ("mi", "mo") and re.match(r"\\[A-Za-z]", text):
         raise UsageError(f"with the unknown command {text[:40]}.\nCheck its spelling.")
+    if (tag, text) == ("mi", "&") or "linebreak" in element.attrib:
+        raise UsageError(
+            "with & or \\\\ outside a table.\n"
+            "Put several lines between \\begin{aligned} and \\end{aligned}. For the sign, write \\&."
+        )
     if len(element) < _PARTS.get(tag, 0):
         raise UsageError("in which a part is missing.\nWrite \\frac{1}{2} or x^{2}, for example.")
     if any(map(_SLOT.search, element.attrib.values())):
         raise UsageError("with a value as a colour or a size.\nWrite that into the formula itself.")
     text = re.sub(r"&#x[0-9A-Fa-f]+;", lambda number: html.unescape(number[0]), text)
+    if tag == "mi" and re.fullmatch("[a-z]{2,}", text):
+        element.set("class", "function")
     attributes = "".join(f' {name}="{html.escape(value)}"' for name, value in element.items())
     return f"<{tag}{attributes}>{html.escape(text)}{''.join(map(_as_html, element))}</{tag}>"

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 ATTRIBUTE = re.compile(r"""(?i)(?<=[\s"'/])style\s*=\s*("[^"]*"|'[^']*'|[^\s>]*)""")
 
-_ONE_VALUE = re.compile(r"(?:[\w #%.,+/~-]|(?:rgb|hsl)a?\([\d .,%/+-]*\))*+")
+_ONE_VALUE = re.compile(r"(?:(?:rgb|hsl)a?\([\d .,%/+-]*\)|[\w #%.,+/~-])*+")
 # A participant's quotation marks are always escaped, so this finds only the author's attributes.
 _QUOTED = re.compile(r"""(?i)\sstyle\s*=\s*("[^"]*"|'[^']*')""")
 _COLOUR = re.compile(r"""(?i)(?<![\w-])(?:color|background(?:-color)?)\s*:\s*([^;"']*)""")
