@@ -72,6 +72,7 @@ async function showWithPictures(first) {
   await pictures.loaded();
   if (signal.aborted) return;
   loading = false;
+  signals.begin(); // The time to the first click starts now.
   show(first);
   watch.follow();
   screen().dataset.ready = shownVisit;
