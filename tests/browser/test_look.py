@@ -45,8 +45,8 @@ def test_an_allowed_host_never_learns_a_participants_address(context, serve):
     source = """
     def files(n):
         return f'''
-        <div></div><meta NAME=Referrer content="unsafe-url"><meta name="&#114;eferrer" content="always">
-        <div><img alt=it's ReferrerPolicy=unsafe-url src="HOST/{n}/img"></div>
+        <div><meta NAME=Referrer content="unsafe-url"><meta name="&#114;eferrer" content="always">
+        <img alt=it's ReferrerPolicy=unsafe-url src="HOST/{n}/img"></div>
         <img src="HOST/{n}/plain" alt="">
         <p style="background: url(HOST/{n}/background)">Text</p>
         <audio src="HOST/{n}/audio" preload="auto"></audio>
@@ -117,6 +117,7 @@ def test_a_pale_accent_is_readable_in_both_modes(context, serve):
     study = Study("T", Page("a", text, YesNo("y", "Yes?")), logo="a.svg", accent="{accent}")
     """
     page = start(context, serve(source, static__a_svg=PICTURE))
+    expect(page.locator("header .logo")).to_have_js_property("naturalWidth", 90)
     page.locator("[name=y]").first.check()
     page.hover("#_next")
     own = "rgb({}, {}, {})".format(*bytes.fromhex(accent[1:]))

@@ -111,8 +111,10 @@ class Engine(SessionHost):
         """
         with self.read_as_player(token, present=False) as (ctx, number):
             current = Visit.of(ctx, number, visit)
-            if current is None or not pictures.can_hold_clock(current):
-                return current and pictures.held_seconds(current)
+            if current is None:
+                return None
+            if not pictures.can_hold_clock(current):
+                return pictures.held_seconds(current)
         self._write_timing(token, visit, pictures.hold_clock)
         return 0
 

@@ -81,7 +81,7 @@ def test_check_warns_of_each_file_from_a_host_that_is_not_allowed(tmp_path):
     source = f"""
     study = Study("T", Page(
         "a",
-        '![ok]({HOST}/{{{{ player.number }}}}.png) [link](https://link.org) `<img src="//code.org">`',
+        '![ok]({HOST}/{{{{ player.number }}}}.png) [link](https://l.org) `<img src="//e.org">`',
         '<p style="color: red">![a](https://a.org/a.png)</p> <video src="https://b.org/b.mp4">',
         '![a](https://a.org/a.png) <p style="background: url(https://c.org/c.png)"></p>',
         '<iframe src="//d.org"></iframe> <script src="{HOST}/e.js"></script>',

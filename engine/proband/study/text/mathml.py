@@ -164,7 +164,8 @@ def _as_html(element: "Element") -> str:
     if (tag, text) == ("mi", "&") or "linebreak" in element.attrib:
         raise UsageError(
             "with & or \\\\ outside a table.\n"
-            "Put several lines between \\begin{aligned} and \\end{aligned}. For the sign, write \\&."
+            "Put several lines between \\begin{aligned} and \\end{aligned}. "
+            "For the sign, write \\&."
         )
     if len(element) < _PARTS.get(tag, 0):
         raise UsageError("in which a part is missing.\nWrite \\frac{1}{2} or x^{2}, for example.")

@@ -16,7 +16,7 @@ from proband.runtime.sessions.lifecycle import NotFound
 from proband.study.text.language import Language
 from proband.web.app_state import app_state
 from proband.web.rendering import policy
-from proband.web.rendering.look import look_of
+from proband.web.rendering.look import Look
 from proband.web.rendering.theme import visitor_language
 
 routes = Blueprint("rooms", __name__)
@@ -80,5 +80,6 @@ def _template_values(display: SeatDisplay) -> dict[str, Any]:
     """Return what a seat's templates read. `state` changes when the content must be replaced."""
     shown = f"{display.token} {display.walk_in} {display.plan and display.plan.version}"
     state = hashlib.sha256(shown.encode()).hexdigest()[:16]
-    beat, look = stations.HEARTBEAT_SECONDS, look_of(display.plan)
+    look = app_state().theme_for(display.plan, kiosk=True).look if display.plan else Look()
+    beat = stations.HEARTBEAT_SECONDS
     return {"display": display, "state": state, "beat": beat, "study_look": look}

@@ -1,7 +1,6 @@
 """Works out what a study's options and texts mean for the look of all its pages."""
 
 from dataclasses import dataclass
-from functools import lru_cache
 
 from markupsafe import Markup
 
@@ -35,7 +34,6 @@ class Look:
     """False if the study has copies of theme files from before pages waited for pictures."""
 
 
-@lru_cache(maxsize=64)
 def look_of(plan: Plan | None) -> Look:
     """Return the look of one version of a study."""
     if plan is None:
