@@ -54,6 +54,8 @@ def _tags(html: str) -> list[tuple[str, dict[str, str]]]:
     found = []
 
     class Collector(HTMLParser):
+        """Adds each opening tag to `found`."""
+
         def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
             found.append((tag, {name: value or "" for name, value in attrs}))
 
