@@ -74,7 +74,8 @@ habits = Page(
         "shops",
         "Where do you buy food?",
         help="Choose up to three.",
-        options=["Supermarket", "Market", "Corner shop", "Online"],
+        options=["Supermarket", "Market", "Corner shop", "Online", "Someone else shops for me"],
+        exclusive=["Someone else shops for me"],
         max=3,
         shuffle=True,
     ),
@@ -86,7 +87,7 @@ week = Page(
     "week",
     Integer("cooked", "On how many days did you cook dinner?", min=0, max=7),
     Integer("ate_out", "On how many did you eat out instead?", min=0, max=7),
-    Money("spent", "What did you spend on food?", min=0, max=2000),
+    Money("spent", "What did you spend on food?", min=0, max=2000, opt_out=["Don't know"]),
     Date("shopped", "When did you last go shopping?", required=False, min="2020-01-01"),
     title="Last week",
     validate=fits_in_a_week,
@@ -150,7 +151,12 @@ dishes = ForEach(
 favourites = Loop(
     Page(
         "favourite",
-        Text("meal", "Name a meal that you like.", validators=[NoneOf(["-"], "Please name one.")]),
+        Text(
+            "meal",
+            "Name a meal that you like.",
+            placeholder="Lentil soup",
+            validators=[NoneOf(["-"], "Please name one.")],
+        ),
         Choice(
             "when", "When do you eat it?", options=["Morning", "Noon", "Evening"], widget="select"
         ),
@@ -188,6 +194,71 @@ sums = Block(
     ),
 )
 
+guess = Slider(
+    "wasted",
+    "What share of the world's food is never eaten?",
+    unit="%",
+    labels=["None of it", "Half", "All of it"],
+)
+
+bread = Block(
+    Page(
+        "bakery",
+        Shuffle(
+            Choice(
+                "loaf",
+                "Which would you buy?",
+                options={
+                    "roll": "![A round roll](static/roll.svg) A roll",
+                    "stick": "![A long, thin loaf](static/stick.svg) A baguette",
+                    "tin": "![A square loaf](static/tin.svg) A tin loaf",
+                },
+                widget="cards",
+                shuffle=True,
+            ),
+            Choice(
+                "bake",
+                "How often do you bake?",
+                options=["Never", "Monthly", "Weekly", "Daily"],
+                widget="row",
+                shuffle="reverse",
+                required="ask",
+            ),
+            Choice(
+                "spread",
+                "What do you put on bread most often?",
+                options=["Butter", "Cheese", "Jam", "Nothing"],
+                text_for=["Cheese"],
+                shuffle=True,
+                pinned=["Nothing"],
+            ),
+            name="bread",
+        ),
+        Likert(
+            "baking",
+            "Baking at home is",
+            min=-3,
+            max=3,
+            ends={"fun": ("Dull", "Fun"), "cost": ("Dear", "Cheap")},
+            shuffle_rows=True,
+        ),
+        Integer("slices", "How many slices do you eat a day?", min=0, max=30, default=2),
+        Slider("hunger", "How hungry are you now?", ends=("Not at all", "Very"), show_value=False),
+        guess,
+        title="Bread",
+    ),
+    Page(
+        "hint",
+        r"""
+        Estimates differ, but a common one is
+        <b style="font-size: 1.3em">{{ math("\frac{1}{3}") }}</b> of all food.
+        """,
+        guess.again("wasted_again", "What do you think now?"),
+        title="A hint",
+        min_seconds=2,
+    ),
+)
+
 last = Page(
     "last",
     LongText("comments", "Is there anything that you would like to add?", required=False),
@@ -212,10 +283,13 @@ study = Study(
     dishes,
     favourites,
     sums,
+    bread,
     last,
     End("finished", "Thank you! You have earned **{{ player.payment | money }}**.", code="FOOD42"),
     endings=[End("removed", "The survey ends here for you. You get {{ player.payment | money }}.")],
     language=["en", "de"],
+    logo="logo.svg",
+    accent="#2e6b34",
     currency="EUR",
     point_value="0.10",
     show_up_fee=1,

@@ -11,6 +11,7 @@ from typing import Any
 
 from proband.core.errors import SourceLocation
 from proband.study.built.calls import BuildState, ConstructorCall, build, field_names
+from proband.study.built.conjoints import example_profiles
 from proband.study.built.document import FILE, JsonItem, item_of, type_of, within
 from proband.study.built.editing import entry_at, place_of, walk
 from proband.study.built.formulas import READ, Formula
@@ -131,6 +132,8 @@ def _examples(document: JsonItem, arm: int) -> Iterator[tuple[str, Any]]:
         if rows := entry.get("table", [])[1:]:
             cells = map(exact, rows[arm % len(rows)])
             yield from zip([name, *entry["table"][0][1:]], cells, strict=True)
+        elif entry.get("type") == "Conjoint":
+            yield name, example_profiles(entry)
         elif entry.get("type") == "Opposites":
             yield name, {str(row[0]): 1 for row in entry.get("ends", ())}
         elif entry.get("type") in ("Score", "Quota"):

@@ -12,7 +12,7 @@ from proband.study.built.editing import walk
 from proband.study.built.formulas import READ
 
 _EDITABLE_KEYS = ("name", "instructions", "rules", "seconds", "lobby", "quota")
-_CONTROLS = ("condition", "n", "until", "chance", "pick")
+_CONTROLS = ("condition", "n", "until", "chance", "pick", "tasks")
 """The keys of a branch, loop or Shuffle that decide how often the steps inside it run."""
 
 _Formula = tuple[str, ...]

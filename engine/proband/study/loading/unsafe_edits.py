@@ -7,6 +7,7 @@ Each problem is a clause, which becomes part of the message that refuses to depl
 from collections.abc import Iterator
 
 from proband.core.codebook import Codebook, Variable
+from proband.study.loading.conjoint_edits import broken_conjoints, redrawn_conjoints
 
 
 def recoded_fields(old: Codebook, new: Codebook) -> Iterator[tuple[str, str]]:
@@ -17,6 +18,7 @@ def recoded_fields(old: Codebook, new: Codebook) -> Iterator[tuple[str, str]]:
         for after in (same_step or namesakes)[:1]:
             if reason := _difference(before, after):
                 yield before.name, f'the answered field "{before.name}" {reason}'
+    yield from broken_conjoints(old, new)
 
 
 def changed_arms(old: Codebook, new: Codebook) -> Iterator[tuple[str, str]]:
@@ -30,6 +32,7 @@ def changed_arms(old: Codebook, new: Codebook) -> Iterator[tuple[str, str]]:
                 f"{', '.join(after[name])}, so people who join from now on are not randomised "
                 "together with the earlier ones",
             )
+    yield from redrawn_conjoints(old, new)
 
 
 def _difference(before: Variable, after: Variable) -> str | None:

@@ -27,6 +27,7 @@ from proband.study.text import math_calls, mathml, placeholders, styles
 from proband.study.text.language import Language
 from proband.study.text.markdown import to_html
 from proband.study.text.placeholders import Insertion, Placeholders
+from proband.study.text.profiles import Profiles
 from proband.study.units import Settings, Unit
 
 _STATIC_LINK = re.compile(r"""\b(src|href|poster)=(["'])static/""")
@@ -117,6 +118,8 @@ def _insertion(value: object) -> Insertion:
         return Insertion(plain, plain, in_style=plain.replace(language.decimal_mark, "."))
     if isinstance(value, mathml.Math):
         return Insertion(value.html, plain)
+    if isinstance(value, Profiles):
+        return Insertion(str(value.as_table(language)), plain, has_blocks=True)
     if isinstance(value, list | set | frozenset | dict):
         listed = str(escape(language.show_several(value)))
         return Insertion(styles.without_attribute(listed), plain)

@@ -6,6 +6,7 @@ from flask import Blueprint, request
 
 from proband.core.errors import StudyError
 from proband.export.results import splits
+from proband.export.results.conjoints import conjoint_summaries
 from proband.export.results.funnel import funnel
 from proband.export.results.report import run_report
 from proband.export.results.scores import score_summaries
@@ -33,6 +34,7 @@ def show(name: str) -> str:
             arms=order,
             summaries=found,
             scores=scores,
+            conjoints=conjoint_summaries(snapshot, choice["split"]),
             report=report,
             is_chart=lambda block: isinstance(block, Chart),
             study_error=study_error,
