@@ -55,3 +55,10 @@ def look_of(plan: Plan | None) -> Look:
             b"pictures" in contents[path] for path in _FILES_FOR_PICTURES if path in contents
         ),
     )
+
+
+def has_pictures(html: str, has_styles: bool) -> bool:
+    """Return True if a page has a picture, a video's poster or a picture as a background."""
+    if "<img" in html or "<IMG" in html or ' poster="' in html:
+        return True
+    return has_styles and any("url(" in style for style in styles.styles_in(html))

@@ -12,6 +12,7 @@ from proband.runtime.pages.screen import Screen
 from proband.study.forms.view import ActionView, Prose, Question, View
 from proband.study.text import styles
 from proband.web.rendering import policy
+from proband.web.rendering.look import has_pictures
 from proband.web.rendering.theme import Theme
 
 _EDIT_POLL_SECONDS = 2
@@ -41,11 +42,12 @@ def render_screen(
     blocks = list(_blocks(theme, view, screen, token)) if view else []
     look, held = theme.look, None
     if view:
-        html = "".join([view.title, *blocks, view.button or ""])
+        unknown = [block for block in blocks if id(block) not in theme.plain_questions]
+        html = "".join([view.title, *unknown, view.button or ""])
     else:
         html = screen.waiting or (screen.ending.html if screen.ending else "")
     has_styles = styles.may_have_styles(html)
-    waits = view and not read_only and look.waits_for_pictures and _has_pictures(html, has_styles)
+    waits = view and not read_only and look.waits_for_pictures and has_pictures(html, has_styles)
     if waits and hold_clock and screen.seconds_left is not None:
         held = hold_clock(token, screen.player.visit)
         if held:
@@ -69,13 +71,6 @@ def render_screen(
         held=held is not None,
         light=has_styles and not look.own_dark_mode and styles.sets_colours(html),
     )
-
-
-def _has_pictures(html: str, has_styles: bool) -> bool:
-    """Return True if a page has a picture, a video's poster or a picture as a background."""
-    if "<img" in html or "<IMG" in html or ' poster="' in html:
-        return True
-    return has_styles and any("url(" in style for style in styles.styles_in(html))
 
 
 def _reload_seconds(screen: Screen) -> int | None:

@@ -17,9 +17,10 @@ from proband.core.numbers import Rates, to_decimal
 from proband.study.forms.view import Question, View
 from proband.study.loading.checks import theme_folder
 from proband.study.loading.plan import Plan
+from proband.study.text import styles
 from proband.study.text.built_in import best_match, built_in_languages
 from proband.study.text.language import Language
-from proband.web.rendering.look import look_of
+from proband.web.rendering.look import has_pictures, look_of
 from proband.web.rendering.referrers import without_referrers
 
 
@@ -59,6 +60,8 @@ class Theme:
         self.look = look_of(plan)
         self._rendered: dict[tuple[int, bool], tuple[Question, Markup]] = {}
         """The HTML by a question's `id`. Keeping the question keeps its `id` from being reused."""
+        self.plain_questions: set[int] = set()
+        """The `id` of each cached HTML without styles and pictures, which need not be searched."""
         names = dict.fromkeys([plan.study.theme if plan else "default", "default"])
         folders = [on_top, *map(theme_folder, names)]
         self._folders = [folder for folder in dict.fromkeys(folders) if folder]
@@ -104,7 +107,7 @@ class Theme:
         if self.look.hosts:
             html = without_referrers(html)
         # Study code can make a text with half a surrogate pair, which could not be sent.
-        return html.encode("utf-8", "backslashreplace").decode()
+        return html if html.isascii() else html.encode("utf-8", "backslashreplace").decode()
 
     def question(self, question: Question, view: View, language: Language, token: str) -> Markup:
         """Return a field's HTML. Most are empty and the same for everyone, and are cached."""
@@ -119,7 +122,9 @@ class Theme:
         if question.has_default or question.reminds:
             html += Markup(self.render("fields/state.html", language, "../", **names))
         if reusable:
-            self._rendered[key] = question, html
+            html = self._rendered.setdefault(key, (question, html))[1]
+            if not (styles.may_have_styles(html) or has_pictures(html, False)):
+                self.plain_questions.add(id(html))
         return html
 
     def static_file(self, path: str) -> Path | bytes | None:
