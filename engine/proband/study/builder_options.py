@@ -51,6 +51,8 @@ class Argument:
     """
     default: Any = None
     """The value that applies if it is left out. For a class, it is taken from the signature."""
+    second: str = ""
+    """The name under which a "formula" gets a second value besides the player, such as "row"."""
 
 
 @dataclass(frozen=True)
@@ -82,3 +84,4 @@ SECONDS = Argument("timeout", "Time limit in seconds", "amount", rare=True)
 ENDS = Argument("ends", "Labels of the two ends", "lines", "One on each line.")
 PLACEHOLDER = Argument("placeholder", "Example in the empty box", "label", rare=True)
 CONDITION = 'Such as player.age < 18, or player.arm == "a" and not player.student'
+WHICH_LINES = "One on each line, as written above. For a line with a code, write only the code."

@@ -63,6 +63,7 @@ class Study(Part):
         "Study",
         Argument("title", "Title", "line", start="My study", needed=True),
         Argument("language", "Language", "line", "A code such as en, de, ar or pt_BR."),
+        Argument("translations", "Further languages", "lines", "One code on each line.", rare=True),
         Argument(
             "currency", "Currency", "line", "A code such as EUR. Leave it empty if nobody is paid."
         ),

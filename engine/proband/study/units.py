@@ -78,6 +78,7 @@ class DataSource(Protocol):
     def now(self) -> float: ...
     def random(self, unit: str) -> Random: ...
     def table(self, shape: str) -> list[dict[str, Any]]: ...
+    def label_of(self, name: str, value: Any) -> str: ...
 
 
 class Settings(dict[str, Any]):
@@ -275,6 +276,16 @@ class Player(Unit):
     def label(self) -> str | None:
         """The participant's ID outside Proband, such as their Prolific ID, or None."""
         return self._profile.label
+
+    def label_of(self, name: str, row: Any = None) -> str:
+        """Return an answer in the words of its option, such as "Weekly" where 2 is stored.
+
+        For a grid, also give the row's key. Without an answer, the result is an empty text.
+        """
+        value = self.get(name)
+        if row is not None and isinstance(value, Mapping):
+            value = value.get(row)
+        return self._data.label_of(name, value)
 
     @property
     def kind(self) -> str:

@@ -15,7 +15,9 @@ from proband.runtime.context import SessionContext
 from proband.runtime.variables.players import PlayerAccess
 from proband.runtime.variables.render_source import RuntimeRenderSource
 from proband.runtime.variables.values import VariableAccess
+from proband.study.keys import is_simple, key_text
 from proband.study.text.renderer import Renderer
+from proband.study.text.templates import visible_text
 from proband.study.units import Player
 
 
@@ -40,6 +42,7 @@ class StudyData:
         self._ctx, self._number, self._at = ctx, number, at
         self._salt = salt or ""
         self._randoms: dict[str, Random] = {}
+        self._in_label = False
 
     @property
     def variables(self) -> VariableAccess:
@@ -66,6 +69,26 @@ class StudyData:
 
     def table(self, shape: str) -> list[dict[str, Any]]:
         raise UsageError("asks for session.table(), which only a report may.\nUse session.players.")
+
+    def label_of(self, name: str, value: Any) -> str:
+        """Return a value of a variable as its option reads in the reader's language."""
+        renderer = self.renderer()
+        if isinstance(value, list):
+            return renderer.language.show_several([self.label_of(name, one) for one in value])
+        variable = self._ctx.plan_of(self._number).declared.get(name)
+        options = variable.options if variable and is_simple(value) else None
+        if isinstance(value, bool):
+            return renderer.language.message("yes" if value else "no")
+        # A label that shows another label gets the stored value, so that this always ends.
+        if self._in_label or not (options and (label := options.get(key_text(value)))):
+            return renderer.language.show(value)
+        # Not `renderer.names()`, which would start the running function's random numbers anew.
+        names = {"player": self.player, "session": self.player.session, "settings": self.settings}
+        self._in_label = True
+        try:
+            return visible_text(renderer.texts.markdown(label, renderer.language, names, True))
+        finally:
+            self._in_label = False
 
     def random(self, unit: str) -> Random:
         if unit not in self._randoms:

@@ -49,6 +49,10 @@ class DetachedData:
         with self._open() as data:
             return data.table(shape)
 
+    def label_of(self, name: str, value: Any) -> str:
+        with self._open() as data:
+            return data.label_of(name, value)
+
     @contextmanager
     def _open(self) -> Iterator[StudyData]:
         with self._host.db.read() as tx:

@@ -1,7 +1,7 @@
 """This module lists the types of item that a study.json can contain.
 
-They are the public steps and fields that have a `builder_form`, and the types that `shortcuts`,
-`games` and `game_base` compose from those.
+They are the public steps and fields that have a `builder_form`, and the types that the
+package `item_types` composes from those.
 """
 
 import inspect
@@ -12,13 +12,15 @@ from typing import Any
 
 from proband.study import public
 from proband.study.builder_options import BuilderForm, Category
-from proband.study.built import (  # noqa: F401 (they fill `composed`)
+from proband.study.built.calls import ConstructorCall
+from proband.study.built.item_types import (  # noqa: F401 (they fill `composed`)
     conjoints,
     games,
+    lookups,
     quotas_and_scores,
     shortcuts,
 )
-from proband.study.built.calls import ConstructorCall
+from proband.study.built.item_types.keywords import as_arguments
 from proband.study.built.items import Item, ItemType, composed
 from proband.study.definition import Study
 from proband.study.fields.base import Field
@@ -88,10 +90,7 @@ def _constructor_call(cls: type, item: Item) -> ConstructorCall:
     """
     given = dict(item.values)
     given |= {slot: made for slot in item.inside if (made := item.made(slot))}
-    if cls is Study and item.shared.agents:
-        given["agents"] = item.shared.agents
-    if cls is Study and item.shared.endings:
-        given["endings"] = item.shared.endings
+    given = as_arguments(cls, item, given)
     args: list[Any] = []
     for parameter in _parameters(cls):
         if parameter.kind is parameter.VAR_POSITIONAL:
@@ -102,4 +101,4 @@ def _constructor_call(cls: type, item: Item) -> ConstructorCall:
             args.append(given.pop(parameter.name))
         else:
             break
-    return item.call(cls, *args, **given)
+    return ConstructorCall(cls, item.where, args, given)

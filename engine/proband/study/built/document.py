@@ -18,12 +18,15 @@ from proband.core.errors import SourceLocation, StudyError, UsageError, did_you_
 from proband.study.builder_options import Argument, Category
 from proband.study.built.calls import BuildState, ConstructorCall, MultilineText
 from proband.study.built.catalogue import catalogue
+from proband.study.built.field_formulas import ItemFormula
 from proband.study.built.formulas import Formula
 from proband.study.built.items import Item, ItemType, exact, name_problem
 from proband.study.built.sandbox import check_text
 
 FILE = "study.json"
 FORMAT = 1
+TODO = "todo"
+"""The key of a note on what is left to do at an item. Any item or the study may have one."""
 
 JsonItem = dict[str, Any]
 """An item as it is in the file. The whole file is an item too, of the type Study."""
@@ -134,6 +137,11 @@ def _check_items(entry: JsonItem, where: SourceLocation, depth: int) -> Iterator
             for index, inner in enumerate(value):
                 _require_kind(inner, slots[key].category, within(where, key, index, {}))
                 yield from _check_items(inner, within(where, key, index, inner), depth + 1)
+        elif key == TODO:
+            if not _is_text(value):
+                raise StudyError(
+                    f'"{TODO}" cannot be {json.dumps(value):.60}.\nGive a text.', where
+                )
         elif key != ("type" if depth else "format"):
             known = [*options, *slots]
             hint = did_you_mean(key[:80], known, f"It takes {', '.join(known) or 'nothing'}.")
@@ -241,7 +249,7 @@ def _convert_value(option: Argument, value: Any) -> Any:
     """
     match option.control:
         case "formula" | "amount" if isinstance(value, str):
-            return Formula(value)
+            return ItemFormula(value, option.second) if option.second else Formula(value)
         case "variable" if problem := name_problem(value):
             raise UsageError(f"cannot have this value. {problem}")
         case "label" | "text":

@@ -17,7 +17,7 @@ from proband.study.builder_options import ChildList
 from proband.study.built.catalogue import catalogue
 from proband.study.built.document import FORMAT, JsonItem, type_of
 from proband.study.built.formulas import READ
-from proband.study.built.game_base import VARIABLES
+from proband.study.built.item_types.game_base import VARIABLES
 
 
 @dataclass(frozen=True)

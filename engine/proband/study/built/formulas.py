@@ -20,6 +20,7 @@ from jinja2.visitor import NodeTransformer
 from proband.core import limits
 from proband.core.errors import UsageError, did_you_mean
 from proband.study.built import sandbox
+from proband.study.built.filters import FILTERS
 from proband.study.forms.view import View
 from proband.study.text.renderer import DeclaredFunction
 from proband.study.units import Group, Player
@@ -36,7 +37,7 @@ def _rounded(value: Any, digits: int = 0) -> Decimal:
     return Decimal(value).quantize(Decimal(1).scaleb(-digits), ROUND_HALF_UP)
 
 
-_FILTERS: Mapping[str, Any] = {"length": len, "round": _rounded} | {
+_FILTERS: Mapping[str, Any] = {"length": len, "round": _rounded, **FILTERS} | {
     fn.__name__: fn for fn in (abs, int, sum, min, max)
 }
 OPERATORS: Mapping[object, Any] = {
@@ -108,13 +109,13 @@ def _parsed(source: str) -> nodes.Expr:
         raise UsageError(f"cannot be read: {error.message}\n{cure}") from None
     except RecursionError:
         raise UsageError("is nested too deeply.") from None
-    sandbox.allow(tree, sandbox.EXPRESSIONS, set(_FILTERS))
-    for node in _walk(tree):
+    sandbox.allow(tree, sandbox.FORMULA_NODES, set(_FILTERS))
+    for node in nodes_of(tree):
         if isinstance(node, nodes.CondExpr) and node.expr2 is None:
             raise UsageError('has an "if" without an "else".')
         if isinstance(node, nodes.Call) and not (
             isinstance(node.node, nodes.Getattr)
-            and node.node.attr in sandbox.METHODS | sandbox.DRAWS
+            and node.node.attr in {*sandbox.METHODS, *sandbox.DRAWS, sandbox.LABEL_OF}
         ):
             raise UsageError(
                 "calls a function that is not allowed in a formula.\nSee docs/guide/builder.md."
@@ -123,15 +124,20 @@ def _parsed(source: str) -> nodes.Expr:
     return exact
 
 
-def _walk(tree: nodes.Node) -> Iterator[nodes.Node]:
+def nodes_of(tree: nodes.Node) -> Iterator[nodes.Node]:
     yield tree
     yield from tree.find_all(nodes.Node)
 
 
 @lru_cache(maxsize=4096)
-def _compiled(source: str) -> jinja2.Template:
+def compiled(source: str) -> jinja2.Template:
     """Compile a formula into a template that assigns its value to the name `result`."""
-    result = nodes.Assign(nodes.Name("result", "store"), _copied(_parsed(source)))
+    return template_for(_parsed(source))
+
+
+def template_for(tree: nodes.Expr) -> jinja2.Template:
+    """Compile a formula's tree, or a part of it."""
+    result = nodes.Assign(nodes.Name("result", "store"), _copied(tree))
     return _formula_jinja().from_string(nodes.Template([result]).set_lineno(1))  # type: ignore[arg-type]
 
 
@@ -147,25 +153,45 @@ class Formula(DeclaredFunction):
     values that the expression may read, by name.
     """
 
+    parameters: Sequence[str] = ("p",)
+    """The names of its arguments when it is written as Python."""
+
     def __init__(self, source: str, tables: Mapping[str, Any] | None = None) -> None:
         self.source, self.tables = source, tables or {}
-        self._tree = _parsed(source)
-        for node in _walk(self._tree):
-            if isinstance(node, nodes.Name) and node.name not in ("player", *self.tables):
+        self.tree = _parsed(source)
+        known = (
+            "player",
+            "settings",
+            *self.tables,
+            *self.parameters[self.parameters.index("p") + 1 :],
+        )
+        for node in nodes_of(self.tree):
+            if isinstance(node, nodes.Name) and node.name not in known:
                 hint = f'Write player.{node.name} for a variable, or "{node.name}" for a text.'
                 hint = did_you_mean(node.name, ["player"], hint)
                 raise UsageError(f'reads "{node.name}", which is not known.{hint}')
-        self.reads = [name for node in _walk(self._tree) if (name := _variable_read_by(node))]
+        called = {id(node.node) for node in nodes_of(self.tree) if isinstance(node, nodes.Call)}
+        read = (variable_read_by(node) for node in nodes_of(self.tree) if id(node) not in called)
+        self.reads = [name for name in read if name]
+        self.settings = [
+            str(key_of(node))
+            for node in nodes_of(self.tree)
+            if key_of(node) and getattr(node.node, "name", "") == "settings"  # type: ignore[attr-defined]
+        ]
 
     def __call__(self, player: Player) -> Any:
-        template = _compiled(self.source)
-        context = template.new_context({"player": player, **self.tables})
+        return self.run(compiled(self.source), player)
+
+    def run(self, template: jinja2.Template, player: Player, **more: Any) -> Any:
+        if "settings" in self.source:
+            more["settings"] = player.session.settings
+        context = template.new_context({"player": player, **self.tables, **more})
         list(template.root_render_func(context))
         return context.vars["result"]
 
     def python(self) -> str:
         """Return the formula as a Python expression in which the player is called `p`."""
-        return ast.unparse(_to_python(self._tree))
+        return ast.unparse(_to_python(self.tree))
 
 
 class Total(Formula):
@@ -194,6 +220,7 @@ class Program(DeclaredFunction):
         self.__name__, self.sets, self.pays = name, sets, pays
         self.formulas = [formula for _, formula in sets] + ([pays] if pays else [])
         self.reads = [name for formula in self.formulas for name in formula.reads]
+        self.settings = [name for formula in self.formulas for name in formula.settings]
         self.writes = [name for name, _ in sets]
 
     def __call__(self, unit: Player | Group) -> None:
@@ -239,19 +266,19 @@ def literal(value: object) -> str:
     return '"' + "".join(c if c.isprintable() else repr(c)[1:-1] for c in escaped) + '"'
 
 
-def _is_unit(node: nodes.Node) -> bool:
+def is_unit(node: nodes.Node) -> bool:
     """Return True if `node` is a player or a group, as `player` and `player.other` are."""
     match node:
         case nodes.Name(name="player"):
             return True
-        case nodes.Getitem(node=owner) if _key(owner) in ("others", "players"):
-            return _is_unit(owner.node)  # type: ignore[attr-defined]
+        case nodes.Getitem(node=owner) if key_of(owner) in ("others", "players"):
+            return is_unit(owner.node)  # type: ignore[attr-defined]
         case nodes.Getattr(node=owner) | nodes.Getitem(node=owner):
-            return _key(node) in ("other", "group") and _is_unit(owner)
+            return key_of(node) in ("other", "group") and is_unit(owner)
     return False
 
 
-def _key(node: nodes.Node) -> object:
+def key_of(node: nodes.Node) -> object:
     """Return the constant key that `node` reads, as in `x.key` or `x["key"]`, or else None."""
     match node:
         case nodes.Getattr(attr=key) | nodes.Getitem(arg=nodes.Const(value=key)):
@@ -259,14 +286,14 @@ def _key(node: nodes.Node) -> object:
     return None
 
 
-def _variable_read_by(node: nodes.Node) -> str | None:
+def variable_read_by(node: nodes.Node) -> str | None:
     """Return the name of the variable that `node` reads, or None if it reads none."""
     match node:
-        case nodes.Getattr(node=owner) | nodes.Getitem(node=owner) if _is_unit(owner):
-            key = _key(node)
+        case nodes.Getattr(node=owner) | nodes.Getitem(node=owner) if is_unit(owner):
+            key = key_of(node)
             return key if isinstance(key, str) and key not in sandbox.ATTRIBUTES else None
         case nodes.Call(node=nodes.Getattr(node=owner), args=[nodes.Const(value=str(key)), *_]):
-            return key if _is_unit(owner) else None
+            return key if is_unit(owner) else None
     return None
 
 
@@ -274,7 +301,11 @@ def _to_python(node: nodes.Node) -> ast.expr:
     """Translate a formula's Jinja tree into a Python tree."""
     match node:
         case nodes.Name(name=name):
-            return ast.Name("p" if name == "player" else name)
+            return ast.Name({"player": "p", "settings": "p.session.settings"}.get(name, name))
+        case nodes.Dict(items=pairs):
+            return ast.Dict(
+                [_to_python(p.key) for p in pairs], [_to_python(p.value) for p in pairs]
+            )
         case nodes.Const(value=value):
             return ast.Name(literal(value))
         case nodes.List(items=items):
@@ -284,8 +315,8 @@ def _to_python(node: nodes.Node) -> ast.expr:
                 ast.Attribute(_to_python(owner), method), [*map(_to_python, arguments)], []
             )
         case nodes.Getattr(node=owner) | nodes.Getitem(node=owner):
-            if _is_unit(owner) and _key(node) in sandbox.ATTRIBUTES:
-                return ast.Attribute(_to_python(owner), str(_key(node)))
+            if is_unit(owner) and key_of(node) in sandbox.ATTRIBUTES:
+                return ast.Attribute(_to_python(owner), str(key_of(node)))
             key = nodes.Const(node.attr) if isinstance(node, nodes.Getattr) else node.arg
             return ast.Subscript(_to_python(owner), _to_python(key))
         case nodes.Filter(node=nodes.Expr() as value, name="round", args=arguments):

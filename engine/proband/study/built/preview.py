@@ -11,10 +11,10 @@ from typing import Any
 
 from proband.core.errors import SourceLocation
 from proband.study.built.calls import BuildState, ConstructorCall, build, field_names
-from proband.study.built.conjoints import example_profiles
 from proband.study.built.document import FILE, JsonItem, item_of, type_of, within
 from proband.study.built.editing import entry_at, place_of, walk
 from proband.study.built.formulas import READ, Formula
+from proband.study.built.item_types.conjoints import example_profiles
 from proband.study.built.items import exact
 from proband.study.loading.files import version_of
 from proband.study.loading.plan import Plan
@@ -23,7 +23,17 @@ from proband.study.steps.loops import Repeat
 from proband.study.steps.page import Page
 from proband.study.units import Player
 
-_NUMERIC_TYPES = ("Repeat", "Loop", "Set", "Integer", "Number", "Money", "Slider", "Likert")
+_NUMERIC_TYPES = (
+    "Repeat",
+    "Loop",
+    "Set",
+    "Points",
+    "Integer",
+    "Number",
+    "Money",
+    "Slider",
+    "Likert",
+)
 
 
 def treatments(document: JsonItem) -> list[str]:
@@ -132,6 +142,9 @@ def _examples(document: JsonItem, arm: int) -> Iterator[tuple[str, Any]]:
         if rows := entry.get("table", [])[1:]:
             cells = map(exact, rows[arm % len(rows)])
             yield from zip([name, *entry["table"][0][1:]], cells, strict=True)
+        elif entry.get("type") == "TableLoop" and entry.get("rows", [])[1:]:
+            columns = ["key", *entry["rows"][0][1:]]
+            yield name, dict(zip(columns, map(exact, entry["rows"][1]), strict=True))
         elif entry.get("type") == "Conjoint":
             yield name, example_profiles(entry)
         elif entry.get("type") == "Opposites":

@@ -20,7 +20,7 @@ from proband.core import limits
 from proband.core.errors import MissingValue, UsageError
 from proband.study.text import mathml
 from proband.study.text.templates import Environment
-from proband.study.units import Unit
+from proband.study.units import Player, Unit
 
 METHODS = {"get", "previous", "history"}
 ATTRIBUTES = METHODS | {
@@ -28,13 +28,16 @@ ATTRIBUTES = METHODS | {
     *("payoff", "payment", "role", "member", "group", "other", "others", "players"),
 }
 """The attributes of a player or a group that may be read. Any other name is a variable."""
-DRAWS = {"choice", "randint", "random"}
+LABEL_OF = "label_of"
+"""This method is not among the `ATTRIBUTES`, because a study may have a variable of its name."""
+DRAWS = {"choice", "randint", "random", "sample"}
 """The methods of `player.random` that may be called."""
 EXPRESSIONS = (
     *(nodes.Name, nodes.Const, nodes.List, nodes.Getattr, nodes.Getitem, nodes.Call, nodes.Filter),
     *(nodes.Add, nodes.Sub, nodes.Mul, nodes.Div, nodes.FloorDiv, nodes.Mod, nodes.Neg),
     *(nodes.And, nodes.Or, nodes.Not, nodes.Compare, nodes.Operand, nodes.CondExpr),
 )
+FORMULA_NODES = (*EXPRESSIONS, nodes.Dict, nodes.Pair)
 
 _TEXT_NODES = (
     *EXPRESSIONS,
@@ -134,6 +137,8 @@ class RestrictedJinja(Environment, SandboxedEnvironment):
         ):
             if isinstance(obj, kind) and isinstance(argument, str) and argument in allowed:
                 return getattr(obj, argument)
+        if argument == LABEL_OF and isinstance(obj, Player) and argument not in obj:
+            return obj.label_of
         try:
             if isinstance(obj, Mapping | list | tuple) or (
                 isinstance(obj, Unit) and isinstance(argument, str)
@@ -244,10 +249,12 @@ def _allow_filter(node: nodes.Filter, filters: set[str]) -> None:
     given = [argument.value if isinstance(argument, nodes.Const) else ... for argument in node.args]
     fits = {
         "default": len(given) == 1,
+        "number": len(given) == 1 and type(given[0]) is int,
+        "parameter": len(given) == 1 and isinstance(given[0], str),
         "round": given in [[digits] for digits in range(11)] and type(given[0]) is int,
         "join": len(given) == 1 and isinstance(given[0], str) and len(given[0]) <= 10,
     }
-    if given and not fits.get(node.name):
+    if (given or node.name == "parameter") and not fits.get(node.name):
         raise UsageError(f'gives "{node.name}" an argument that it cannot take.')
 
 

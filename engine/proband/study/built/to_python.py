@@ -7,13 +7,16 @@ from collections.abc import Collection, Iterable
 from typing import Any
 
 from proband.study.built.calls import ConstructorCall, MultilineText
+from proband.study.built.filters import FILTERS
 from proband.study.built.formulas import Formula, Program, Strategy, literal
+from proband.study.built.item_types.lookups import has_answer
 from proband.study.built.sandbox import DIVISIONS
 from proband.study.built.treatment_texts import markdown_variables
 from proband.study.text.templates import dedent, with_markdown_filter
 
 _WIDTH = 100
 _INDENT = "    "
+_HELPERS: list[Any] = [*DIVISIONS.values(), *FILTERS.values(), has_answer]
 
 
 def as_python(call: ConstructorCall) -> str:
@@ -24,14 +27,19 @@ def as_python(call: ConstructorCall) -> str:
         f"{name} = {writer.write(table, 0, len(name) + 3)}" for name, table in writer.tables.items()
     ]
     blocks = [*(["\n".join(tables)] if tables else []), *writer.functions.values(), study]
-    helpers = [fn for fn in DIVISIONS.values() if any(f"{fn.__name__}(" in one for one in blocks)]
-    blocks[:0] = [re.sub(r"(:| ->) Any\b", "", inspect.getsource(fn)).strip() for fn in helpers]
+    helpers = [fn for fn in _HELPERS if any(f"{fn.__name__}(" in one for one in blocks)]
+    blocks[:0] = [
+        re.sub(r"(:| ->) Any\b", "", inspect.getsource(fn)).replace(" = None)", "=None)").strip()
+        for fn in helpers
+    ]
     names = sorted(writer.classes, key=lambda name: (not name.isupper(), name))
     imports = f"from proband import {', '.join(names)}"
     if len(imports) > _WIDTH:
         imports = f"from proband import {_one_per_line('(', names, ')', 0)}"
-    if any(re.search(r"\bDecimal\(", block) for block in blocks):
-        imports = f"from decimal import Decimal\n\n{imports}"
+    standard = ["import re"] * (FILTERS["number"] in helpers)
+    if any(re.search(r"\bDecimal[()]", block) for block in blocks):
+        standard.append("from decimal import Decimal")
+    imports = "\n".join([*standard, "", imports]).lstrip()
     gap = "\n\n\n" if blocks[0].startswith("def ") else "\n\n"
     return imports + gap + "\n\n\n".join(blocks) + "\n"
 
@@ -74,7 +82,7 @@ class _Writer:
     def _write_simple(self, value: Any, depth: int, taken: int) -> str:
         """Return the source of a formula, a function's name or a constant."""
         if isinstance(value, Formula):
-            return f"lambda p: {value.python()}"
+            return f"lambda {', '.join(value.parameters)}: {value.python()}"
         if isinstance(value, Program | Strategy):
             self._define(value)
             return value.__name__

@@ -17,8 +17,8 @@ _MAY_BE_MARKDOWN = re.compile(r"[*_<\[`~&\\\n]")
 
 def cells_of(name: str, formula: Formula) -> list[Any]:
     """Return the cells of the Treatments column from which `formula` sets `name`, if it does."""
-    rows = [row for table in formula.tables.values() for row in table.values()]
-    return [row[name] for row in rows if name in row]
+    tables = [table for table in formula.tables.values() if isinstance(table, dict)]
+    return [row[name] for table in tables for row in table.values() if name in row]
 
 
 def markdown_variables(study: ConstructorCall) -> dict[str, list[str]]:

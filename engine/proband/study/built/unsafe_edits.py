@@ -7,11 +7,11 @@ harm any study are found by `loading.unsafe_edits` and `loading.remaining_path`.
 from collections.abc import Iterator
 from typing import Any
 
-from proband.study.built.document import JsonItem, type_of
+from proband.study.built.document import TODO, JsonItem, type_of
 from proband.study.built.editing import walk
 from proband.study.built.formulas import READ
 
-_EDITABLE_KEYS = ("name", "instructions", "rules", "seconds", "lobby", "quota")
+_EDITABLE_KEYS = ("name", "instructions", "rules", "seconds", "lobby", "quota", TODO)
 _CONTROLS = ("condition", "n", "until", "chance", "pick", "tasks")
 """The keys of a branch, loop or Shuffle that decide how often the steps inside it run."""
 
@@ -77,6 +77,8 @@ def _payment_rules(study: JsonItem) -> dict[str, list[_Formula]]:
             formulas[""].append((entry["points"], *conditions))
         elif entry.get("type") == "Set":
             formulas.setdefault(entry["name"], []).append((entry["value"], *conditions))
+        elif entry.get("type") == "Points":
+            formulas.setdefault(entry["name"], []).append((str(entry["points"]), *conditions))
         elif entry.get("type") in ("Score", "Quota"):
             rule = {key: entry.get(key) for key in ("items", "reverse", "how", "least", "by")}
             formulas.setdefault(entry["name"], []).append((str(rule), *conditions))
@@ -98,6 +100,8 @@ def _with_conditions(entry: JsonItem, conditions: _Formula) -> Iterator[tuple[Js
         own.append(f"by: {entry['by']}")
     if entry.get("type") == "ForEach":
         own.append(f"items: {len(entry['items'])}")
+    if entry.get("type") == "TableLoop":
+        own.append(f"rows: {len(entry['rows'])}")
     for slot in type_of(entry).slots:
         inside = (*conditions, *own, slot.name) if own else conditions
         for inner in entry.get(slot.name, ()):

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup
 
+from proband.core.errors import Unanswered
 from proband.study.fields.common_keywords import ASK, check_value
 from proband.study.fields.listed import token_of
 from proband.study.fields.revising import earlier_answer
@@ -28,14 +29,20 @@ def build_question(field: "Field", typed: FormData, renderer: Renderer) -> Quest
                 f"{field.name}__{key_text(key)}", _row_label(field, key, item, renderer), key, item
             )
             for key, item in keyed_rows(renderer.value(field.each)).items()
+            if not field.rows_if or renderer.value(field.rows_if, key)
         ]
+        if field.rows_if and not rows:
+            raise Unanswered("has no row to show.")  # This hides the question.
     else:
         rows = [Input(field.name, heading)]
     listed = tuple(row.key for row in rows) if field.shuffle_rows else ()
     if field.shuffle_rows:
         # A draw per row keeps the order of the others when the list changes.
         purpose = f"rows of {field.revises or field.name}"
-        rows.sort(key=lambda r: renderer.source.draw_once(f"{purpose}:{key_text(r.key)}").random())
+        free = [row for row in rows if row.key not in field.pinned_rows]
+        free.sort(key=lambda r: renderer.source.draw_once(f"{purpose}:{key_text(r.key)}").random())
+        moved = iter(free)
+        rows = [row if row.key in field.pinned_rows else next(moved) for row in rows]
     required = renderer.value(field.required)
     question = Question(
         name=field.name,

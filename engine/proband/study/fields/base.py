@@ -13,7 +13,7 @@ from proband.core.names import variable_problem
 from proband.study.fields import companions
 from proband.study.fields.asking import build_question
 from proband.study.fields.common_keywords import ASK, COMMON_FORM, contradiction
-from proband.study.fields.listed import REVERSE, is_reversed, option_pairs
+from proband.study.fields.listed import REVERSE, is_reversed, option_pairs, some_of
 from proband.study.forms.view import OPT_OUT, FormData, Input, Question
 from proband.study.keys import fingerprints, is_simple, key_text, keyed_rows
 from proband.study.part import Part
@@ -21,6 +21,7 @@ from proband.study.text.built_in import built_in
 from proband.study.text.language import Language
 from proband.study.text.renderer import (
     UNSET,
+    DeclaredFunction,
     Label,
     Renderer,
     ValueOrFunction,
@@ -33,6 +34,7 @@ from proband.study.units import Player
 _BOTS_SKIP = 0.2
 """The probability that a bot leaves an optional question empty."""
 _BOTS_OPT_OUT = 0.15
+_BOTS_FOLLOW_RULE = 0.9
 _MENTIONS_ITEM = re.compile(r"\{[{%][^}]*(?<![.\w])item\b")
 
 
@@ -81,6 +83,8 @@ class CommonArguments(TypedDict, total=False):
     default: ValueOrFunction
     placeholder: Label | None
     shuffle_rows: bool
+    pinned_rows: Sequence[Any]
+    rows_if: Callable[[Player, Any], object] | None
     revises: str | None
 
 
@@ -105,6 +109,8 @@ class Field(Part):
     picks_one = False
     """True if exactly one option is picked, so that an opt-out can be sent like one of them."""
     shuffle: bool | str = False
+    options_if: Callable[[Player, Any], object] | None = None
+    text_required = True
     text_boxes: Mapping[str, str] = {}
     """Maps the token of each option that has a text box to the suffix of that text's variable."""
     _keywords_given: dict[str, Any]
@@ -133,6 +139,8 @@ class Field(Part):
         default: ValueOrFunction = None,
         placeholder: Label | None = None,
         shuffle_rows: bool = False,
+        pinned_rows: Sequence[Any] = (),
+        rows_if: Callable[[Player, Any], object] | None = None,
         revises: str | None = None,
     ) -> None:
         if problem := variable_problem(name):
@@ -149,6 +157,8 @@ class Field(Part):
             self.require_function(validate, "validate=", "value", "player")
         if not isinstance(show_if, bool):
             self.require_function(show_if, "show_if=", "player")
+        if rows_if is not None:
+            self.require_function(rows_if, "rows_if=", "player", "row")
         self.label = label
         self.required = required
         self.help = help
@@ -161,9 +171,11 @@ class Field(Part):
         with self.reporting_errors():
             self.each = each if each is None or is_function(each) else keyed_rows(each)
             self.opt_out = option_pairs(opt_out, "opt_out=") if opt_out else []
+            rows = list(self.each.items()) if isinstance(self.each, dict) else None
+            self.pinned_rows = some_of(rows, pinned_rows, "pinned_rows=", "rows")
         self.label_per_row = mentions_item(label)
         self.default, self.placeholder = default, placeholder
-        self.shuffle_rows, self.revises = shuffle_rows, revises
+        self.shuffle_rows, self.rows_if, self.revises = shuffle_rows, rows_if, revises
         if problem := contradiction(self):
             raise self.error(f"{self} {problem}")
 
@@ -277,11 +289,13 @@ class Field(Part):
 
     @property
     def draws_order(self) -> bool:
-        return bool(self.shuffle or self.shuffle_rows)
+        return bool(self.shuffle or self.options_if or self.shuffle_rows)
 
     def orders(self, question: Question, renderer: Renderer) -> dict[str, Any]:
         """Return the variables that record in which order a question's options and rows are."""
-        found: dict[str, Any] = {"order": question.options} if self.shuffle else {}
+        found: dict[str, Any] = {}
+        if self.shuffle or self.options_if:
+            found["order"] = question.options
         if self.shuffle == REVERSE:
             found["reversed"] = is_reversed(renderer)
         if self.shuffle_rows:
@@ -313,12 +327,23 @@ class Field(Part):
         rows, texts = {}, {}
         for row in question.inputs:
             correct = self.solution(row, renderer)
-            answer = self.sample(row, rng, renderer) if correct is UNSET else correct
+            answer = self._guess(row, rng, renderer) if correct is UNSET else correct
             rows[row.key] = answer
             for option in row.options if self.text_boxes else ():
                 if option.text_box and option.value in as_several(answer):
                     texts[row.part(option.text_box)] = "something else"
         return {self.name: rows if question.repeated else rows[None], **texts}
+
+    def _guess(self, row: Input, rng: random.Random, renderer: Renderer) -> Any:
+        """Return a random answer, or mostly one that a built study's rule asks for."""
+        if isinstance(self.validate, DeclaredFunction):
+            wanted = self.validate.wanted_answers(renderer.player, self.name, row.key)
+            if wanted and rng.random() < _BOTS_FOLLOW_RULE:
+                if self.spread == "chosen":
+                    return rng.choice([wanted, [rng.choice(wanted)]])
+                if not self.spread:
+                    return rng.choice(wanted)
+        return self.sample(row, rng, renderer)
 
     def solution(self, row: Input, renderer: Renderer) -> Any:
         """Return the row's correct answer, or `UNSET` if it has none."""
@@ -368,7 +393,7 @@ class Field(Part):
             yield from self.each.values()
 
     def dynamic_arguments(self) -> Iterable[ValueOrFunction]:
-        return (self.required, self.show_if, self.each, self.correct, self.default)
+        return (self.required, self.show_if, self.each, self.rows_if, self.correct, self.default)
 
     def validator(self) -> Callable[..., Any] | None:
         return self.validate

@@ -2,15 +2,15 @@
 
 import json
 import random
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Unpack
 
 from markupsafe import Markup, escape
 
 from proband.core.codebook import Variable
-from proband.core.errors import UsageError, quoted
-from proband.study.builder_options import Argument, BuilderForm
+from proband.core.errors import Unanswered, UsageError, quoted
+from proband.study.builder_options import WHICH_LINES, Argument, BuilderForm
 from proband.study.fields import companions
 from proband.study.fields.base import (
     AnswerSchema,
@@ -25,11 +25,11 @@ from proband.study.forms.view import OTHER, FormData, Input, Option, Question
 from proband.study.keys import as_list, key_text
 from proband.study.text.language import Language
 from proband.study.text.renderer import Label, Renderer, ValueOrFunction, is_function
+from proband.study.units import Player
 
 _WIDGET_TEMPLATES = {"row": "side_by_side"}
 """The theme's names for widgets, where they differ. In a theme, a row is a row of a grid."""
 _WIDGET_TITLES = {"row": "Side by side", "cards": "Cards, for pictures", "buttons": "Buttons"}
-_WHICH = "One on each line, as written above. For an option with a code, write only the code."
 SHUFFLE = Argument(
     "shuffle",
     "Order",
@@ -84,8 +84,17 @@ class _ListedOptionField(OptionField):
             needed=True,
         ),
         SHUFFLE,
-        Argument("pinned", "Options that keep their place", "options", _WHICH, rare=True),
-        Argument("text_for", "Options with a text box", "options", _WHICH, rare=True),
+        Argument("pinned", "Options that keep their place", "options", WHICH_LINES, rare=True),
+        Argument("text_for", "Options with a text box", "options", WHICH_LINES, rare=True),
+        Argument("text_required", "A chosen option's box must be filled in", "flag", rare=True),
+        Argument(
+            "options_if",
+            "Offer an option only if",
+            "formula",
+            'In it, option stands for the option or its code, as in: option != player.get("best")',
+            rare=True,
+            second="option",
+        ),
     )
     other: bool | str = False
     exclusive: Sequence[Any] = ()
@@ -100,10 +109,14 @@ class _ListedOptionField(OptionField):
         shuffle: bool | str = False,
         pinned: Sequence[Any] = (),
         text_for: Sequence[Any] = (),
+        text_required: bool = True,
+        options_if: Callable[[Player, Any], object] | None = None,
         **common: Unpack[CommonArguments],
     ) -> None:
         super().__init__(name, label, required, **common)
-        self.shuffle = shuffle
+        self.shuffle, self.text_required, self.options_if = shuffle, text_required, options_if
+        if options_if is not None:
+            self.require_function(options_if, "options_if=", "player", "option")
         if shuffle != REVERSE and str(shuffle).lower().startswith("rev"):
             raise self.error(f'{self} has shuffle={shuffle!r}.\nWrite shuffle="reverse".')
         with self.reporting_errors():
@@ -128,6 +141,10 @@ class _ListedOptionField(OptionField):
             options = [self._option(value, renderer.plain(label)) for value, label in pairs]
         else:
             options = [self._option(v, renderer.html(x, row.item)) for v, x in self.options]
+        if self.options_if:
+            options = [one for one in options if renderer.value(self.options_if, one.value)]
+            if not options:
+                raise Unanswered("has no option to offer.")  # This hides the question.
         fixed = [*self.pinned, *self.exclusive]
         return replace(row, options=arranged(options, self.shuffle, fixed, self.name, renderer))
 
@@ -144,7 +161,7 @@ class _ListedOptionField(OptionField):
 
     def describe(self, variable: Variable) -> Iterator[Variable]:
         yield replace(variable, options=self._labels())
-        yield from companions.option_order(variable, self.shuffle)
+        yield from companions.option_order(variable, self.shuffle or bool(self.options_if))
         if self.other:
             yield companions.typed_text(variable, OTHER, f'What "other" meant for {self.name}')
         for value in self.text_for:
@@ -158,7 +175,7 @@ class _ListedOptionField(OptionField):
             yield from (label for _, label in self.options)
 
     def dynamic_arguments(self) -> Iterable[ValueOrFunction]:
-        return (*super().dynamic_arguments(), self.options)
+        return (*super().dynamic_arguments(), self.options, self.options_if)
 
     def fits(self, value: Any) -> bool:
         if bool(self.spread) != isinstance(value, list | set) and not isinstance(value, tuple):
@@ -211,6 +228,8 @@ class Choice(_ListedOptionField):
         shuffle: bool | str = False,
         pinned: Sequence[Any] = (),
         text_for: Sequence[Any] = (),
+        text_required: bool = True,
+        options_if: Callable[[Player, Any], object] | None = None,
         other: bool | str = False,
         widget: str | None = None,
         **common: Unpack[CommonArguments],
@@ -224,6 +243,8 @@ class Choice(_ListedOptionField):
             shuffle=shuffle,
             pinned=pinned,
             text_for=text_for,
+            text_required=text_required,
+            options_if=options_if,
             **common,
         )
         widget = widget or self.widgets[0]
@@ -275,7 +296,7 @@ class Choices(Choice):
     builder_form = BuilderForm(
         "Multiple choice",
         Argument("widget", "Shown as", "pick", among={"checkboxes": "A list", **_WIDGET_TITLES}),
-        Argument("exclusive", "Options that clear the others", "options", _WHICH),
+        Argument("exclusive", "Options that clear the others", "options", WHICH_LINES),
         Argument("min", "Fewest to tick", "amount"),
         Argument("max", "Most to tick", "amount"),
     )
@@ -294,6 +315,8 @@ class Choices(Choice):
         shuffle: bool | str = False,
         pinned: Sequence[Any] = (),
         text_for: Sequence[Any] = (),
+        text_required: bool = True,
+        options_if: Callable[[Player, Any], object] | None = None,
         other: bool | str = False,
         widget: str | None = None,
         min: ValueOrFunction = None,
@@ -309,6 +332,8 @@ class Choices(Choice):
             shuffle=shuffle,
             pinned=pinned,
             text_for=text_for,
+            text_required=text_required,
+            options_if=options_if,
             other=other,
             widget=widget,
             **common,
@@ -323,6 +348,7 @@ class Choices(Choice):
         row = super().prepare(row, typed, renderer)
         low, high = renderer.value(self.min, row.item) or 0, renderer.value(self.max, row.item)
         together = sum(not option.exclusive for option in row.options)
+        low = min(low, max(together, 1)) if self.options_if else low
         return replace(row, min=low, max=_most_ticks(low, high, together))
 
     def blank(self) -> Any:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from proband.core.errors import UsageError
-from proband.study.builder_options import CONDITION, Argument, BuilderForm
+from proband.study.builder_options import CONDITION, WHICH_LINES, Argument, BuilderForm
 from proband.study.text.renderer import UNSET, is_function
 
 if TYPE_CHECKING:
@@ -25,6 +25,15 @@ COMMON_FORM = BuilderForm(
     ),
     Argument("each", "Rows", "options", "Ask once for each line, as a grid."),
     Argument("shuffle_rows", "Rows in a random order", "flag", rare=True),
+    Argument("pinned_rows", "Rows that keep their place", "options", WHICH_LINES, rare=True),
+    Argument(
+        "rows_if",
+        "Show a row only if",
+        "formula",
+        'In it, row stands for the row or its code, as in: row in player.get("brands", [])',
+        rare=True,
+        second="row",
+    ),
     Argument(
         "opt_out",
         "Offer instead of an answer",
@@ -51,6 +60,14 @@ COMMON_FORM = BuilderForm(
         'To check understanding, such as 4 or "B".',
         rare=True,
     ),
+    Argument(
+        "valid_if",
+        "Accept the answer only if",
+        "formula",
+        "Such as player.high > player.low. It can use all answers on this page.",
+        rare=True,
+    ),
+    Argument("refusal", "Message for a wrong or refused answer", "line", rare=True),
     Argument("personal", "Personal: keep it out of exports and prompts", "flag", rare=True),
 )
 
@@ -61,6 +78,13 @@ def contradiction(field: "Field") -> str | None:
         return f"has shuffle_rows={field.shuffle_rows!r}.\nGive True or False."
     if field.shuffle_rows and field.each is None:
         return "has shuffle_rows= but no rows.\nGive it each=[...], or remove shuffle_rows=."
+    if field.rows_if and field.each is None:
+        return "has rows_if= but no rows.\nGive it each=[...], or use show_if=."
+    if field.pinned_rows and not field.shuffle_rows:
+        return (
+            "has pinned_rows=, but its rows never move.\n"
+            "Give it shuffle_rows=True, or remove pinned_rows=."
+        )
     if field.opt_out and field.correct is not UNSET:
         return (
             "has both correct= and opt_out=, so people could pass it without being right.\n"

@@ -43,7 +43,7 @@ def token_of(value: object) -> str:
     return key_text(value).replace("\r", "%0D").replace("\n", "%0A")
 
 
-def some_of(options: Pairs | None, given: Any, argument: str) -> list[Any]:
+def some_of(options: Pairs | None, given: Any, argument: str, what: str = "options") -> list[Any]:
     """Check an argument that names some of the options, such as `pinned=`, and return its values.
 
     `options` is None if a function gives them. Any value may then be among them.
@@ -57,7 +57,7 @@ def some_of(options: Pairs | None, given: Any, argument: str) -> list[Any]:
         meant = [option for option, label in options if str(value) in (label, key_text(option))]
         hint = did_you_mean(str(value), map(key_text, known), f"They are {known!r:.200}.")
         cure = f"\nGive the value that is stored: {meant[0]!r}." if meant else hint
-        raise UsageError(f"has {value!r} in {argument}, which is none of its options.{cure}")
+        raise UsageError(f"has {value!r} in {argument}, which is none of its {what}.{cure}")
     return values
 
 

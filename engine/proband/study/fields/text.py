@@ -33,6 +33,17 @@ _EMAIL = re.compile(r"[^@\s,;<>]+@(?:[^@\s,;<>.]+\.)+[^@\s,;<>.]{2,}")
 _ISO_DATE = re.compile(r"[0-9]{4}-[0-9]{2}-[0-9]{2}")
 _FOUR_DIGITS = 1000
 _WORDS = ("apple", "river", "café", "blue", "Zürich", "north", "it's", "seven", "garden", "map")
+SHAPES = {
+    "letters": ("Without digits", r"[^0-9]*"),
+    "digits": ("Only digits", "[0-9]+"),
+    "us_zip": ("A US ZIP code", "[0-9]{5}(-[0-9]{4})?"),
+    "us_phone": ("A US phone number", r"(\+?1[ .-]?)?\(?[0-9]{3}\)?[ .-]?[0-9]{3}[ .-]?[0-9]{4}"),
+}
+"""The title and the pattern of what the builder offers for `pattern=`.
+
+A study.json cannot give a pattern of its own, because some take hours to match.
+"""
+_SHAPE_TITLES = {"any": "Any text"} | {name: title for name, (title, _) in SHAPES.items()}
 
 
 def checked_text(text: str, longest: int) -> str:
@@ -62,6 +73,7 @@ class Text(Field):
         PLACEHOLDER,
         Argument("min", "Fewest characters", "whole", rare=True),
         Argument("max", "Most characters", "whole", rare=True),
+        Argument("shape", "The answer must be", "pick", among=_SHAPE_TITLES, rare=True),
     )
     kind = "text"
     widget = "text"

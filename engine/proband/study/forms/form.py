@@ -12,6 +12,7 @@ from proband.study.fields.validators import HOW_TO_VALIDATE, validator_message, 
 from proband.study.forms.rows import FieldResult, read_row
 from proband.study.forms.view import OPT_OUT, PAGE, FormData, Question
 from proband.study.part import Part
+from proband.study.text.built_in import built_in
 from proband.study.text.renderer import UNSET, Renderer
 
 T = TypeVar("T")
@@ -257,7 +258,10 @@ class Form:
     def _as_message(self, found: object) -> str:
         if not isinstance(found, str):
             raise UsageError(f"has a validator that returned {found!r}.\n{HOW_TO_VALIDATE}")
-        return self.renderer.language.translate(found)
+        language = self.renderer.language
+        # A built study's rule gives this message unless its author has worded one.
+        is_built_in = found == built_in("en")["correct"]
+        return language.message("correct") if is_built_in else language.translate(found)
 
     def mistakes(self, name: str, reading: FieldResult) -> dict[str, str]:
         """Return an error message for each row whose answer does not match `correct=`."""

@@ -111,6 +111,7 @@ def _texts(source: Field, row: Input, typed: FormData) -> dict[str, str]:
                 texts[option.text_box] = checked_text(text, limits.TEXT_CHARS)
             elif option.text_box == OTHER:
                 raise InvalidAnswer("other_missing")
-            elif source.spread != "ranks":  # In a ranking, nobody chooses to include an option.
+            # In a ranking, nobody chooses to include an option.
+            elif source.text_required and source.spread != "ranks":
                 raise InvalidAnswer("text_missing", option=option.label)
     return texts

@@ -218,6 +218,8 @@ class Prose:
     """Holds one of the page's texts, rendered as HTML."""
 
     html: Markup
+    changes: bool = False
+    """True if it may appear, change or become empty while the participant answers the page."""
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ from proband.study.text.renderer import DeclaredFunction, is_function
 from proband.study.text.templates import dedent
 from proband.study.units import Group, Player, Session
 
-_READ_METHODS = ("get", "previous", "history")
+_READ_METHODS = ("get", "previous", "history", "label_of")
 _UNITS: Mapping[str, type] = {"player": Player, "group": Group, "session": Session}
 _TEXT_NAMES = {*_UNITS, "settings", "item", "field"}
 
@@ -141,6 +141,7 @@ class _PythonSource:
         """Yield the variables and settings that `fn` reads from its argument at `position`."""
         if isinstance(fn, DeclaredFunction):
             yield from (_Read(name, False, part.where, str(part)) for name in fn.reads)
+            yield from (_Read(name, True, part.where, str(part)) for name in fn.settings)
         if not inspect.isfunction(fn) or fn.__code__.co_argcount <= position:
             return
         code = fn.__code__

@@ -16,6 +16,7 @@ from proband.study.builder_options import (
     BuilderForm,
     ChildList,
 )
+from proband.study.part import flatten
 from proband.study.steps.base import (
     NextStep,
     Node,
@@ -86,7 +87,7 @@ class If(Step):
            Page("amount", Integer("cigarettes", "How many a day?")),
            otherwise=[Page("past", YesNo("smoked", "Have you ever smoked?"))])
 
-    To screen people out, put an `End` inside.
+    To screen people out, put an `End` inside. Inside a `Page`, it takes texts instead of steps.
     """
 
     builder_form = BuilderForm(
@@ -110,7 +111,12 @@ class If(Step):
         super().__init__(name, per)
         self.require_condition(condition, "its condition")
         self.condition = condition
-        self.branches = self.steps(steps), self.steps([otherwise])
+        self.parts = [list(flatten(steps)), list(flatten([otherwise]))]
+        # With texts or fields, it belongs on a page, which shows or refuses them.
+        self.branches = self.parts if are_steps(self.parts) else ()
+
+    def check(self, node: Node) -> None:
+        self.steps(self.parts)
 
     def enter(self, context: StepContext) -> NextStep:
         holds = context.decide("holds", lambda: bool(context.evaluate(self.condition)))

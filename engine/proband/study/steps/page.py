@@ -22,10 +22,9 @@ from proband.study.fields.base import Field
 from proband.study.fields.common_keywords import ASK, check_constants, check_value
 from proband.study.forms.form import Form
 from proband.study.forms.view import ActionView, FormData, Fragment, Prose, Question, View
-from proband.study.part import Part
 from proband.study.steps.base import NextStep, Node, Per, Step, StepContext, StepResult, seconds
 from proband.study.steps.flow import End
-from proband.study.steps.page_content import PageContent
+from proband.study.steps.page_content import ConditionalText, PageContent
 from proband.study.text.renderer import UNSET, Label, Renderer, Unset, ValueOrFunction, is_function
 from proband.study.units import Unit
 
@@ -68,6 +67,7 @@ class Page(Step):
         Argument("back", "Has a Back button", "flag"),
         Argument("button", "Text of the button", "label", rare=True),
         SECONDS,
+        Argument("no_button", "No button: the time limit ends the page", "flag", rare=True),
         Argument(
             "min_seconds",
             "Minimum time in seconds",
@@ -183,7 +183,6 @@ class Page(Step):
         """Return the page as one player sees it, with their entries and any error messages."""
         content = self._content_for(renderer)
         form = self._form(content, typed, renderer)
-        questions = form.questions()
         with self.reporting_errors():
             if self.button is UNSET:
                 button: Markup | None = escape(renderer.language.message("next"))
@@ -193,7 +192,7 @@ class Page(Step):
             return View(
                 name=self.name,
                 title=renderer.html(self.title),
-                blocks=tuple(self._blocks(content, questions, typed, renderer)),
+                blocks=tuple(self._blocks(content, form)),
                 button=button,
                 typed=typed,
                 errors=errors,
@@ -252,14 +251,16 @@ class Page(Step):
         yield Variable(f"{self.name}__timed_out", "timed_out", "Whether the page's time ran out")
 
     def texts(self) -> Iterable[ValueOrFunction]:
-        return (self.title, *(c for c in self.content if not isinstance(c, Part)), self.button)
+        return (self.title, *self.layout.texts(), self.button)
 
     def dynamic_arguments(self) -> Iterable[ValueOrFunction]:
         return (self.timeout, self.on_timeout, self.until, self.data, *self.player_arguments())
 
     def player_arguments(self) -> Iterable[ValueOrFunction]:
         """Return the arguments whose functions get the player, whatever `per=` says."""
-        return (self.back, self.min_seconds, *(group.shuffle.pick for group in self.layout.groups))
+        picks = (group.shuffle.pick for group in self.layout.groups)
+        conditions = (text.condition for text in self.layout.conditional)
+        return (self.back, self.min_seconds, *picks, *conditions)
 
     def validator(self) -> Callable[..., Any] | None:
         return self.validate
@@ -309,14 +310,11 @@ class Page(Step):
                 )
 
     def _blocks(
-        self,
-        content: list[Any],
-        questions: dict[str, Question],
-        typed: FormData,
-        renderer: Renderer,
+        self, content: list[Any], form: Form
     ) -> Iterator[Prose | Fragment | Question | ActionView]:
         """Yield the template with the fields that it places, and then the remaining content."""
-        left: dict[str, Question | ActionView] = dict(questions)
+        left: dict[str, Question | ActionView] = dict(form.questions())
+        typed, renderer = form.typed, form.renderer
         for action in self.actions:
             if view := action.view(typed, renderer, self.shared(renderer)):
                 left[action.name] = view
@@ -328,7 +326,11 @@ class Page(Step):
                 elif piece in left:
                     yield left.pop(piece)
         for part in content:
-            if not isinstance(part, Field | Action):
+            if isinstance(part, ConditionalText):
+                with form.seeing_unsent():
+                    html = part.html(renderer)
+                yield Prose(html, changes=True)
+            elif not isinstance(part, Field | Action):
                 yield Prose(renderer.html(part, inline=False))
             elif part.name in left:
                 yield left[part.name]

@@ -11,7 +11,10 @@ from dataclasses import dataclass, field
 from itertools import count as count_from
 from typing import TYPE_CHECKING, Any, TypeGuard
 
+from markupsafe import Markup
+
 from proband.core.codebook import Variable
+from proband.core.errors import Unanswered
 from proband.study.actions import Action
 from proband.study.fields.base import Field
 from proband.study.part import flatten
@@ -19,7 +22,7 @@ from proband.study.steps.base import Step, count
 from proband.study.text.renderer import Renderer, is_function
 
 if TYPE_CHECKING:
-    from proband.study.steps.flow import Shuffle
+    from proband.study.steps.flow import If, Shuffle
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,23 @@ class Piece:
     value: Any
     key: str | None
     """Its name in a drawn order: a field's own, or "text 2" for the page's second shuffled text."""
+
+
+@dataclass(frozen=True, eq=False)
+class ConditionalText:
+    """Holds the texts of an `If` among a page's content."""
+
+    condition: Any
+    texts: Sequence[Any]
+    otherwise: Sequence[Any]
+
+    def html(self, renderer: Renderer) -> Markup:
+        """Render the texts that apply. There are none while an answer that they need is missing."""
+        try:
+            texts = self.texts if renderer.value(self.condition) else self.otherwise
+            return Markup().join(renderer.html(text, inline=False) for text in texts)
+        except Unanswered:
+            return Markup()
 
 
 @dataclass(eq=False)
@@ -57,7 +77,7 @@ def parts_of(shuffle: Step, given: Sequence[Any]) -> list[list[Any]]:
     is_one_list = len(given) == 1 and isinstance(given[0], list | tuple | Iterator)
     parts = [list(flatten([part])) for part in (given[0] if is_one_list else given)]
     inside = list(_within(parts))
-    step = next((one for one in inside if isinstance(one, Step)), None)
+    step = next((one for one in inside if _is_step(one)), None)
     other = next((one for one in inside if isinstance(one, Field)), None)
     if step and other:
         raise shuffle.error(
@@ -71,7 +91,15 @@ def parts_of(shuffle: Step, given: Sequence[Any]) -> list[list[Any]]:
 
 
 def are_steps(parts: Iterable[Any]) -> bool:
-    return all(isinstance(one, Step) for one in flatten(parts))
+    return all(map(_is_step, flatten(parts)))
+
+
+def _is_step(thing: object) -> bool:
+    return isinstance(thing, Step) and not _is_if_of_texts(thing)
+
+
+def _is_if_of_texts(thing: object) -> TypeGuard["If"]:
+    return isinstance(thing, Step) and thing.kind == "if" and not thing.branches
 
 
 def _is_shuffle(thing: object) -> TypeGuard["Shuffle"]:
@@ -94,6 +122,7 @@ class PageContent:
         self._entries = [self._entry(thing, None) for thing in flatten(content)]
         self.written = [piece.value for piece in _pieces(self._entries)]
         """The texts, fields and actions in the order in which the author wrote them."""
+        self.conditional = [one for one in self.written if isinstance(one, ConditionalText)]
         self.shuffled = _field_names(self.groups)
         self.picked = _field_names([g for g in self.groups if g.shuffle.pick is not None])
         """The names of the fields that only some players get."""
@@ -107,6 +136,20 @@ class PageContent:
         """Return True if one of these is a field or a text that only some players get."""
         pieces = _pieces([group for group in self.groups if group.shuffle.pick is not None])
         return any(piece.value is thing for piece in pieces for thing in things)
+
+    def is_conditional(self, thing: object) -> bool:
+        """Return True for the condition or a text of an `If`. These see the page's own answers."""
+        inside = (
+            x for one in self.conditional for x in (one.condition, *one.texts, *one.otherwise)
+        )
+        return any(thing is one for one in inside)
+
+    def texts(self) -> Iterator[Any]:
+        for one in self.written:
+            if isinstance(one, ConditionalText):
+                yield from (*one.texts, *one.otherwise)
+            elif not isinstance(one, Field | Action):
+                yield one
 
     def draw(self, renderer: Renderer, before: list[str] | None) -> list[str]:
         """Return the keys of what a player gets, in a random order.
@@ -189,7 +232,9 @@ class PageContent:
             return self._group(thing)
         if isinstance(thing, Field):
             return Piece(thing, thing.name)
-        if isinstance(thing, str) or is_function(thing):
+        if _is_if_of_texts(thing):
+            thing = self._conditional(thing)
+        if isinstance(thing, str | ConditionalText) or is_function(thing):
             return Piece(thing, f"text {next(self._text_numbers)}" if group else None)
         if isinstance(thing, Action):
             if group:
@@ -204,6 +249,15 @@ class PageContent:
             f"{self._page} holds {thing if isinstance(thing, Step) else repr(thing)}, "
             "which is neither text nor a field.\nIs a closing bracket in the wrong place?"
         )
+
+    def _conditional(self, branch: "If") -> ConditionalText:
+        for thing in flatten(branch.parts):
+            if not (isinstance(thing, str) or is_function(thing)):
+                raise branch.error(
+                    f"This If is inside {self._page}, so it can hold only texts, not {thing}.\n"
+                    "To show a question to only some people, give it show_if=."
+                )
+        return ConditionalText(branch.condition, *branch.parts)
 
     def _group(self, shuffle: "Shuffle") -> ShuffledGroup:
         if shuffle.per != "player":

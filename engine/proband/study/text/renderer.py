@@ -40,6 +40,12 @@ class DeclaredFunction:
 
     reads: Sequence[str] = ()
     writes: Sequence[str] = ()
+    settings: Sequence[str] = ()
+    """The names of the settings that it reads."""
+
+    def wanted_answers(self, player: Player, name: str, row: Any) -> list[Any]:
+        """Return the values with which it compares one row of a field, for bots to try."""
+        return []
 
 
 def is_function(spec: ValueOrFunction) -> bool:

@@ -4,6 +4,7 @@ import math
 import secrets
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import count
 
 from markupsafe import Markup
 
@@ -17,6 +18,7 @@ from proband.web.rendering.theme import Theme
 
 _EDIT_POLL_SECONDS = 2
 _RELOAD_SECONDS = 5
+_CHANGING_TEXT = Markup('<div class="prose" id="_text{}" aria-live="polite">{}</div>')
 
 
 def render_screen(
@@ -98,6 +100,7 @@ def _blocks(theme: Theme, view: View, screen: Screen, token: str) -> Iterator[Ma
     prose = Markup(
         '<div class="prose">{}</div>' if view.live else '<div class="prose" hx-morph-skip>{}</div>'
     )
+    changing = count(1)
     for block in view.blocks:
         if isinstance(block, Question):
             yield field(block)
@@ -105,5 +108,7 @@ def _blocks(theme: Theme, view: View, screen: Screen, token: str) -> Iterator[Ma
             yield Markup(
                 theme.render("action.html", screen.language, action=block, view=view, field=field)
             )
+        elif isinstance(block, Prose) and block.changes:
+            yield _CHANGING_TEXT.format(next(changing), block.html)
         else:
             yield prose.format(block.html) if isinstance(block, Prose) else block.html

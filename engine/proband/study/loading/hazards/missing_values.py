@@ -58,6 +58,7 @@ def _may_precede(setter: Setter, use: Use, read: VariableRead) -> bool:
             return setter.use is not use or isinstance(node.step, Page) or read.conditional
         # Only fields and validators see the answers of their own page.
         is_text = use.part is node.step and use.source is not node.step.validator()
+        is_text = is_text and not _is_conditional(use)
         return _runs_last(use) or (isinstance(node.step, Page) and not is_text)
     if (_runs_last(use) and reader in node.ancestors()) or _shuffled_together(node, reader):
         return True
@@ -66,6 +67,10 @@ def _may_precede(setter: Setter, use: Use, read: VariableRead) -> bool:
     # Another player may be further on, if they can get past a step at which this one stays.
     can_pass = node.step.kind != "wait" and any(o.step.exclusive for o in reader.ancestors())
     return node.index < reader.index or can_pass or exclusive(node, reader)
+
+
+def _is_conditional(use: Use) -> bool:
+    return isinstance(use.part, Page) and use.part.layout.is_conditional(use.source)
 
 
 def _runs_last(use: Use) -> bool:
@@ -114,7 +119,9 @@ def _set_too_late(usage: Usage, use: Use, read: VariableRead, setters: list[Sett
 def _always_runs(use: Use) -> bool:
     """Return True if everyone who goes through the study makes this text or function run."""
     step = use.node.step
-    if isinstance(step, Page) and step.layout.is_picked(use.part, use.source):
+    if _is_conditional(use) or (
+        isinstance(step, Page) and step.layout.is_picked(use.part, use.source)
+    ):
         return False
     if use.part is not step or isinstance(step, Page):
         is_shown = getattr(use.part, "show_if", True) is True and use.part in (step, *step.fields)
@@ -141,6 +148,8 @@ def _set_for_some(
     """Yield a warning if some people get to a read without having passed a step that sets it."""
     node, name = use.node, read.name
     if read.owner != "player" or read.conditional or getattr(use.part, "show_if", True) is not True:
+        return
+    if _is_conditional(use) and isinstance(use.source, str):
         return
     if any(setter.owner != "player" or setter.node is node for setter in before):
         return

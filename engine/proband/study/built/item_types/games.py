@@ -10,7 +10,7 @@ from typing import Any
 from proband.study.builder_options import Argument, BuilderForm
 from proband.study.built.calls import ConstructorCall, MultilineText
 from proband.study.built.formulas import Formula, Program, Total, literal
-from proband.study.built.game_base import COMMON, NAME, Game
+from proband.study.built.item_types.game_base import COMMON, NAME, Game
 from proband.study.built.items import Item, composes, exact
 from proband.study.fields.choice import Choice
 from proband.study.fields.numeric import Integer

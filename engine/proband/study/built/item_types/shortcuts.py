@@ -8,15 +8,16 @@ from typing import Any
 
 from proband.core.errors import UsageError
 from proband.study.agents import LLM
-from proband.study.builder_options import Argument, BuilderForm, ChildList
+from proband.study.builder_options import CONDITION, Argument, BuilderForm, ChildList
 from proband.study.built.calls import ConstructorCall
 from proband.study.built.formulas import Formula, Program, literal
+from proband.study.built.item_types.keywords import as_arguments
 from proband.study.built.items import Item, composes, exact, name_problem
 from proband.study.built.sandbox import check_text
 from proband.study.fields.common_keywords import COMMON_FORM
 from proband.study.fields.scales import Likert
 from proband.study.steps.assign import Assign
-from proband.study.steps.flow import Do, Shuffle
+from proband.study.steps.flow import Do, If, Shuffle
 
 MODEL = (
     Argument("persona", "Persona", "text", "It may hold variables, such as {{ player.story }}."),
@@ -33,10 +34,13 @@ MODEL = (
     BuilderForm(
         "Text",
         Argument("text", "Text", "text", "Markdown. {{ player.age }} shows a variable.", "Hello."),
+        Argument("show_if", "Show only if", "formula", CONDITION, rare=True),
         about="Paragraphs, lists, tables and pictures.",
     ),
 )
 def _prose(item: Item) -> Any:
+    if item["text"] and item["show_if"]:
+        return item.call(If, item["show_if"], item["text"])
     return item["text"] or []
 
 
@@ -61,7 +65,7 @@ def _prose(item: Item) -> Any:
 )
 def _opposites(item: Item) -> ConstructorCall:
     """Make a `Likert` whose rows have ends of their own."""
-    given = dict(item.values)
+    given = as_arguments(Likert, item, dict(item.values))
     ends = {str(row): [str(low), str(high)] for row, low, high in given.pop("ends")}
     if len(ends) < len(item["ends"]) or "" in ends:
         raise item.error("Two rows have the same name, or one has none.\nGive each its own.")
@@ -125,6 +129,7 @@ def _together(item: Item) -> list[Any]:
             'When all are full, later participants end with the status "full".',
             rare=True,
         ),
+        Argument("independent", "Draw for each person alone, without balancing", "flag", rare=True),
         about="Balanced random arms, each with its own texts and numbers.",
     ),
 )
@@ -150,8 +155,20 @@ def _treatments(item: Item) -> list[ConstructorCall]:
         row = f"{table_name}[player[{literal(name)}]]"
         sets = [(column, Formula(f"{row}[{literal(column)}]", tables)) for column in columns]
         fill = item.call(Do, Program(item.shared.name(f"look_up_{name}"), sets))
+    if item["independent"]:
+        return [_independent_draw(item, arms), *filter(None, [fill])]
     item.shared.treatments.append((name, fill))
     return [item.call(Assign, name, arms, quota=item["quota"]), *filter(None, [fill])]
+
+
+def _independent_draw(item: Item, arms: list[Any]) -> ConstructorCall:
+    if item["quota"] is not None:
+        raise item.error("Arms that are not balanced cannot have a limit.\nRemove one of the two.")
+    if len(set(arms)) < len(arms):
+        raise item.error("Two treatments have the same name.\nGive each its own.")
+    listed = item.shared.name(f"ARMS_OF_{item['name'].upper()}")
+    draw = Formula(f"player.random.choice({listed})", {listed: arms})
+    return item.call(Do, Program(item.shared.name(f"draw_{item['name']}"), [(item["name"], draw)]))
 
 
 @composes(

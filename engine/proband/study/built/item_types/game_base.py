@@ -13,9 +13,9 @@ from proband.study.agents import Scripted
 from proband.study.builder_options import Argument, BuilderForm, ChildList
 from proband.study.built.calls import ConstructorCall, MultilineText
 from proband.study.built.formulas import READ, Formula, Program, Strategy, literal
+from proband.study.built.item_types.shortcuts import MODEL, add_agent, model
 from proband.study.built.items import Item, composes, exact
 from proband.study.built.sandbox import ATTRIBUTES
-from proband.study.built.shortcuts import MODEL, add_agent, model
 from proband.study.steps.flow import Block, End, If
 from proband.study.steps.loops import Loop, Repeat
 from proband.study.steps.page import Page
