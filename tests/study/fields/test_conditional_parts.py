@@ -92,7 +92,9 @@ def test_an_answer_is_shown_by_its_label_as_plain_text():
         USED,
         Page("p", Likert("grid", each=SHOPS, labels=["Low", "<b>High</b> &amp; rising"])),
         Do(keep),
-        Page("q", '{{ player.label_of("used") }}; {{ player.kept }}; [{{ player.label_of("no") }}]'),
+        Page(
+            "q", '{{ player.label_of("used") }}; {{ player.kept }}; [{{ player.label_of("no") }}]'
+        ),
         Page("r", YesNo("no")),
     )
     ann.submit(used=[1, 2])

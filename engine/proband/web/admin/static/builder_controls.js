@@ -1,0 +1,1 @@
+// Runs the controls of the builder's form.

@@ -1,0 +1,5 @@
+"""Serves the builder's pictures."""
+
+from flask import Blueprint
+
+routes = Blueprint("builder_pictures", __name__)
