@@ -153,3 +153,17 @@ def test_every_kind_of_bot_gets_through(folder, flags):
     line = [sys.executable, "-m", "proband", "test", folder, "-n", "3", *flags]
     done = subprocess.run(line, capture_output=True, text=True, check=False)
     assert "Passed" in done.stdout, done.stdout + done.stderr
+
+
+def test_a_second_enter_does_not_pass_a_reminder(browser, link):
+    with browser.new_context() as context:
+        page = start(context, f"{link}?label=cy")
+        opt_out_of_all(page)
+        go_on(page, "defaults")
+        go_on(page, "ask")
+        page.evaluate("performance.now = () => 1")  # No time passes between the two.
+        page.press("[name=n2]", "Enter")
+        expect(page.locator("#_error")).to_contain_text("press the button again")
+        page.press("[name=n2]", "Enter")
+        page.reload()
+        expect(page.locator("[data-page=ask] #_error")).to_contain_text("press the button again")

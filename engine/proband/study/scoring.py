@@ -117,7 +117,7 @@ def _items(name: str, asked: Mapping[str, Variable]) -> list[ScaleItem]:
             else did_you_mean(name, [*asked, *rows], "Give the name of a field before the Score.")
         )
         raise UsageError(f'has the item "{name}", which no page before it asks.{hint}')
-    if variable.spread or not (has_trait(variable.kind, Trait.NUMBER) or _codes(variable)):
+    if variable.spread or not (has_trait(variable.kind, Trait.NUMBER) or codes_of(variable)):
         raise UsageError(
             f'has the item "{name}", whose answers are not all numbers.\n'
             'Use a Likert, or give its options fixed numbers, as in {1: "Never", 2: "Often"}.'
@@ -152,7 +152,7 @@ def _reversed_items(name: str, items: Sequence[ScaleItem]) -> list[ScaleItem]:
     return rows
 
 
-def _codes(variable: Variable) -> list[Decimal]:
+def codes_of(variable: Variable) -> list[Decimal]:
     """Return the values of a field's options, or [] unless all of them are numbers."""
     if variable.kind in ("yes_no", "consent"):
         return [Decimal(0), Decimal(1)]
@@ -163,7 +163,7 @@ def _codes(variable: Variable) -> list[Decimal]:
 
 def _mirror(variable: Variable) -> Decimal:
     """Return the sum of a field's lowest and highest possible answer."""
-    if codes := _codes(variable):
+    if codes := codes_of(variable):
         return min(codes) + max(codes)
     if not {"min", "max"} <= variable.details.keys():
         raise UsageError(

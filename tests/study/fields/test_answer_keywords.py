@@ -1,6 +1,7 @@
 """Reminders, opt-outs, defaults and asking again: what is accepted, and what the data then say."""
 
 import datetime as dt
+from html import unescape
 
 import pytest
 
@@ -281,3 +282,35 @@ def test_keywords_that_cannot_work_are_refused_on_loading_with_the_line(make, cu
     with pytest.raises(StudyError, match=cure) as raised:
         box_of(Page("first", p.Integer("guess", personal=True)), Page("ask", make()))
     assert raised.value.where.line == make.__code__.co_firstlineno
+
+
+def test_a_reload_shows_a_reminder_again(site_of):
+    tab = site_of(Page("ask", p.Text("x", required="ask")), Page("next")).join()
+    assert "press the button again" not in tab.reload()
+    tab.post(_shown="x", x="")
+    assert "press the button again" in tab.reload()
+
+
+@pytest.mark.parametrize(
+    ("typed", "touched", "shown"), [(5, '["5"]', 8), (5, "1", 5), (6, '["5"]', 6)]
+)
+def test_after_back_only_an_untouched_default_follows_a_changed_answer(
+    site_of, typed, touched, shown
+):
+    again = p.Integer("again", default=lambda player: player["guess"])
+    site = site_of(Page("first", p.Integer("guess")), Page("second", again, back=True))
+    tab = site.join()
+    tab.post(guess=5)
+    assert 'name="again__touched" value="[&#34;5&#34;]"' in tab.html
+    tab.post(_do="back", again=typed, again__touched=touched)
+    tab.post(guess=8)
+    assert f'name="again" value="{shown}"' in tab.html
+    tab.post(again=shown, again__touched=unescape(tab.find(r'again__touched" value="([^"]*)"')))
+    assert site.table()[0]["again__untouched"] is (shown == 8)
+
+
+def test_a_default_counts_as_untouched_if_it_was_edited_after_the_page_was_shown(site_of):
+    site = site_of(Page("ask", p.Integer("n", default=20)))
+    site.join().post(n=10, n__touched='["10"]')
+    site.join().post(n=10, n__touched="[[")
+    assert [(row["n"], row["n__untouched"]) for row in site.table()] == [(10, True), (10, False)]

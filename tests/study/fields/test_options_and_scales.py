@@ -146,6 +146,8 @@ def problems(before, after):
         (p.Likert, {"points": 7}, {"min": -3, "max": 3}),
         (p.Likert, {"ends": PAIRS}, {"ends": PAIRS | {"fair": ("Fair", "Unfair")}}),
         (p.Slider, {"ends": ("Bad", "Good")}, {"ends": ("Good", "Bad")}),
+        (p.Likert, {"each": {"a": "Calm", "b": "Sad"}}, {"each": {"a": "Sad", "b": "Calm"}}),
+        (p.Likert, {"opt_out": ["Unsure"]}, {}),
         (p.Slider, {"labels": {50: "Even"}}, {"labels": {40: "Even"}}),
         (
             p.Text,

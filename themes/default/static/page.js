@@ -141,6 +141,16 @@ document.addEventListener(
   true,
 );
 
+// Likewise, a second Enter must not pass a reminder that has only just appeared.
+document.addEventListener(
+  "keydown",
+  (event) => {
+    const isEarly = event.repeat || performance.now() - shownAt < DOUBLE_CLICK_MS;
+    if (event.key === "Enter" && isEarly && form()?.elements._reminded && event.target.type !== "textarea") event.preventDefault();
+  },
+  true,
+);
+
 document.addEventListener("htmx:after:swap", afterSwap);
 
 // The server has replied to a send, and the participant is still on the same page.

@@ -13,7 +13,7 @@ from proband.core.ids import field_of
 from proband.core.numbers import plain
 from proband.export.formats.text import as_text
 from proband.export.results import splits
-from proband.export.shapes.labels import ColumnLabels, readable, row_label
+from proband.export.shapes.labels import ColumnLabels, readable, row_label, with_row_ends
 from proband.export.shapes.rows import single_answers
 from proband.export.snapshot import Snapshot
 from proband.store.events import ValueSource
@@ -123,6 +123,7 @@ def _rows(variable: Variable) -> list[str | None]:
 
 def _summary(variable: Variable, row: str | None, answers: _Answers, order: list[str]) -> Summary:
     values = {arm: answers.values[arm] for arm in order if answers.values.get(arm)}
+    variable = with_row_ends(variable, row or "")
     numbers = all(_is_number(value) for given in values.values() for value in given)
     has_mean = numbers and has_trait(variable.kind, Trait.NUMBER)
     if variable.spread == "ranks":

@@ -7,6 +7,7 @@ from dataclasses import replace
 from proband.core.codebook import Codebook, Variable
 from proband.export.shapes.columns import Column, tick
 from proband.export.snapshot import ColumnLabel
+from proband.study.text.templates import visible_text
 
 FIXED = {
     "session": "Session",
@@ -41,20 +42,40 @@ _NOTES = {
     "advanced": "Whether the experimenter advanced them from the page",
     "defaulted": "Rows that on_timeout supplied in",
 }
+_VALUE = re.compile(r"(?s)\{\{-?\s*(?:player\.)?(.*?)\s*-?\}\}")
+_PICTURE = re.compile(r"!\[([^\]]*)\]\((?:\{\{.*?\}\}|[^)])*\)")
+_HTML = re.compile(r"</\w+>|<(?:br|hr|img)\b|&#?\w+;")
 _ITEM = re.compile(r"\{\{\s*item\s*\}\}")
 
 
 def readable(text: str) -> str:
-    """Return an author's text on one line, without emphasis, with [age] for {{ player.age }}."""
-    text = re.sub(r"\{\{-?\s*(?:player\.)?(.*?)\s*-?\}\}", r"[\1]", text, flags=re.DOTALL)
-    text = re.sub(r"!\[([^\]]*)\]\([^)]*\)", r"\1 ", text)  # A picture's description stands for it.
-    return " ".join(re.sub(r"\*\*|`", "", re.sub(r"(?s)\{%.*?%\}", " ", text)).split())
+    """Return an author's text on one line, without formatting, with [age] for {{ player.age }}.
+
+    A picture's description stands for it.
+    """
+    text = _PICTURE.sub(r"\1 ", re.sub(r"(?s)\{%.*?%\}", " ", text))
+    text = re.sub(r"\*\*|`", "", _VALUE.sub(_value_name, text))
+    return " ".join((visible_text(text) if _HTML.search(text) else text).split())
+
+
+def _value_name(value: re.Match[str]) -> str:
+    read = re.fullmatch(r"""(?:get|label_of)\(["'](\w+)["'].*""", value[1])
+    return f"[{read[1] if read else value[1]}]"
 
 
 def row_label(variable: Variable, row: str) -> str:
     """Return the wording of the question for one row of `each`."""
     label, item = variable.label or variable.name, variable.row_labels.get(row, row)
     return readable(_ITEM.sub(lambda _: item, label) if _ITEM.search(label) else f"{label} {item}")
+
+
+def with_row_ends(variable: Variable, row: str) -> Variable:
+    """Return a scale with the labels of one row's ends, if its rows each have their own."""
+    if not variable.options or (low := variable.details.get(f"low end {row}")) is None:
+        return variable
+    first, *_, last = variable.options
+    ends = {first: low, last: variable.details[f"high end {row}"]}
+    return replace(variable, options=variable.options | ends)
 
 
 class ColumnLabels:
@@ -97,14 +118,11 @@ def _merged(same_name: list[Variable]) -> Variable:
 def _declared_label(variable: Variable, part: tuple[str, ...]) -> ColumnLabel:
     """Return the label for one column of a variable that is in the codebook."""
     label = readable(variable.label) or variable.name
-    options = {value: readable(text) for value, text in (variable.options or {}).items()}
+    own = with_row_ends(variable, part[0] if part else "").options
+    options = {value: readable(text) for value, text in (own or {}).items()}
     if variable.kind in ("seconds", "timed_out", "signal"):
         label += f": {variable.step}" if variable.kind == "timed_out" else f" {variable.step}"
     if variable.repeated and part:
-        if options and (low := variable.details.get(f"low end {part[0]}")) is not None:
-            first, *_, last = options
-            high = variable.details[f"high end {part[0]}"]
-            options |= {first: readable(low), last: readable(high)}
         label, part = row_label(variable, part[0]), part[1:]
     if not part:
         return ColumnLabel(label, None if variable.spread else options or None, variable)

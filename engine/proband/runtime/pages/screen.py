@@ -22,7 +22,8 @@ from proband.runtime.variables.access import StudyData
 from proband.runtime.variables.masking import MaskedData
 from proband.store import payloads
 from proband.store.queries.state import PlayerState, SessionState
-from proband.study.forms.view import FormData, View
+from proband.study.forms.reminders import reminders_of
+from proband.study.forms.view import REMINDED, FormData, View
 from proband.study.loading.plan import Plan
 from proband.study.steps.flow import End
 from proband.study.steps.waiting import WaitingStep
@@ -129,6 +130,9 @@ def screen(
     if refused and refused.errors and refused.sent.visit == player.visit:
         # The draft does not hold what was typed into an action's fields.
         typed, errors = {**refused.sent.typed, **typed}, dict(refused.errors)
+    elif REMINDED in typed and not player.rewound:
+        # The next press goes on, so a reload must not take away a reminder that nobody has read.
+        errors = reminders_of(visit.page.form(typed, renderer), typed[REMINDED])
     view = visit.page.view(typed, errors, renderer)
     if isinstance(data, MaskedData) and data.gives_away(view):
         return Screen(*basics, waiting=_paragraph(renderer.language, "veiled"), progress=progress)

@@ -150,8 +150,8 @@ class Field(Part):
             cure = "Name every argument after the label, as in options=[...] or min=0."
             if str(required).title() in ("True", "False"):
                 cure = f"Write required={str(required).title()}, without quotation marks."
-            elif str(required).lower().startswith(ASK):
-                cure = 'Write required="ask".'
+            elif isinstance(required, str) and len(required.split()) == 1:
+                cure = 'Write required="ask" for one reminder, or else True or False.'
             raise self.error(f"{self} got {required!r} for required=.\n{cure}")
         if validate is not None:
             self.require_function(validate, "validate=", "value", "player")

@@ -81,11 +81,13 @@ def read_row(
         for suffix, text in _texts(source, row, typed).items():
             result.note(suffix, row, text)
     result.rows[row.key] = value
-    if row.default and not any(typed.get(row.part(TOUCHED), ())):
+    if row.default is not None and "1" not in typed.get(row.part(TOUCHED), ()):
         # Without JavaScript, only a different answer shows that the row was touched.
-        with suppress(InvalidAnswer):
-            same = value == source.parse(row, {row.name: row.default}, renderer)
-            result.note(UNTOUCHED, row, same)
+        for default in {row.default, row.default_given(typed) or ()}:
+            sent = {row.name: default}
+            with suppress(InvalidAnswer):
+                if not source.is_blank(row, sent) and value == source.parse(row, sent, renderer):
+                    result.note(UNTOUCHED, row, True)
 
 
 def _chosen_opt_out(source: Field, row: Input, typed: FormData) -> Option | None:

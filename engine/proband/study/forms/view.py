@@ -4,7 +4,9 @@ The theme's templates, bots, language models and tests all read the same `View`.
 their own copies of those templates, so these attributes must keep their names.
 """
 
+import json
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -86,6 +88,13 @@ class Input:
         """Return the name of a further input that belongs to this row."""
         return f"{self.name}__{suffix}"
 
+    def default_given(self, typed: FormData) -> tuple[str, ...] | None:
+        """Return the default that the browser was given, if its form says so."""
+        with suppress(LookupError, ValueError, RecursionError):
+            if isinstance(texts := json.loads(typed[self.part(TOUCHED)][0]), list):
+                return tuple(map(str, texts))
+        return None
+
 
 @dataclass(frozen=True)
 class Question:
@@ -128,6 +137,21 @@ class Question:
             if row.default and typed.keys().isdisjoint((row.part(TOUCHED), row.part(OPT_OUT)))
         }
         return {**fresh, **typed}
+
+    def to_show(self, typed: FormData) -> FormData:
+        """Return the inputs to show. An untouched default gives way if there is now another one.
+
+        The input `TOUCHED` has "1" for a row that was touched, and else the default that it got.
+        """
+        shown = dict(self.with_defaults(typed))
+        for row in self.inputs:
+            if row.default is None or "1" in shown.get(row.part(TOUCHED), ()):
+                continue
+            given = row.default_given(typed)
+            if given is not None and given == tuple(filter(None, shown.get(row.name, ()))):
+                shown[row.name], given = row.default, None
+            shown[row.part(TOUCHED)] = [json.dumps(row.default if given is None else given)]
+        return shown
 
     @property
     def label(self) -> str:

@@ -26,6 +26,7 @@ from proband.study.fields.revising import mismatch
 from proband.study.loading import unknown_names
 from proband.study.loading.hazards import (
     comparisons,
+    designs,
     missing_values,
     python_slips,
     sharing,
@@ -75,6 +76,7 @@ def warnings(plan: Plan) -> Iterator[StudyError]:
         *python_slips.find(plan),
         *_encodings(plan),
         *wording.find(plan),
+        *designs.find(usage),
         *_unreachable(plan),
     )
     yield from {str(warning): warning for warning in found}.values()

@@ -7,6 +7,7 @@ Each problem is a clause, which becomes part of the message that refuses to depl
 from collections.abc import Iterator
 
 from proband.core.codebook import Codebook, Variable
+from proband.core.ids import field_of
 from proband.study.loading.conjoint_edits import broken_conjoints, redrawn_conjoints
 
 
@@ -18,6 +19,13 @@ def recoded_fields(old: Codebook, new: Codebook) -> Iterator[tuple[str, str]]:
         for after in (same_step or namesakes)[:1]:
             if reason := _difference(before, after):
                 yield before.name, f'the answered field "{before.name}" {reason}'
+        field = field_of(before.name)
+        if (
+            before.kind == "opt_out"
+            and not namesakes
+            and any(v.name == field for v in new.variables)
+        ):
+            yield before.name, f'the answered field "{field}" has lost its opt-outs'
     yield from broken_conjoints(old, new)
 
 
@@ -51,6 +59,10 @@ def _difference(before: Variable, after: Variable) -> str | None:
     for key, text in before.details.items():
         if key.startswith("row ") and rows.get(key) != text and text in rows.values():
             return f"has its {key} at another place"
+    for key, text in before.row_labels.items():
+        now = after.row_labels.get(key, text)
+        if now != text and text in after.row_labels.values():
+            return f'has its row "{text[:60]}" under another name, so two rows would share a column'
     if moved := _moved_label(before, after):
         return f'has its label "{moved}" at another place, as when a scale is reversed'
     if before.options is None or after.options is None:

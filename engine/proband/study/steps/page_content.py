@@ -137,6 +137,14 @@ class PageContent:
         pieces = _pieces([group for group in self.groups if group.shuffle.pick is not None])
         return any(piece.value is thing for piece in pieces for thing in things)
 
+    def are_parted(self, one: str, other: str) -> bool:
+        """Return True if two fields are in different parts of one Shuffle."""
+        both = {one, other}
+        return any(
+            both <= _field_names([group]) and not any(both <= _field_names(p) for p in group.parts)
+            for group in self.groups
+        )
+
     def is_conditional(self, thing: object) -> bool:
         """Return True for the condition or a text of an `If`. These see the page's own answers."""
         inside = (

@@ -104,10 +104,12 @@ class Quota(Step):
         for key, limit in given.items():
             values = key if isinstance(key, tuple) else (key,)
             if len(values) != len(self.by):
-                raise UsageError(
-                    f"has a limit for {key!r}, but goes by {quoted(self.by)}.\n"
+                cure = (
                     'Give one value for each variable. Several go into brackets: ("North", True).'
                 )
+                if len(self.by) == 1 and all(type(value) is int for value in values):
+                    cure = "For ranges such as age groups, set the group in a Do, and go by that."
+                raise UsageError(f"has a limit for {key!r}, but goes by {quoted(self.by)}.\n{cure}")
             if (cell := cell_of(values)) in listed:
                 raise UsageError(f"has two limits for {key!r}.\nRemove one.")
             if limit is None:
@@ -175,7 +177,7 @@ def _check_values(namesakes: Sequence[Variable], values: Iterable[str | None]) -
         if value is not None and not any(_can_store(variable, value) for variable in namesakes):
             options = dict.fromkeys(key for v in namesakes for key in v.options or ())
             cure = (
-                f"It stores {quoted([*options][:20])}. For no answer or an opt-out, write None."
+                f"It stores {_listed([*options][:20])}. For no answer or an opt-out, write None."
                 if options
                 else "Give a number that the field accepts. For age groups, set them in a Do."
             )
@@ -183,6 +185,10 @@ def _check_values(namesakes: Sequence[Variable], values: Iterable[str | None]) -
                 f'has a limit for "{value}", which "{namesakes[0].name}" cannot store.'
                 f"{did_you_mean(value, options, cure)}"
             )
+
+
+def _listed(values: Iterable[str]) -> str:
+    return ", ".join(one if re.fullmatch(r"-?[0-9.]+", one) else f'"{one}"' for one in values)
 
 
 def _can_store(variable: Variable, value: str) -> bool:

@@ -69,7 +69,7 @@ class SlippingTab(Tab):
         self._made = Counter[Slip]()
         self._turns = Counter[Position]()
         self._first_rounds: dict[str, Position] = {}
-        self._screen, self._seen_at = "", 0.0
+        self._seen_at = 0.0
         page.on("dialog", lambda dialog: dialog.accept())
 
     def step(self, engine: Engine, rng: random.Random) -> bool:
@@ -93,13 +93,15 @@ class SlippingTab(Tab):
         rng = random.Random(f"{draw} slip {self._turns[move.at]}")
         try:
             self.page.wait_for_selector(turn.screen, state="attached")
-            if turn.screen != self._screen or visit.page.actions:
-                self._screen, self._seen_at = turn.screen, time.monotonic()
+            self._seen_at = time.monotonic()
             turn.play(self._choose_slip(turn, rng), rng)
         except Error as error:
             # A timed page may end while the bot is filling it in.
             if not move.timed or engine.show(self.token).player.visit == move.visit:
-                turn.fail(f"it could not go on.\n{error.message.strip().rstrip('.')}")
+                cause = error.message.strip().rstrip(".")
+                if "Timeout" in cause.partition("\n")[0]:
+                    cause = "The page did not react, or lacked a control that the bot needed"
+                turn.fail(f"it could not go on.\n{cause}")
                 return False
         return True
 
@@ -126,7 +128,7 @@ class SlippingTab(Tab):
 
     def press(self, control: "Locator") -> None:
         if self._on_phone:
-            # A new page ignores what looks like the second half of a double tap.
+            # A new or refused page ignores what looks like the second half of a double tap.
             if (wait := self._seen_at + _DOUBLE_TAP_SECONDS - time.monotonic()) > 0:
                 self.page.wait_for_timeout(1000 * wait)
             control.tap()

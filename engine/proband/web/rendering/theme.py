@@ -116,7 +116,7 @@ class Theme:
         if reusable and key in self._rendered:
             return self._rendered[key][1]
         if question.has_default:
-            view = replace(view, typed=question.with_defaults(view.typed))
+            view = replace(view, typed=question.to_show(view.typed))
         names = {"question": question, "view": view} | ({} if reusable else {"token": token})
         html = Markup(self.render(f"fields/{question.widget}.html", language, "../", **names))
         if question.has_default or question.reminds:
