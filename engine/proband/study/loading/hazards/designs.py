@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from decimal import Decimal
 from itertools import pairwise
-from os.path import commonprefix
 
 from proband.core.errors import StudyError
 from proband.study.fields.base import Field
@@ -44,7 +43,8 @@ def _neither_as_a_profile(node: Node, conjoint: Conjoint) -> Iterator[StudyError
     for field in fields if conjoint.profiles > 2 else ():
         options = next(field.variables()).options or {}
         *others, last = (options.get(str(n + 1), "") for n in range(conjoint.profiles))
-        if len(start := commonprefix(others).strip()) > 2 and not last.startswith(start):
+        first_words = {word for label in others for word in label.split()[:1]}
+        if len(first_words) == 1 and first_words.isdisjoint(last.split()):
             yield field.error(
                 f'{field} counts the answer "{last[:60]}" as a choice of profile '
                 f"{conjoint.profiles}.\nIf it means none of them, give each profile an option, "
