@@ -7,22 +7,11 @@ it has `builder.js` and `builder.css` in `admin/static`.
 
 from flask import Flask
 
-from proband.web.builder import (
-    controls,
-    deleting,
-    editor,
-    index,
-    pictures,
-    preview,
-    questionnaire,
-    run_menu,
-    translations,
-)
+from proband.web.builder import deleting, editor, index, preview, run_menu
 
 __all__ = ["register"]
 
 
 def register(app: Flask) -> None:
-    in_editor = editor, controls, pictures, preview, run_menu
-    for module in (index, deleting, *in_editor, translations, questionnaire):
+    for module in (index, deleting, editor, preview, run_menu):
         app.register_blueprint(module.routes, url_prefix="/admin/builder")

@@ -21,7 +21,7 @@ from proband.study.loading import checks
 from proband.study.loading.loader import load_built
 from proband.web.admin.responses import page, to
 from proband.web.app_state import app_state
-from proband.web.builder import controls, forms, run_menu
+from proband.web.builder import forms, run_menu
 from proband.web.builder.files import Folder, folder_of, lock_folders, revision_of
 from proband.web.downloads import send_bytes
 
@@ -116,7 +116,6 @@ class EditorState:
             "option_text": forms.option_text,
             "pick_text": forms.pick_text,
             "value_text": forms.value_text,
-            **controls.template_names(self.study, self.at),
         }
         return page(template, editor=self, name=self.folder.name, **helpers, **names)
 

@@ -1,1 +1,0 @@
-// Runs the controls of the builder's form.
