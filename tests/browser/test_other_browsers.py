@@ -155,6 +155,16 @@ def answer_survey_page(ann, name, photo):
         case "till":
             ann.sees("even if you have not sent")
             ann.type("sum", "7")
+        case "bakery":
+            for option in ("loaf][value=roll", "bake][value=Never", "spread][value=Jam"):
+                ann.click(f"label:has([name={option}])")
+            for row in ("fun", "cost"):
+                ann.click(f"label:has([name=baking__{row}][value='2'])")
+            for slider in ("hunger", "wasted"):
+                ann.click(f"[data-field={slider}] [type=range]")
+        case "hint":
+            ann.click("[type=range]")
+            ann.find("#_wait[data-over]")
         case "last":
             ann.type("comments", "None at all")
             ann.type("photo", str(photo))

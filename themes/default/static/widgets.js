@@ -209,6 +209,8 @@ function dropErrors(control) {
 // Listen in the capturing phase, so that the inputs are right before a draft or a submit reads them.
 function on(type, action) {
   const listener = (event) => {
+    // This listener may run before the one that stops clicks while the page is being sent.
+    if (event instanceof MouseEvent && form()?.hasAttribute("data-locked")) return;
     if (form()?.contains(event.target)) {
       action?.(event.target, event);
       showAnswers();
