@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from proband.cli import data, develop, maintenance, serve, simulate
+from proband.cli import data, develop, importing, maintenance, serve, simulate
 from proband.core.errors import ProbandError
 
 
@@ -42,6 +42,7 @@ def main() -> None:
 for command in (
     serve.demo,
     develop.new,
+    importing.import_survey,
     serve.dev,
     develop.check,
     develop.test,

@@ -16,7 +16,7 @@ from proband.core import limits
 from proband.core.encodings import decode
 from proband.core.errors import SourceLocation, StudyError, UsageError, did_you_mean
 from proband.study.builder_options import Argument, Category
-from proband.study.built.calls import BuildState, ConstructorCall, MultilineText
+from proband.study.built.calls import BuildState, ConstructorCall, MultilineText, build
 from proband.study.built.catalogue import catalogue
 from proband.study.built.field_formulas import ItemFormula
 from proband.study.built.formulas import Formula
@@ -218,6 +218,14 @@ def calls_of(document: JsonItem, file: str) -> ConstructorCall:
     study = item_of(document, SourceLocation(file), state)
     call: ConstructorCall = study.kind.make(study)
     return call
+
+
+def check_alone(entry: JsonItem) -> None:
+    """Raise a `StudyError` if a step is wrong in itself, whatever else its study has."""
+    where = SourceLocation(FILE)
+    list(_check_items(entry, where, 1))
+    item = item_of(entry, where, BuildState())
+    build(item.kind.make(item))
 
 
 def item_of(entry: JsonItem, where: SourceLocation, shared: BuildState) -> Item:

@@ -78,6 +78,10 @@ def _answer_in(node: nodes.Node) -> tuple[str | None, Any]:
     match node:
         case nodes.Filter(node=nodes.Expr() as inner, name="number" | "text" | "lower"):
             return _answer_in(inner)
+        case nodes.Filter(node=nodes.Expr() as inner, name="row", args=[nodes.Const(value=row)]):
+            return variable_read_by(inner), row
+        case nodes.Or(right=nodes.List(items=[])):
+            return _answer_in(node.left)
         case nodes.Getattr(node=owner) | nodes.Getitem(node=owner) if not is_unit(owner):
             return variable_read_by(owner), key_of(node)
     return variable_read_by(node), None

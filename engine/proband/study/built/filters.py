@@ -38,4 +38,27 @@ def link_parameter(params: Any, name: str) -> str:
     return str(params.get(name, next(alike, "")))
 
 
-FILTERS = {"number": as_number, "text": as_text, "lower": lower_case, "parameter": link_parameter}
+def in_row(answers: Any, row: Any) -> Any:
+    """Return the answer in one row of a grid, or None if there is none."""
+    return answers.get(row) if isinstance(answers, dict) else None
+
+
+def place_of(ranking: Any, option: Any) -> int | None:
+    """Return an option's place in a ranking, from 1, or None if it has none."""
+    return ranking.index(option) + 1 if isinstance(ranking, list) and option in ranking else None
+
+
+def recode(value: Any, codes: Any) -> Any:
+    """Return what the dict `codes` gives for a value, or None if it does not list the value."""
+    return next((code for old, code in codes.items() if old == value), None)
+
+
+FILTERS = {
+    "number": as_number,
+    "text": as_text,
+    "lower": lower_case,
+    "parameter": link_parameter,
+    "row": in_row,
+    "place": place_of,
+    "recode": recode,
+}

@@ -266,6 +266,13 @@ def literal(value: object) -> str:
     return '"' + "".join(c if c.isprintable() else repr(c)[1:-1] for c in escaped) + '"'
 
 
+def constant(value: object) -> str:
+    """Return a text, a number or a boolean as a formula writes it."""
+    if isinstance(value, float):
+        return f"{Decimal(repr(value)):f}"
+    return str(value).lower() if isinstance(value, bool) else literal(value)
+
+
 def is_unit(node: nodes.Node) -> bool:
     """Return True if `node` is a player or a group, as `player` and `player.other` are."""
     match node:

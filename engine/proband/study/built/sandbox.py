@@ -251,10 +251,13 @@ def _allow_filter(node: nodes.Filter, filters: set[str]) -> None:
         "default": len(given) == 1,
         "number": len(given) == 1 and type(given[0]) is int,
         "parameter": len(given) == 1 and isinstance(given[0], str),
+        "row": len(given) == 1,
+        "place": len(given) == 1,
+        "recode": len(given) == 1 and isinstance(node.args[0], nodes.Dict),
         "round": given in [[digits] for digits in range(11)] and type(given[0]) is int,
         "join": len(given) == 1 and isinstance(given[0], str) and len(given[0]) <= 10,
     }
-    if (given or node.name == "parameter") and not fits.get(node.name):
+    if (given or node.name in ("parameter", "row", "place", "recode")) and not fits.get(node.name):
         raise UsageError(f'gives "{node.name}" an argument that it cannot take.')
 
 

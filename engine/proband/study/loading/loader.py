@@ -5,7 +5,7 @@ import os
 import re
 import sys
 import types
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -26,7 +26,7 @@ from proband.study.built.treatment_texts import markdown_variables
 from proband.study.definition import Study
 from proband.study.fields.validators import check_validators
 from proband.study.loading import checks
-from proband.study.loading.files import StoredVersion
+from proband.study.loading.files import StoredVersion, source_file
 from proband.study.loading.plan import Plan
 from proband.study.tables import table
 
@@ -119,6 +119,12 @@ def load_built(content: bytes, folder: Path, name: str) -> Plan:
     plan = _plan_from_json(content, folder, name)
     checks.check(plan)
     return plan
+
+
+def check_built(files: Mapping[str, bytes]) -> None:
+    """Raise a `StudyError` unless these files, by their paths, make a built study that can run."""
+    stored = StoredVersion("unsaved", {path: source_file(data) for path, data in files.items()})
+    checks.check(_plan_from_json(files[document.FILE], Path("unsaved"), "unsaved", stored))
 
 
 def load_stored(stored: StoredVersion, folder: Path, name: str) -> Plan | None:

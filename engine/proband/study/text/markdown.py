@@ -130,7 +130,7 @@ def doubtful(source: str) -> Iterator[tuple[str, str]]:
             is_doubtful = re.search(r"[\w)\]%]$", before) and not _UNSPACED.search(found[0])
         else:
             is_doubtful = re.search(rf"({_LATIN_OR_DIGIT}|\))$", before) and after[:1].isdigit()
-        if is_doubtful:
+        if is_doubtful and f"<{kind}>{inside}</{kind}>" not in source:
             stars = "*" if kind == "em" else "**"
             yield (
                 f"{before}{stars}{inside}{stars}{after}",

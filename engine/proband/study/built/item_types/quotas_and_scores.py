@@ -5,7 +5,7 @@ from typing import Any
 from proband.study.builder_options import Argument, BuilderForm, ChildList
 from proband.study.built.calls import ConstructorCall
 from proband.study.built.items import Item, composes
-from proband.study.steps.flow import End
+from proband.study.steps.flow import Block, End
 from proband.study.steps.quota import Quota
 
 _SEPARATOR = ";"
@@ -35,6 +35,7 @@ _SEPARATOR = ";"
             [["", ""]],
             among={"value": "Value", "limit": "Most people"},
         ),
+        Argument("go_on", "Those who get no place go on with the study", "flag", rare=True),
         ChildList("full", "step", "When it is full"),
         about='Admits only so many people of each kind. The others end with the status "full", '
         "unless you give them an End of your own.",
@@ -55,8 +56,10 @@ def _quota(item: Item) -> ConstructorCall:
             raise item.error(f'The table has "{value}" twice.\nRemove one of the rows.')
         limits[key] = limit
     names, full = by[0] if len(by) == 1 else by, item.made("full")
-    # A page that only says sorry must not lead on into the study.
-    if full and item.inside["full"][-1].kind.name != "End":
+    if item["go_on"]:
+        full = full or [item.call(Block)]
+    elif full and item.inside["full"][-1].kind.name != "End":
+        # A page that only says sorry must not lead on into the study.
         full.append(item.call(End, "full"))
     return item.call(Quota, item["name"], names, limits or item["limit"], full=full or None)
 

@@ -1,0 +1,101 @@
+"""This module carries over a survey's own options: its title, its languages and its look."""
+
+import io
+import re
+
+from babel import Locale, UnknownLocaleError
+from babel.messages.catalog import Catalog
+from babel.messages.pofile import write_po
+
+from proband.qualtrics.account import excerpt
+from proband.qualtrics.conversion import Conversion
+from proband.qualtrics.texts.cleaning import plain_words
+from proband.qualtrics.values import is_on, nested, text
+from proband.study.built.document import JsonItem
+
+_LANGUAGES = {
+    "ZH-S": "zh",
+    "ZH-T": "zh_Hant",
+    "PT-BR": "pt",
+    "PT": "pt_PT",
+    "NO": "nb",
+    "TGL": "fil",
+}
+_SWITCHES = {
+    "PasswordProtection": "The study has no password. Use invitations to limit who takes part.",
+    "RefererCheck": "The study does not check where people come from. Use invitations.",
+    "BallotBoxStuffingPrevention": (
+        "People are recognised only by an ID in their link, and not by a cookie. Use such links "
+        "to keep them from taking part twice."
+    ),
+    "Autoadvance": "Pages do not move on by themselves after an answer. Try the study.",
+}
+
+
+def register_languages(state: Conversion) -> None:
+    for code in (state.survey.language, *state.survey.translated_into):
+        if language := _language(state, code):
+            state.languages[code] = language
+
+
+def study_options(state: Conversion) -> tuple[JsonItem, dict[str, bytes]]:
+    """Return the options of the study, and the files that it needs besides its study.json."""
+    survey, files = state.survey, {}
+    _note_left_out(state)
+    own = state.languages.get(survey.language, "en")
+    found: JsonItem = {"title": _title(state)} | ({} if own == "en" else {"language": own})
+    for code in survey.translated_into:
+        language = state.languages.get(code) if state.catalogs.get(code) else None
+        if language and language not in (own, *found.get("translations", ())):
+            found.setdefault("translations", []).append(language)
+            files[f"locales/{language}.po"] = _catalog(language, state.catalogs[code])
+    if state.needs_signals or any(
+        is_on(survey.options.get(k)) for k in ("RecaptchaV3", "RelevantID")
+    ):
+        found["signals"] = True
+    if survey.options.get("ProgressBarDisplay") == "None":
+        files["static/study.css"] = b"progress { display: none; }\n"
+    return found, files
+
+
+def _title(state: Conversion) -> str:
+    shown = plain_words(text(state.survey.options.get("SurveyTitle")))
+    is_own = shown and "qualtrics" not in shown.lower() and "|" not in shown
+    name = " ".join(text(state.survey.entry.get("SurveyName")).split())
+    return (shown if is_own else name)[:200] or "Survey"
+
+
+def _language(state: Conversion, code: str) -> str | None:
+    try:
+        return _LANGUAGES.get(code.upper()) or str(Locale.parse(code.replace("-", "_")))
+    except (UnknownLocaleError, ValueError):
+        with state.account.about(f"language:{code[:40]}", f"The language {excerpt(code)}"):
+            state.account.dropped("Proband does not know this code. Set the study's languages.")
+        return None
+
+
+def _catalog(language: str, translations: dict[str, str]) -> bytes:
+    catalog = Catalog(language, header_comment="", fuzzy=False)
+    for original, translation in translations.items():
+        catalog.add(original, translation).flags.clear()
+    written = io.BytesIO()
+    write_po(written, catalog, width=100)
+    return written.getvalue()
+
+
+def _note_left_out(state: Conversion) -> None:
+    options, account = state.survey.options, state.account
+    notes = {key: note for key, note in _SWITCHES.items() if is_on(options.get(key))}
+    if options.get("SurveyProtection") == "ByInvitation":
+        notes["SurveyProtection"] = "Anyone with the link can take part. Use invitations."
+    styles = "\n".join(text(one.get("customCSS")) for one in nested(options.get("CustomStyles")))
+    sources = {"Header": text(options.get("Header")), "Footer": text(options.get("Footer"))}
+    for key, source in (
+        sources | {"CustomStyles": styles, "ExternalCSS": text(options.get("ExternalCSS"))}
+    ).items():
+        if re.sub(r"<br\s*/?>|&nbsp;|\s", "", source):
+            account.item(key, f"The option {key}").code[source] = None
+            notes[key] = "It is left out, and IMPORT.md has it. Put what you need on the pages."
+    for key, note in notes.items():
+        with account.about(key, f"The option {key}"):
+            account.dropped(note)

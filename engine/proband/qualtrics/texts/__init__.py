@@ -1,0 +1,1 @@
+"""This package turns a survey's HTML, piped text and translations into a study's texts."""
