@@ -291,7 +291,7 @@ def test_defaults_are_filled_in(imported):
         ),
     )
     defaults = [field.inputs[0].default for field in study.join(town="Ulm").view.fields.values()]
-    assert defaults == [("5",), ("Ulm",)] and not study.join().view.fields["Q2"].has_default
+    assert defaults == [("5",), ("Ulm",)] and not study.join().view.fields["Q2"].inputs[0].default
 
 
 def orders(imported, first, read=options, people=40):
@@ -346,13 +346,7 @@ def test_a_page_with_nothing_to_carry_forward_is_skipped(imported):
 def test_one_odd_question_stops_no_other(imported):
     odd = [
         question(2, "HeatMap", "Image"),
-        question(
-            3,
-            "Slider",
-            "HSLIDER",
-            choices=["A"],
-            Configuration={"CSSliderMin": 5, "CSSliderMax": 5},
-        ),
+        single(3, ["A", "long " * 5000]),
         single(4, Validation="", Randomization="", Configuration=None, Choices={"1": 7}),
         prose(5, "<div>" * 5000 + "<b style='color:red'>" * 5000),
         question(6, "MC", "SAVR"),

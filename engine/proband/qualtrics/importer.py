@@ -7,12 +7,12 @@ from pathlib import Path
 from proband.core.errors import ProbandError, SourceLocation, StudyError
 from proband.qualtrics import report
 from proband.qualtrics.account import Account, add_todos
-from proband.qualtrics.conversion import Conversion
 from proband.qualtrics.flow import embedded, scores, steps
 from proband.qualtrics.names import Names
 from proband.qualtrics.options import register_languages, study_options
 from proband.qualtrics.questions import items
-from proband.qualtrics.survey import Question, Survey, read
+from proband.qualtrics.state import ImportState
+from proband.qualtrics.survey import Survey, SurveyQuestion, read
 from proband.study.built import document
 from proband.study.loading.loader import check_built
 
@@ -75,14 +75,14 @@ def convert(content: bytes, file: str, title: str = "") -> ImportedSurvey:
 
 def _converted(
     survey: Survey, refused: dict[str, str]
-) -> tuple[Conversion, document.JsonItem, dict[str, bytes]]:
+) -> tuple[ImportState, document.JsonItem, dict[str, bytes]]:
     ids = dict.fromkeys(survey.question_ids(survey.flow))
-    questions = [survey.questions.get(id) or Question(id, {}, {}) for id in ids]
+    questions = [survey.questions.get(id) or SurveyQuestion(id, {}, {}) for id in ids]
     refused |= {id: "the file does not have it" for id in ids if id not in survey.questions}
     tags = [
         question.tag for question in questions if question.type not in ("DB", "Captcha", "Meta")
     ]
-    state = Conversion(survey, refused, Names([*tags, *embedded.field_names(survey)]))
+    state = ImportState(survey, refused, Names([*tags, *embedded.field_names(survey)]))
     register_languages(state)
     for question in questions:
         items.register(state, question)

@@ -8,9 +8,9 @@ from babel.messages.catalog import Catalog
 from babel.messages.pofile import write_po
 
 from proband.qualtrics.account import excerpt
-from proband.qualtrics.conversion import Conversion
+from proband.qualtrics.state import ImportState
 from proband.qualtrics.texts.cleaning import plain_words
-from proband.qualtrics.values import is_on, nested, text
+from proband.qualtrics.values import Json, is_on, nested, text
 from proband.study.built.document import JsonItem
 
 _LANGUAGES = {
@@ -32,13 +32,13 @@ _SWITCHES = {
 }
 
 
-def register_languages(state: Conversion) -> None:
+def register_languages(state: ImportState) -> None:
     for code in (state.survey.language, *state.survey.translated_into):
         if language := _language(state, code):
             state.languages[code] = language
 
 
-def study_options(state: Conversion) -> tuple[JsonItem, dict[str, bytes]]:
+def study_options(state: ImportState) -> tuple[JsonItem, dict[str, bytes]]:
     """Return the options of the study, and the files that it needs besides its study.json."""
     survey, files = state.survey, {}
     _note_left_out(state)
@@ -54,18 +54,26 @@ def study_options(state: Conversion) -> tuple[JsonItem, dict[str, bytes]]:
     ):
         found["signals"] = True
     if survey.options.get("ProgressBarDisplay") == "None":
-        files["static/study.css"] = b"progress { display: none; }\n"
-    return found, files
+        found["progress_bar"] = False
+    for option, key in (("next_button", "NextButton"), ("back_button", "PreviousButton")):
+        found |= {option: words} if (words := button_text(survey.options, key)) else {}
+    return found | ({"back": True} if survey.has_back_button else {}), files
 
 
-def _title(state: Conversion) -> str:
+def button_text(options: Json, key: str) -> str:
+    """Return the words on a button, or an empty text if it has only Qualtrics' arrow."""
+    words = re.sub("[{}]", "", plain_words(text(options.get(key))))[:100]
+    return words if any(map(str.isalnum, words)) else ""
+
+
+def _title(state: ImportState) -> str:
     shown = plain_words(text(state.survey.options.get("SurveyTitle")))
     is_own = shown and "qualtrics" not in shown.lower() and "|" not in shown
     name = " ".join(text(state.survey.entry.get("SurveyName")).split())
     return (shown if is_own else name)[:200] or "Survey"
 
 
-def _language(state: Conversion, code: str) -> str | None:
+def _language(state: ImportState, code: str) -> str | None:
     try:
         return _LANGUAGES.get(code.upper()) or str(Locale.parse(code.replace("-", "_")))
     except (UnknownLocaleError, ValueError):
@@ -83,7 +91,7 @@ def _catalog(language: str, translations: dict[str, str]) -> bytes:
     return written.getvalue()
 
 
-def _note_left_out(state: Conversion) -> None:
+def _note_left_out(state: ImportState) -> None:
     options, account = state.survey.options, state.account
     notes = {key: note for key, note in _SWITCHES.items() if is_on(options.get(key))}
     if options.get("SurveyProtection") == "ByInvitation":

@@ -23,7 +23,7 @@ _BLOCK_TYPES = ("Block", "Standard", "Default")
 
 
 @dataclass(frozen=True)
-class Question:
+class SurveyQuestion:
     """Holds one question as the file has it."""
 
     id: str
@@ -106,13 +106,13 @@ class Survey:
         return [code for code in dict.fromkeys(offered) if code != self.language]
 
     @cached_property
-    def questions(self) -> dict[str, Question]:
+    def questions(self) -> dict[str, SurveyQuestion]:
         found = {}
         for element in (one for one in self.elements if one.get("Element") == "SQ"):
             data = keyed(element, "Payload")
             id = text(data.get("QuestionID")) or text(element.get("PrimaryAttribute"))
             languages = {code: keyed(data, "Language", code) for code in self.translated_into}
-            found[id] = Question(id, data, languages)
+            found[id] = SurveyQuestion(id, data, languages)
         return found
 
     def block_of(self, element: Json) -> Json:

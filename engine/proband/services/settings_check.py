@@ -12,6 +12,7 @@ from proband.runtime.pages.visit import Visit
 from proband.runtime.sessions.joining import JoinRequest
 from proband.runtime.sessions.lifecycle import SessionOptions
 from proband.services.in_memory import engine_in_memory
+from proband.study.built.item_types.terms import rules_in
 from proband.study.loading.plan import Plan
 
 _MOVES = 150
@@ -31,8 +32,15 @@ def _first_error(plan: Plan, settings: Mapping[str, Any]) -> StudyError | None:
 
     No job is run, so no model or other service is called. Time passes only for a page's minimum.
     """
+    try:
+        # The bots may never get to a built game, but its numbers can be worked out without them.
+        for argument in (one for _, part in plan.parts() for one in part.dynamic_arguments()):
+            for rule in rules_in(argument):
+                list(rule.values({**plan.study.settings, **settings}))
+    except StudyError as error:
+        return error
     errors, rng, now = list[StudyError](), random.Random(0), time.time()
-    size = min(plan.group_size, _MAX_BOTS)
+    size = min(plan.group_size_with(settings), _MAX_BOTS)
     options = SessionOptions("trial", settings, 0, size, test=True, stand_ins=True)
     engine = engine_in_memory(plan, options, lambda: now, errors.append)
     with closing(engine.db):

@@ -84,4 +84,5 @@ SECONDS = Argument("timeout", "Time limit in seconds", "amount", rare=True)
 ENDS = Argument("ends", "Labels of the two ends", "lines", "One on each line.")
 PLACEHOLDER = Argument("placeholder", "Example in the empty box", "label", rare=True)
 CONDITION = 'Such as player.age < 18, or player.arm == "a" and not player.student'
+ADDRESS = "A whole address, starting with https://. In it, {code} stands for the code."
 WHICH_LINES = "One on each line, as written above. For a line with a code, write only the code."

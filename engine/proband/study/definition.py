@@ -11,13 +11,14 @@ from babel import UnknownLocaleError
 from babel.numbers import is_currency
 
 from proband.core import limits
+from proband.core.errors import did_you_mean
 from proband.core.names import step_problem
 from proband.core.numbers import Rates, to_decimal
 from proband.core.statuses import OWN_ENDINGS
 from proband.study.actions import Action, Chat
 from proband.study.agents import Agent, Scripted
 from proband.study.appearance import checked_accent, checked_logo
-from proband.study.builder_options import STEPS, Argument, BuilderForm, ChildList
+from proband.study.builder_options import ADDRESS, STEPS, Argument, BuilderForm, ChildList
 from proband.study.fields.base import checked_errors
 from proband.study.hosts import checked_hosts
 from proband.study.part import Part, flatten
@@ -40,10 +41,12 @@ class Study(Part):
     Keywords after the last step apply to the whole study:
 
         settings     default values that each session may override, such as {"rounds": 10}
+        settings_help  a line about each setting, for the admin's form for a new session
         language     a language code such as "de", or a list of codes
         theme        the look of the pages: "default" or "kiosk"
         logo         a picture in `static/` that every page shows, such as "logo.png"
         accent       the colour of buttons and links, such as "#00695c"
+        progress_bar False hides the bar that shows how far someone has got
         allow        other websites whose pictures, media and frames the pages may show
         errors       your own wording for built-in messages
         currency     the code of the currency in which you pay, such as "EUR"
@@ -69,8 +72,52 @@ class Study(Part):
         ),
         Argument("point_value", "Money for one point", "number"),
         Argument("show_up_fee", "Fee for taking part", "number"),
+        Argument("back", "Every page has a Back button", "flag"),
+        Argument("progress_bar", "Show a progress bar", "flag"),
         Argument("logo", "Logo", "line", "A picture in the study's folder static, like logo.png."),
         Argument("accent", "Colour of buttons and links", "line", "A code such as #00695c."),
+        Argument("last_page", "Last page for those who finish", "text"),
+        Argument("code", "Completion code", "line", "Those who finish see it."),
+        Argument("redirect", "Send those who finish on to", "label", ADDRESS),
+        Argument(
+            "settings",
+            "Session settings",
+            "table",
+            "Values that you choose anew for each session. A default is a number, a text, true or "
+            "false. Formulas read one as settings.rounds, and texts as {{ settings.rounds }}.",
+            [["", "", ""]],
+            among={"name": "Name", "default": "Default", "about": "Description"},
+        ),
+        Argument("next_button", "Text of the Next button", "line", rare=True),
+        Argument("back_button", "Text of the Back button", "line", rare=True),
+        Argument("required_message", "Message for a missing answer", "line", rare=True),
+        Argument("welcome_message", "Text above the Start button", "line", rare=True),
+        Argument(
+            "early_ending",
+            "Last page for those who cannot finish",
+            "text",
+            "For those who get no partner, lose one, are too slow or away, or whom you remove.",
+            rare=True,
+        ),
+        Argument("early_code", "Code for those who cannot finish", "line", rare=True),
+        Argument("early_redirect", "Send those who cannot finish to", "label", ADDRESS, rare=True),
+        Argument(
+            "identify",
+            "Parameter of the link that has the participant's ID",
+            "line",
+            "Such as workerId. If empty: PROLIFIC_PID, label or participantId.",
+            rare=True,
+        ),
+        Argument(
+            "idle", "Seconds without an open page until someone counts as gone", "number", rare=True
+        ),
+        Argument(
+            "theme",
+            "Look",
+            "pick",
+            among={"default": "Usual", "kiosk": "Kiosk: large, in full screen, without links"},
+            rare=True,
+        ),
         Argument(
             "allow",
             "Websites from which pages show pictures or videos",
@@ -89,10 +136,12 @@ class Study(Part):
         title: str,
         *steps: Any,
         settings: Mapping[str, Any] | None = None,
+        settings_help: Mapping[str, str] | None = None,
         language: str | Sequence[str] = "en",
         theme: str = "default",
         logo: str | None = None,
         accent: str | None = None,
+        progress_bar: bool = True,
         allow: Sequence[str] = (),
         errors: Mapping[str, str] | None = None,
         currency: str | None = None,
@@ -122,6 +171,11 @@ class Study(Part):
                     'An agent cannot be called "end" or "continue".'
                 )
         self.settings = dict(settings or {})
+        self.settings_help = dict(settings_help or {})
+        for name in self.settings_help.keys() - self.settings.keys():
+            hint = did_you_mean(str(name), self.settings, "Give it a default in settings=.")
+            raise self.error(f'settings_help= describes "{name}", which is no setting.{hint}')
+        self.progress_bar = bool(progress_bar)
         self.languages = [language] if isinstance(language, str) else list(language) or ["en"]
         self.theme = theme
         self.errors = checked_errors(errors or {}, self)

@@ -66,8 +66,11 @@ def test_the_outline_and_the_preview_show_what_is_inside(editor):
     assert f'value="show:{GROUP}.content.1"' in html
     assert 'name="type"' not in editor.send(f"show:{GROUP}")
     editor.send(pick="1")
-    preview = editor.admin.get(f"builder/s/view/page?at={GROUP}.content.0")
+    preview = editor.admin.get(f"builder/s/view/page?at={GROUP}")
     assert ("Question a" in preview) != ("Question b" in preview)
+    for place, name in enumerate("ab"):
+        chosen = editor.admin.get(f"builder/s/view/page?at={GROUP}.content.{place}")
+        assert f"Question {name}" in chosen
     add(editor, "steps.0.content.2", "RandomOrder")
     assert "Question" in editor.admin.get("builder/s/view/page?at=steps.0")
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from proband.qualtrics.account import Unsupported
-from proband.qualtrics.conversion import Conversion
 from proband.qualtrics.expressions.conditions import (
     NEVER,
     Condition,
@@ -12,7 +11,8 @@ from proband.qualtrics.expressions.conditions import (
     compare,
     one_of,
 )
-from proband.qualtrics.questions.parts import Entry, Part
+from proband.qualtrics.questions.parts import Entry, FieldPlan
+from proband.qualtrics.state import ImportState
 from proband.study.built.formulas import constant
 
 
@@ -20,7 +20,7 @@ from proband.study.built.formulas import constant
 class Answer:
     """Points at the answer of one field, or of one of its rows."""
 
-    part: Part
+    part: FieldPlan
     names: list[str]
     """The field's name for each time that it is asked. The latest answer counts."""
     row: Entry | None = None
@@ -61,7 +61,7 @@ class Answer:
         return one_of(self.read(), [option.code])
 
 
-def answers_of(state: Conversion, question: str) -> Iterator[Answer]:
+def answers_of(state: ImportState, question: str) -> Iterator[Answer]:
     """Yield all answers of a question. One that is not in the flow has none."""
     if question in state.refused:
         raise Unsupported(f"the question {question}, which could not be imported")
@@ -71,7 +71,7 @@ def answers_of(state: Conversion, question: str) -> Iterator[Answer]:
         yield from (Answer(part, names, row) for row in part.rows or (None,))
 
 
-def find(state: Conversion, question: str, choice: str = "", column: str = "") -> list[Answer]:
+def find(state: ImportState, question: str, choice: str = "", column: str = "") -> list[Answer]:
     """Return a question's answers in the row `choice` and the column `column`.
 
     An empty id stands for all rows or all columns. Where the choices are options, each counts.
@@ -85,7 +85,7 @@ def find(state: Conversion, question: str, choice: str = "", column: str = "") -
     return found
 
 
-def selected(state: Conversion, question: str, choice: str, column: str = "") -> Condition:
+def selected(state: ImportState, question: str, choice: str, column: str = "") -> Condition:
     """Return the condition that a choice was selected, or in a matrix that a cell was."""
     found = []
     for answer in find(state, question, choice, column):
@@ -94,7 +94,7 @@ def selected(state: Conversion, question: str, choice: str, column: str = "") ->
     return any_of(found)
 
 
-def choices_of(state: Conversion, question: str) -> list[Entry]:
+def choices_of(state: ImportState, question: str) -> list[Entry]:
     """Return what Qualtrics calls a question's choices: its rows, or else its options."""
     found: dict[str, Entry] = {}
     for answer in answers_of(state, question):
@@ -103,7 +103,7 @@ def choices_of(state: Conversion, question: str) -> list[Entry]:
     return list(found.values())
 
 
-def displayed(state: Conversion, question: str) -> Condition:
+def displayed(state: ImportState, question: str) -> Condition:
     """Return the condition that a question has been shown."""
     names = [asking.parts[0].name for asking in state.asked.get(question, ()) if asking.parts]
     if names and question not in state.on_page:

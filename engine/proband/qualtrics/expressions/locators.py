@@ -4,11 +4,11 @@ import re
 from collections.abc import Iterable
 
 from proband.qualtrics.account import Unsupported, excerpt
-from proband.qualtrics.conversion import EMPTY, Conversion, EmbeddedField, Value
 from proband.qualtrics.expressions import answers
 from proband.qualtrics.expressions.answers import Answer
 from proband.qualtrics.expressions.conditions import ALWAYS, NEVER, Condition, bracketed, negated
 from proband.qualtrics.questions.parts import Entry
+from proband.qualtrics.state import EMPTY, EmbeddedField, ImportState, Value
 from proband.qualtrics.texts.cleaning import plain_words
 from proband.qualtrics.values import number, whole_or_text
 from proband.study.built.formulas import constant
@@ -16,7 +16,7 @@ from proband.study.built.formulas import constant
 _NUMERIC_TYPES = ("Integer", "Number", "Slider", "Likert", "Opposites")
 
 
-def value_at(state: Conversion, address: str) -> Value:
+def value_at(state: ImportState, address: str) -> Value:
     """Return the value at an address. Raise `Unsupported` if a study cannot have it."""
     scheme, _, path = address.strip().partition("://")
     found: Value | None = None
@@ -37,7 +37,7 @@ def value_at(state: Conversion, address: str) -> Value:
     return found
 
 
-def embedded_value(state: Conversion, name: str) -> Value:
+def embedded_value(state: ImportState, name: str) -> Value:
     name = name.strip()[:200]
     if name.lower() not in state.embedded:
         state.embedded[name.lower()] = EmbeddedField(
@@ -68,7 +68,7 @@ def random_whole(*ends: int) -> Value:
     return Value(f"player.random.randint({min(ends)}, {max(ends)})", is_number=True)
 
 
-def _of_question(state: Conversion, question: str, kind: str, ids: list[str]) -> Value | None:
+def _of_question(state: ImportState, question: str, kind: str, ids: list[str]) -> Value | None:
     if kind in ("QuestionText", "ChoiceDescription") and question in state.survey.questions:
         path = ["QuestionText"] if kind == "QuestionText" else ["Choices", ids[0], "Display"]
         words = constant(plain_words(state.survey.questions[question].wording(*path)[""]))
@@ -116,7 +116,7 @@ def _entered(found: list[Answer], choice: str, is_text: bool) -> Value | None:
     return Value(answer.read(), shown, part.type in _NUMERIC_TYPES)
 
 
-def _group(state: Conversion, question: str, group: str, id: str) -> Value | None:
+def _group(state: ImportState, question: str, group: str, id: str) -> Value | None:
     """Return the words of some of a question's choices, such as those that were selected."""
     every = answers.find(state, question, id if group == "SelectedAnswers" else "")
     is_plain = len(every) == 1 and not (every[0].row or every[0].part.row_id)
@@ -135,7 +135,7 @@ def _group(state: Conversion, question: str, group: str, id: str) -> Value | Non
 
 
 def belongs_to(
-    state: Conversion, question: str, entry: Entry, group: str, column: str
+    state: ImportState, question: str, entry: Entry, group: str, column: str
 ) -> Condition | None:
     """Return the condition that a choice is in a group such as "SelectedChoices", if known."""
     group = group.removesuffix("TextEntry").removesuffix("ForAnswer")

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable
 
 from proband.core import limits
 from proband.qualtrics.account import Unsupported, excerpt
-from proband.qualtrics.conversion import EMPTY, Conversion, Value
 from proband.qualtrics.expressions import answers
 from proband.qualtrics.expressions.conditions import (
     ALWAYS,
@@ -21,6 +20,7 @@ from proband.qualtrics.expressions.conditions import (
 from proband.qualtrics.expressions.locators import belongs_to, embedded_value, value_at
 from proband.qualtrics.expressions.piped import PIPE, as_number, whole_value
 from proband.qualtrics.questions.parts import Entry
+from proband.qualtrics.state import EMPTY, ImportState, Value
 from proband.qualtrics.texts.cleaning import as_line, clean
 from proband.qualtrics.values import Json, is_on, nested, number, numbered, text
 from proband.study.built.formulas import constant
@@ -43,10 +43,10 @@ _OTHER_TYPES = {
 _MOST_COMPARISONS = 20
 """With more, a formula could be nested too deeply."""
 
-Comparer = Callable[[Conversion, Json], Condition]
+Comparer = Callable[[ImportState, Json], Condition]
 
 
-def condition_of(state: Conversion, logic: object, compared: Comparer | None = None) -> Condition:
+def condition_of(state: ImportState, logic: object, compared: Comparer | None = None) -> Condition:
     """Return the condition for some logic. Without any, it always holds."""
     sets = []
     for group in numbered(logic):
@@ -76,7 +76,7 @@ def questions_in(logic: object) -> set[str]:
     return set(re.findall(r"q://(QID\d+)", addresses))
 
 
-def lenient(state: Conversion, row: Json) -> Condition:
+def lenient(state: ImportState, row: Json) -> Condition:
     """Return one comparison. What a study cannot know counts as empty, with a to-do."""
     try:
         return strict(state, row)
@@ -89,14 +89,14 @@ def lenient(state: Conversion, row: Json) -> Condition:
         return ALWAYS if holds else NEVER
 
 
-def strict(state: Conversion, row: Json) -> Condition:
+def strict(state: ImportState, row: Json) -> Condition:
     """Return one comparison. Raise `Unsupported` if a study cannot make it."""
     operator = text(row.get("Operator"))
     found = _positive(state, row, _NEGATIVE.get(operator, operator))
     return negated(found) if operator in _NEGATIVE else found
 
 
-def _positive(state: Conversion, row: Json, operator: str) -> Condition:
+def _positive(state: ImportState, row: Json, operator: str) -> Condition:
     kind = text(row.get("LogicType"))
     address = text(row.get("LeftOperand")) or text(row.get("ChoiceLocator"))
     if kind in _OTHER_TYPES:
@@ -123,7 +123,7 @@ def _positive(state: Conversion, row: Json, operator: str) -> Condition:
     return _compared(state, value_at(state, address), operator, row)
 
 
-def _note_source(state: Conversion, question: str, row: Json) -> None:
+def _note_source(state: ImportState, question: str, row: Json) -> None:
     if question not in state.asked:
         state.account.remark(f"Its logic reads {question[:40]}, which the flow never asks.")
     elif is_on(row.get("QuestionIsInLoop")) and (
@@ -135,7 +135,7 @@ def _note_source(state: Conversion, question: str, row: Json) -> None:
         )
 
 
-def _quota_is_met(state: Conversion, id: str, operator: str) -> Condition:
+def _quota_is_met(state: ImportState, id: str, operator: str) -> Condition:
     if operator != "QuotaMet" or id not in state.quotas:
         raise Unsupported("the count of a quota")
     state.account.todo(
@@ -145,7 +145,7 @@ def _quota_is_met(state: Conversion, id: str, operator: str) -> Condition:
     return one_of(f"player.get({constant(state.quotas[id])})", [False])
 
 
-def _compared(state: Conversion, left: Value, operator: str, row: Json) -> Condition:
+def _compared(state: ImportState, left: Value, operator: str, row: Json) -> Condition:
     source = text(row.get("RightOperand")).strip()
     if operator == "EqualTo" and not source:
         return negated(_compared(state, left, "NotEmpty", row))
@@ -181,7 +181,7 @@ def _compared(state: Conversion, left: Value, operator: str, row: Json) -> Condi
     )
 
 
-def offered(state: Conversion, entry: Entry) -> Condition:
+def offered(state: ImportState, entry: Entry) -> Condition:
     """Return the condition under which an option or a row is offered."""
     own = condition_of(state, entry.data.get("DisplayLogic"))
     if not entry.carried:
@@ -205,7 +205,7 @@ def fits(condition: Condition) -> bool:
     return len(condition.text) <= limits.FORMULA_CHARS and size_of(condition) <= _MOST_COMPARISONS
 
 
-def written(state: Conversion, condition: Condition) -> str:
+def written(state: ImportState, condition: Condition) -> str:
     """Return a condition's formula. Steps before the page work out the parts of a long one."""
     if fits(condition):
         return condition.text
@@ -221,7 +221,7 @@ def written(state: Conversion, condition: Condition) -> str:
     return join(stored(state, join(half)) for half in halves).text
 
 
-def stored(state: Conversion, condition: Condition) -> Condition:
+def stored(state: ImportState, condition: Condition) -> Condition:
     """Have a step before the page work out a condition, and return one that reads the result."""
     variable = state.calculate("condition", written(state, condition))
     return Condition(variable, f"not {variable}")

@@ -9,8 +9,8 @@ import re
 from collections.abc import Iterator
 
 from proband.qualtrics.account import Unsupported, excerpt
-from proband.qualtrics.conversion import EMPTY, Conversion, Value
 from proband.qualtrics.expressions.locators import value_at
+from proband.qualtrics.state import EMPTY, ImportState, Value
 from proband.qualtrics.values import number, whole_or_text
 from proband.study.built.formulas import constant
 
@@ -30,7 +30,7 @@ def pieces_of(source: str) -> Iterator[tuple[str, bool]]:
     yield source[start:], False
 
 
-def piped_value(state: Conversion, pipe: str) -> Value:
+def piped_value(state: ImportState, pipe: str) -> Value:
     """Return the value of one piped text. Raise `Unsupported` if a study cannot have it."""
     if state.on_page & set(re.findall(r"q://(QID\d+)", pipe)):
         state.account.changed(
@@ -42,7 +42,7 @@ def piped_value(state: Conversion, pipe: str) -> Value:
     return value_at(state, html.unescape(pipe[2:-1]))
 
 
-def whole_value(state: Conversion, source: str) -> Value:
+def whole_value(state: ImportState, source: str) -> Value:
     """Return the value of a text that may have piped text in it."""
     values = [
         piped_value(state, piece) if is_piped else Value(constant(piece))
@@ -65,7 +65,7 @@ def as_number(value: Value, otherwise: int | None = None) -> str:
     return str(otherwise) if value == EMPTY else f"{value.formula} | number({otherwise})"
 
 
-def _arithmetic(state: Conversion, source: str) -> Value:
+def _arithmetic(state: ImportState, source: str) -> Value:
     operands: dict[str, str] = {}
 
     def named(found: re.Match[str]) -> str:
@@ -83,7 +83,7 @@ def _arithmetic(state: Conversion, source: str) -> Value:
     return Value(f"{formula}{' | round(10)' if '/' in python else ''} | text")
 
 
-def _written(state: Conversion, node: ast.expr, operands: dict[str, str]) -> str:
+def _written(state: ImportState, node: ast.expr, operands: dict[str, str]) -> str:
     """Return a formula that needs no brackets around it. Raise `ValueError` if there is none."""
 
     def inner(child: ast.expr) -> str:
@@ -111,7 +111,7 @@ def _written(state: Conversion, node: ast.expr, operands: dict[str, str]) -> str
     raise ValueError(node)
 
 
-def _once(state: Conversion, formula: str) -> str:
+def _once(state: ImportState, formula: str) -> str:
     """Return a formula that can be written twice: a long one or a draw is calculated first."""
     is_simple = len(formula) < 60 and "player.random" not in formula
     return formula if is_simple else state.calculate("calculation", formula)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from proband.qualtrics.account import excerpt
-from proband.qualtrics.conversion import Conversion
 from proband.qualtrics.expressions import answers, logic
 from proband.qualtrics.expressions.conditions import (
     ALWAYS,
@@ -19,8 +18,9 @@ from proband.qualtrics.expressions.conditions import (
 )
 from proband.qualtrics.flow import endings, pages
 from proband.qualtrics.flow.pages import Layout, Placed, Shuffled
-from proband.qualtrics.questions.order import UNEVEN, Pool, arrangement
-from proband.qualtrics.survey import Question
+from proband.qualtrics.questions.order import UNEVEN, RandomSet, arrangement
+from proband.qualtrics.state import ImportState
+from proband.qualtrics.survey import SurveyQuestion
 from proband.qualtrics.values import Json, count, is_on, keyed, mappings, text
 from proband.study.built.document import JsonItem
 
@@ -39,7 +39,7 @@ class _Skip:
 class _Steps(list[JsonItem]):
     """Collects a block's steps. Pages in a row with the same condition share one Branch."""
 
-    def __init__(self, state: Conversion) -> None:
+    def __init__(self, state: ImportState) -> None:
         self.state = state
         self._open: tuple[Condition, JsonItem] | None = None
 
@@ -59,7 +59,7 @@ class _Steps(list[JsonItem]):
             self += self.state.take_after()
 
 
-def steps_of(state: Conversion, block: Json) -> list[JsonItem]:
+def steps_of(state: ImportState, block: Json) -> list[JsonItem]:
     """Return the pages of a block, with the branches and calculations that they need."""
     elements = [one for one in mappings(block.get("BlockElements")) if _is_known(state, one)]
     kind = text(keyed(block, "Options").get("RandomizeQuestions"))
@@ -71,7 +71,7 @@ def steps_of(state: Conversion, block: Json) -> list[JsonItem]:
     return [*steps, *state.take_after()]
 
 
-def _is_known(state: Conversion, element: Json) -> bool:
+def _is_known(state: ImportState, element: Json) -> bool:
     return element.get("Type") == "Page Break" or text(element.get("QuestionID")) in state.asked
 
 
@@ -98,12 +98,12 @@ def _add_in_order(steps: _Steps, block: Json, elements: list[Json]) -> None:
                 ]
 
 
-def _question(state: Conversion, element: Json) -> Question:
+def _question(state: ImportState, element: Json) -> SurveyQuestion:
     id = text(element.get("QuestionID"))
-    return state.survey.questions.get(id) or Question(id, {}, {})
+    return state.survey.questions.get(id) or SurveyQuestion(id, {}, {})
 
 
-def _split(state: Conversion, elements: list[Json]) -> list[list[int]]:
+def _split(state: ImportState, elements: list[Json]) -> list[list[int]]:
     """Return the places of the questions on each page."""
     most = count(state.survey.options.get("QuestionsPerPage")) or math.inf
     split: list[list[int]] = [[]]
@@ -122,14 +122,16 @@ def _split(state: Conversion, elements: list[Json]) -> list[list[int]]:
     return [page for page in split if page]
 
 
-def _choice_logic(question: Question) -> list[Json]:
+def _choice_logic(question: SurveyQuestion) -> list[Json]:
     """Return what decides which of a question's choices are offered."""
     entries = [*mappings(question.data.get("Choices")), *mappings(question.data.get("Answers"))]
     carried = [keyed(question.data, key) for key in ("DynamicChoices", "DynamicAnswers")]
     return [*carried, *(keyed(entry, "DisplayLogic") for entry in entries)]
 
 
-def _skip(state: Conversion, question: Question, rule: Json, places: dict[str, int]) -> _Skip:
+def _skip(
+    state: ImportState, question: SurveyQuestion, rule: Json, places: dict[str, int]
+) -> _Skip:
     target, operator = text(rule.get("SkipToDestination")), text(rule.get("Condition"))
     to = math.inf if target in ("ENDOFBLOCK", "ENDOFSURVEY") else places.get(target, -1)
     if to <= places[question.id]:
@@ -177,20 +179,20 @@ def _add_in_random_order(steps: _Steps, block: Json, elements: list[Json], kind:
         state.account.todo(
             "Its skip logic is left out, since its questions are shuffled. Check it."
         )
-    places: list[str | Pool | None]
+    places: list[str | RandomSet | None]
     if kind == "Advanced":
         places = arrangement(state, list(questions), advanced)
     else:
         pick = count(advanced.get("TotalRandSubset")) if kind == "RandomWithOnlyX" else 0
-        pool = Pool(list(questions), min(pick or len(questions), len(questions)))
+        pool = RandomSet(list(questions), min(pick or len(questions), len(questions)))
         places = [pool] * pool.pick
     runs = _runs(state, places)
     is_even = is_on(settings.get("EvenPresentation", advanced.get("EvenPresentation")))
-    subsets = [run for run in runs if isinstance(run, Pool) and run.pick < len(run.ids)]
+    subsets = [run for run in runs if isinstance(run, RandomSet) and run.pick < len(run.ids)]
     arms: dict[str, Condition] = {}
     for subset in subsets if is_even else ():
         arms |= _balanced(steps, subset)
-    shown = {id for run in runs for id in (run.ids if isinstance(run, Pool) else [run])}
+    shown = {id for run in runs for id in (run.ids if isinstance(run, RandomSet) else [run])}
     unseen = [Placed(question, [NEVER]) for id, question in questions.items() if id not in shown]
     placed = {id: Placed(one, [arms[id]] if id in arms else []) for id, one in questions.items()}
     _add_runs(steps, block, runs, placed, count(advanced.get("QuestionsPerPage")))
@@ -198,7 +200,7 @@ def _add_in_random_order(steps: _Steps, block: Json, elements: list[Json], kind:
         steps.add(*pages.page_of(state, block, list(unseen)))
 
 
-def _balanced(steps: _Steps, subset: Pool) -> dict[str, Condition]:
+def _balanced(steps: _Steps, subset: RandomSet) -> dict[str, Condition]:
     """Add Treatments if one question is presented evenly, and return each question's condition."""
     if subset.pick > 1:
         steps.state.account.changed(UNEVEN)
@@ -210,7 +212,7 @@ def _balanced(steps: _Steps, subset: Pool) -> dict[str, Condition]:
     return {id: one_of(f"player.{name}", [id]) for id in subset.ids}
 
 
-def _runs(state: Conversion, places: list[str | Pool | None]) -> list[str | Pool]:
+def _runs(state: ImportState, places: list[str | RandomSet | None]) -> list[str | RandomSet]:
     """Return the fixed questions and the pools in their order, each pool at its first place."""
     runs = [next(same) for _, same in groupby(filter(None, places), key=id)]
     once = list({id(run): run for run in runs}.values())
@@ -223,7 +225,7 @@ def _runs(state: Conversion, places: list[str | Pool | None]) -> list[str | Pool
 
 
 def _add_runs(
-    steps: _Steps, block: Json, runs: list[str | Pool], placed: dict[str, Placed], most: int
+    steps: _Steps, block: Json, runs: list[str | RandomSet], placed: dict[str, Placed], most: int
 ) -> None:
     """Fill pages of `most` questions, or one page. A pool that needs several gets its own."""
     state, room = steps.state, most or math.inf
@@ -236,7 +238,7 @@ def _add_runs(
         layout, room = [], most or math.inf
 
     for run in runs:
-        ids = run.ids if isinstance(run, Pool) else [run]
+        ids = run.ids if isinstance(run, RandomSet) else [run]
         members = [placed[id] for id in ids]
         needs = logic.questions_in([pages.display_logic(one.question)[0] for one in members])
         if not room or needs & {one.question.id for one in pages.placed_in(layout)}:

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from proband.qualtrics.conversion import Conversion
 from proband.qualtrics.expressions import logic
 from proband.qualtrics.expressions.conditions import Condition
 from proband.qualtrics.flow.embedded import assignments
+from proband.qualtrics.state import ImportState
 from proband.qualtrics.survey import walk
 from proband.qualtrics.values import Json, number, numbered, text
 from proband.study.built.document import JsonItem
@@ -18,7 +18,7 @@ _LONGEST_CHAIN = 16
 
 
 @dataclass(frozen=True)
-class Side:
+class Alternative:
     """Holds one of several ways, of which a participant takes at most one."""
 
     condition: Callable[[], Condition]
@@ -28,9 +28,9 @@ class Side:
 
 
 def chained(
-    state: Conversion,
-    sides: Sequence[Side],
-    convert: Callable[[Conversion, list[Json]], list[JsonItem]],
+    state: ImportState,
+    sides: Sequence[Alternative],
+    convert: Callable[[ImportState, list[Json]], list[JsonItem]],
 ) -> list[JsonItem]:
     """Return a Branch for each side.
 
@@ -58,7 +58,7 @@ def chained(
     return steps
 
 
-def exclude_each_other(state: Conversion, branches: list[Json]) -> bool:
+def exclude_each_other(state: ImportState, branches: list[Json]) -> bool:
     """Return True if the logic of these branches shows that at most one of them can hold."""
     demands = [_demands(state, branch) for branch in branches]
     changed = {name.lower() for element in walk(branches) for name, _ in assignments(element)}
@@ -70,7 +70,7 @@ def exclude_each_other(state: Conversion, branches: list[Json]) -> bool:
     )
 
 
-def _demands(state: Conversion, branch: Json) -> dict[str, object]:
+def _demands(state: ImportState, branch: Json) -> dict[str, object]:
     """Return the value that a branch needs for each field and each single choice that it tests."""
     sets = numbered(branch.get("BranchLogic"))
     rows = numbered(sets[0]) if len(sets) == 1 else []

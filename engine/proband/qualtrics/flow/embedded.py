@@ -6,9 +6,9 @@ from typing import Any
 
 from proband.core import limits
 from proband.qualtrics.account import Unsupported, excerpt
-from proband.qualtrics.conversion import Conversion, EmbeddedField
 from proband.qualtrics.expressions.locators import random_whole
 from proband.qualtrics.expressions.piped import PIPE, pieces_of, whole_value
+from proband.qualtrics.state import EmbeddedField, ImportState
 from proband.qualtrics.survey import Survey, walk
 from proband.qualtrics.texts import writing
 from proband.qualtrics.texts.cleaning import as_line, clean, plain_words
@@ -42,7 +42,7 @@ def field_names(survey: Survey) -> list[str]:
     return [name for element in walk(survey.flow) for name, _ in assignments(element)]
 
 
-def register(state: Conversion) -> None:
+def register(state: ImportState) -> None:
     """Name every field of embedded data in the flow, and list what it can hold."""
     for name, value in (pair for one in walk(state.survey.flow) for pair in assignments(one)):
         field = state.embedded.get(name.lower()) or _new_field(state, name)
@@ -53,7 +53,7 @@ def register(state: Conversion) -> None:
         field.has_html = is_constant and any(HAS_HTML.search(value) for value in field.values)
 
 
-def first_steps(state: Conversion) -> list[JsonItem]:
+def first_steps(state: ImportState) -> list[JsonItem]:
     """Return the steps that set the fields which the survey reads, but its flow does not list."""
     steps: list[JsonItem] = []
     for name in state.undeclared:
@@ -65,7 +65,7 @@ def first_steps(state: Conversion) -> list[JsonItem]:
     return steps
 
 
-def _new_field(state: Conversion, name: str) -> EmbeddedField:
+def _new_field(state: ImportState, name: str) -> EmbeddedField:
     field = state.embedded[name.lower()] = EmbeddedField(state.names.own(name, "data"))
     if field.name != name:
         with state.account.about(
@@ -78,7 +78,7 @@ def _new_field(state: Conversion, name: str) -> EmbeddedField:
     return field
 
 
-def stored_value(state: Conversion, field: EmbeddedField, value: str) -> Any:
+def stored_value(state: ImportState, field: EmbeddedField, value: str) -> Any:
     """Return what a study stores for a constant. HTML is cleaned, and a whole number is one."""
     if not field.has_html:
         writing.note_if_picture(state, value)
@@ -92,7 +92,7 @@ def stored_value(state: Conversion, field: EmbeddedField, value: str) -> Any:
     return whole_or_text(line)
 
 
-def steps_of(state: Conversion, element: Json) -> list[JsonItem]:
+def steps_of(state: ImportState, element: Json) -> list[JsonItem]:
     """Return the steps for an element of embedded data."""
     steps: list[JsonItem] = []
     for name, value in assignments(element):
@@ -104,7 +104,7 @@ def steps_of(state: Conversion, element: Json) -> list[JsonItem]:
     return steps
 
 
-def _add_outside_value(state: Conversion, name: str, steps: list[JsonItem]) -> None:
+def _add_outside_value(state: ImportState, name: str, steps: list[JsonItem]) -> None:
     """Add a step for a field that gets its value from the link, or from Qualtrics itself."""
     field, formula = state.embedded[name.lower()], ""
     if name.lower() == "responseid" and not field.is_set:
@@ -126,7 +126,7 @@ def _add_outside_value(state: Conversion, name: str, steps: list[JsonItem]) -> N
     steps += [{"type": "Set", "name": field.name, "value": formula}] if formula else []
 
 
-def set_steps(state: Conversion, field: EmbeddedField, value: str) -> list[JsonItem]:
+def set_steps(state: ImportState, field: EmbeddedField, value: str) -> list[JsonItem]:
     """Return the steps that set a field. There are several only for a very long text."""
     field.is_set = True
     if field.name.lower() == "q_language":
@@ -147,7 +147,7 @@ def set_steps(state: Conversion, field: EmbeddedField, value: str) -> list[JsonI
     return [{"type": "Set", "name": field.name, "value": piped_formula(state, field.name, value)}]
 
 
-def piped_formula(state: Conversion, name: str, value: str) -> str:
+def piped_formula(state: ImportState, name: str, value: str) -> str:
     """Return the formula for a value with piped text. Any HTML in it is taken out."""
     pieces = list(pieces_of(value))
     if any(HAS_HTML.search(piece) for piece, is_piped in pieces if not is_piped):
@@ -163,7 +163,7 @@ def piped_formula(state: Conversion, name: str, value: str) -> str:
     return formula
 
 
-def web_service(state: Conversion, element: Json) -> list[JsonItem]:
+def web_service(state: ImportState, element: Json) -> list[JsonItem]:
     """Return the steps in place of a web service: a draw if it gives random numbers."""
     given = {
         text(one.get("key")): number(one.get("value"))

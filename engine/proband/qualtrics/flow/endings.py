@@ -4,8 +4,8 @@ import re
 from urllib.parse import quote
 
 from proband.qualtrics.account import Unsupported, excerpt
-from proband.qualtrics.conversion import EMPTY, Conversion
 from proband.qualtrics.expressions.piped import pieces_of, piped_value
+from proband.qualtrics.state import EMPTY, ImportState
 from proband.qualtrics.texts.cleaning import placeholder
 from proband.qualtrics.values import Json, is_on, text
 from proband.study.built.document import JsonItem
@@ -18,7 +18,7 @@ _LEFT_OUT = {
 }
 
 
-def ending(state: Conversion, options: Json) -> JsonItem:
+def ending(state: ImportState, options: Json) -> JsonItem:
     """Return an End with these options. Without any, it ends as the survey usually does."""
     if not options:
         with state.account.about("SurveyTermination", "The end of the survey"):
@@ -48,7 +48,7 @@ def ending(state: Conversion, options: Json) -> JsonItem:
     return state.account.place_todos(step)
 
 
-def _address(state: Conversion, source: str) -> str:
+def _address(state: ImportState, source: str) -> str:
     if not re.match(r"https?://\w", source, re.IGNORECASE):
         raise Unsupported(f"the form {excerpt(source)}")
     address = ""

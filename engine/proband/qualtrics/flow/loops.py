@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from proband.qualtrics.account import Unsupported, excerpt
-from proband.qualtrics.conversion import Conversion, Value
 from proband.qualtrics.expressions import answers
 from proband.qualtrics.expressions.conditions import compare
 from proband.qualtrics.expressions.locators import value_at
@@ -14,6 +13,7 @@ from proband.qualtrics.expressions.piped import PIPE, as_number
 from proband.qualtrics.flow.embedded import HAS_HTML, piped_formula
 from proband.qualtrics.questions import order
 from proband.qualtrics.questions.parts import Carried, Entry
+from proband.qualtrics.state import ImportState, Value
 from proband.qualtrics.survey import Wording
 from proband.qualtrics.texts import writing
 from proband.qualtrics.values import Json, count, keyed, text, whole_or_text
@@ -27,12 +27,14 @@ _MOST_ROUNDS = 100
 
 @dataclass
 class _Row:
+    """Holds one round of a loop."""
+
     entry: Entry
     cells: Mapping[str, Wording]
     """The fields to merge, by their numbers."""
 
 
-def looped(state: Conversion, block: Json, inside: Callable[[], list[JsonItem]]) -> list[JsonItem]:
+def looped(state: ImportState, block: Json, inside: Callable[[], list[JsonItem]]) -> list[JsonItem]:
     """Return a block's steps, which `inside` makes, in a loop if the block has one."""
     options = keyed(block, "Options", "LoopingOptions")
     kind = text(keyed(block, "Options").get("Looping"))
@@ -62,14 +64,14 @@ def looped(state: Conversion, block: Json, inside: Callable[[], list[JsonItem]])
     return [*outside, loop] if any("Page" in str(step) for step in steps) else []
 
 
-def _sources(state: Conversion, block: Json) -> str:
+def _sources(state: ImportState, block: Json) -> str:
     ids = state.survey.question_ids([{"Type": "Block", "ID": block.get("ID")}])
     return "".join(
         str(state.survey.questions[id].data) for id in ids if id in state.survey.questions
     )
 
 
-def _rows(state: Conversion, options: Json, kind: str, name: str) -> tuple[list[_Row], str]:
+def _rows(state: ImportState, options: Json, kind: str, name: str) -> tuple[list[_Row], str]:
     """Return the rows of a loop, and the formula that says whether the current one is run."""
     static = {
         id: {field: {"": text(value)} for field, value in keyed(cells).items()}
@@ -108,7 +110,7 @@ def _plain_entry(id: str) -> Entry:
     return Entry(id, whole_or_text(id), whole_or_text(id), {"": ""}, {})
 
 
-def _order(state: Conversion, options: Json, rows: list[_Row], condition: str) -> JsonItem:
+def _order(state: ImportState, options: Json, rows: list[_Row], condition: str) -> JsonItem:
     kind = text(options.get("Randomization")).lower()
     found: JsonItem = {"shuffle": True} if kind in ("all", "subset") else {}
     pick = count(options.get("TotalRandSubset", options.get("Subset")))
@@ -123,7 +125,7 @@ def _order(state: Conversion, options: Json, rows: list[_Row], condition: str) -
 
 
 def _table(
-    state: Conversion, name: str, rows: list[_Row]
+    state: ImportState, name: str, rows: list[_Row]
 ) -> tuple[list[list[Any]], list[JsonItem]]:
     """Return the loop's table, and the steps that work out those fields that have piped text."""
     table: list[list[Any]] = [["key"], *([row.entry.code] for row in rows)]

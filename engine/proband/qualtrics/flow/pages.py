@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 
-from proband.qualtrics.conversion import Asking, Conversion
 from proband.qualtrics.expressions import logic
 from proband.qualtrics.expressions.conditions import (
     ALWAYS,
@@ -13,9 +12,11 @@ from proband.qualtrics.expressions.conditions import (
     compare,
 )
 from proband.qualtrics.flow import scores
+from proband.qualtrics.options import button_text
 from proband.qualtrics.questions import items
-from proband.qualtrics.survey import Question
-from proband.qualtrics.texts.cleaning import escaped, plain_words
+from proband.qualtrics.state import Asking, ImportState
+from proband.qualtrics.survey import SurveyQuestion
+from proband.qualtrics.texts.cleaning import escaped
 from proband.qualtrics.values import Json, count, is_on, keyed, text
 from proband.study.built.document import JsonItem
 from proband.study.built.formulas import constant
@@ -25,7 +26,7 @@ from proband.study.built.formulas import constant
 class Placed:
     """Holds a question of a block while its page is being made."""
 
-    question: Question
+    question: SurveyQuestion
     conditions: list[Condition] = field(default_factory=list)
     """What must hold before the page for it to be shown: not being skipped, and display logic."""
     live: Condition = ALWAYS
@@ -54,13 +55,13 @@ def placed_in(layout: Layout) -> list[Placed]:
     return [p for one in layout for p in (one.members if isinstance(one, Shuffled) else [one])]
 
 
-def display_logic(question: Question) -> tuple[Json, Json]:
+def display_logic(question: SurveyQuestion) -> tuple[Json, Json]:
     """Return the display logic that is checked before the page, and that which is live."""
     before, live = keyed(question.data, "DisplayLogic"), keyed(question.data, "InPageDisplayLogic")
     return ({}, live or before) if is_on(before.get("inPage")) else (before, live)
 
 
-def page_of(state: Conversion, block: Json, layout: Layout) -> tuple[JsonItem | None, Condition]:
+def page_of(state: ImportState, block: Json, layout: Layout) -> tuple[JsonItem | None, Condition]:
     """Return a page, or None if nothing would be on it, and the condition for showing it."""
     every = placed_in(layout)
     state.on_page = {one.question.id for one in every}
@@ -75,7 +76,7 @@ def page_of(state: Conversion, block: Json, layout: Layout) -> tuple[JsonItem | 
     own = {id(one): all_of(c for c in one.conditions if c not in shared) for one in every}
     is_filled = any_of(all_of([own[id(one)], one.has_entries]) for one in visible)
     name = _name(state, block, timers)
-    page: JsonItem = {"type": "Page", "name": name, **_buttons(state, block)}
+    page: JsonItem = {"type": "Page", "name": name, **_button(block)}
     for timer in timers:
         with state.account.about(timer.question.id):
             _add_timer(state, page, timer, own[id(timer)], is_filled)
@@ -89,7 +90,7 @@ def page_of(state: Conversion, block: Json, layout: Layout) -> tuple[JsonItem | 
     return page, all_of([*shared, is_filled])
 
 
-def _write(state: Conversion, placed: Placed) -> None:
+def _write(state: ImportState, placed: Placed) -> None:
     """Fill in a question's conditions and items, or else the mark that says it is missing."""
     question, steps_before = placed.question, len(state.before)
     with items.guarded(state, question):
@@ -109,7 +110,7 @@ def _write(state: Conversion, placed: Placed) -> None:
     state.shown.setdefault(question.id, []).append(all_of([*placed.conditions, placed.live]))
 
 
-def _note_unseen(state: Conversion, question: Question) -> None:
+def _note_unseen(state: ImportState, question: SurveyQuestion) -> None:
     if question.type != "Timing":
         state.needs_signals = True
     if question.type == "Captcha":
@@ -123,7 +124,7 @@ def _note_unseen(state: Conversion, question: Question) -> None:
         )
 
 
-def _name(state: Conversion, block: Json, timers: list[Placed]) -> str:
+def _name(state: ImportState, block: Json, timers: list[Placed]) -> str:
     """Name a page after its timer, if no page in another branch has that name, or its block."""
     if not timers:
         return state.names.new(text(block.get("Description"))[:40], "page")
@@ -139,17 +140,13 @@ def _name(state: Conversion, block: Json, timers: list[Placed]) -> str:
     return name
 
 
-def _buttons(state: Conversion, block: Json) -> JsonItem:
-    found: JsonItem = {"back": True} if state.survey.has_back_button else {}
-    sources = (keyed(block, "Options"), state.survey.options)
-    words = next(filter(None, (plain_words(text(one.get("NextButton"))) for one in sources)), "")
-    if any(map(str.isalnum, words)) and words != "Next":
-        found["button"] = escaped(words[:100])
-    return found
+def _button(block: Json) -> JsonItem:
+    words = button_text(keyed(block, "Options"), "NextButton")
+    return {"button": escaped(words)} if words else {}
 
 
 def _add_timer(
-    state: Conversion, page: JsonItem, timer: Placed, applies: Condition, is_filled: Condition
+    state: ImportState, page: JsonItem, timer: Placed, applies: Condition, is_filled: Condition
 ) -> None:
     options = timer.question.configuration
     least, most = count(options.get("MinSeconds")), count(options.get("MaxSeconds"))
@@ -178,7 +175,7 @@ def _add_timer(
 
 
 def _content(
-    state: Conversion, one: Placed | Shuffled, own: dict[int, Condition], page_name: str
+    state: ImportState, one: Placed | Shuffled, own: dict[int, Condition], page_name: str
 ) -> list[JsonItem]:
     if isinstance(one, Shuffled):
         groups = [_content(state, member, own, page_name) for member in one.members]
@@ -201,7 +198,7 @@ def _content(
     return [item for item, _ in one.items]
 
 
-def _show_if(state: Conversion, before: Condition, live: Condition) -> str:
+def _show_if(state: ImportState, before: Condition, live: Condition) -> str:
     if logic.fits(both := all_of([before, live])):
         return both.text
     if live == ALWAYS:

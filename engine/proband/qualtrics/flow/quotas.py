@@ -2,15 +2,15 @@
 
 from proband.core import limits
 from proband.qualtrics.account import Unsupported, excerpt
-from proband.qualtrics.conversion import Conversion
 from proband.qualtrics.expressions import logic
 from proband.qualtrics.flow import embedded, endings
+from proband.qualtrics.state import ImportState
 from proband.qualtrics.survey import walk
 from proband.qualtrics.values import Json, count, keyed, nested, text
 from proband.study.built.document import JsonItem
 
 
-def place_of(state: Conversion, quota: Json, elements: list[Json]) -> int:
+def place_of(state: ImportState, quota: Json, elements: list[Json]) -> int:
     """Return how many of these elements of the flow have to come before a quota."""
     questions = logic.questions_in(quota.get("Logic"))
     rows = (row for row in nested(quota.get("Logic")) if row.get("LogicType") == "EmbeddedField")
@@ -23,7 +23,7 @@ def place_of(state: Conversion, quota: Json, elements: list[Json]) -> int:
     return last
 
 
-def steps_of(state: Conversion, quota: Json) -> list[JsonItem]:
+def steps_of(state: ImportState, quota: Json) -> list[JsonItem]:
     id, title = text(quota.get("ID")), text(quota.get("Name"))
     with state.account.about(id, f"The quota {excerpt(title)}") as item:
         try:

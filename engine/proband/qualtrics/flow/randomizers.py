@@ -8,23 +8,23 @@ from itertools import combinations
 from typing import Any
 
 from proband.core import limits
-from proband.qualtrics.conversion import Conversion, EmbeddedField
 from proband.qualtrics.expressions.conditions import NEVER, one_of
 from proband.qualtrics.expressions.piped import PIPE
 from proband.qualtrics.flow import embedded
-from proband.qualtrics.flow.branches import Side, chained
+from proband.qualtrics.flow.branches import Alternative, chained
 from proband.qualtrics.questions.order import UNEVEN
+from proband.qualtrics.state import EmbeddedField, ImportState
 from proband.qualtrics.survey import children, is_block, ungrouped
 from proband.qualtrics.values import Json, count, is_on, number, text
 from proband.study.built.document import JsonItem
 from proband.study.text.markdown import to_html
 from proband.study.text.templates import visible_text
 
-Convert = Callable[[Conversion, list[Json]], list[JsonItem]]
+Convert = Callable[[ImportState, list[Json]], list[JsonItem]]
 _MOST_SUBSETS = 30
 
 
-def steps_of(state: Conversion, element: Json, convert: Convert) -> list[JsonItem]:
+def steps_of(state: ImportState, element: Json, convert: Convert) -> list[JsonItem]:
     """Return the steps for a randomizer. `convert` makes those of the elements inside it."""
     inside, is_even = children(element), is_on(element.get("EvenPresentation"))
     has_number = number(element.get("SubSet")) is not None
@@ -33,7 +33,7 @@ def steps_of(state: Conversion, element: Json, convert: Convert) -> list[JsonIte
         state.account.todo(
             "It is set to show none of its elements, so nobody gets them. Check that."
         )
-        return chained(state, [Side(lambda: NEVER, inside)], convert)
+        return chained(state, [Alternative(lambda: NEVER, inside)], convert)
     if len(inside) == 1:
         return convert(state, inside)
     if pick == 1:
@@ -68,7 +68,7 @@ def _one_step(steps: list[JsonItem], condition: str) -> JsonItem:
 
 
 def _treatments(
-    state: Conversion, inside: list[Json], is_even: bool, convert: Convert
+    state: ImportState, inside: list[Json], is_even: bool, convert: Convert
 ) -> list[JsonItem]:
     """Return a table with the embedded data of each arm, and then whatever else the arms have."""
     arms = [ungrouped([element]) for element in inside]
@@ -99,7 +99,9 @@ def _treatments(
     if len(alike) == 1:
         return steps + convert(state, rests[0])
     sides = [
-        Side(partial(one_of, f"player.{name}", [labels[n] for n in places]), rests[places[0]])
+        Alternative(
+            partial(one_of, f"player.{name}", [labels[n] for n in places]), rests[places[0]]
+        )
         for places in alike.values()
         if rests[places[0]]
     ]
@@ -143,7 +145,7 @@ def _without(arm: list[Json], keys: frozenset[str]) -> list[Json]:
 
 
 def _arms(
-    state: Conversion, inside: list[Json], columns: dict[str, list[Any]]
+    state: ImportState, inside: list[Json], columns: dict[str, list[Any]]
 ) -> tuple[str, list[Any]]:
     """Return the variable for the arms, and their names. A column that names them is taken out."""
     for key, cells in columns.items():

@@ -4,16 +4,16 @@ from typing import Any
 
 from proband.core import limits
 from proband.qualtrics.account import excerpt
-from proband.qualtrics.conversion import Asking, Conversion
 from proband.qualtrics.expressions.answers import Answer
 from proband.qualtrics.expressions.locators import recoded
-from proband.qualtrics.questions.parts import Part
-from proband.qualtrics.survey import Question
+from proband.qualtrics.questions.parts import FieldPlan
+from proband.qualtrics.state import Asking, ImportState
+from proband.qualtrics.survey import SurveyQuestion
 from proband.qualtrics.values import Json, is_on, keyed, mappings, number, text
 from proband.study.built.document import JsonItem
 
 
-def start(state: Conversion) -> list[JsonItem]:
+def start(state: ImportState) -> list[JsonItem]:
     """Name the scoring categories, and return the steps that set them to 0."""
     scoring = next(iter(state.survey.payloads("SCO")), {})
     for category in mappings(scoring.get("ScoringCategories")):
@@ -30,7 +30,7 @@ def start(state: Conversion) -> list[JsonItem]:
     return [{"type": "Set", "name": name, "value": "0"} for name in state.scores.values()]
 
 
-def add_steps(state: Conversion, question: Question, asking: Asking) -> None:
+def add_steps(state: ImportState, question: SurveyQuestion, asking: Asking) -> None:
     """Queue the steps that follow from a question's answers."""
     for part in asking.parts:
         if part.shares_codes:
@@ -45,13 +45,13 @@ def add_steps(state: Conversion, question: Question, asking: Asking) -> None:
                 _queue_points(state, state.scores[id], asking.parts, grade, number(points))
 
 
-def _queue_set(state: Conversion, wish: str, formula: str) -> None:
+def _queue_set(state: ImportState, wish: str, formula: str) -> None:
     name = state.derived.setdefault(wish, "") or state.names.new(wish)
     state.derived[wish] = name
     state.after.append({"type": "Set", "name": name, "value": formula})
 
 
-def _add_codes(state: Conversion, part: Part) -> None:
+def _add_codes(state: ImportState, part: FieldPlan) -> None:
     for row in part.rows or (None,):
         formula = recoded(Answer(part, [part.name], row)).formula
         if len(formula) > limits.FORMULA_CHARS or (part.type == "Choices" and part.options[25:]):
@@ -61,7 +61,7 @@ def _add_codes(state: Conversion, part: Part) -> None:
 
 
 def _queue_points(
-    state: Conversion, score: str, parts: list[Part], grade: Json, points: Any
+    state: ImportState, score: str, parts: list[FieldPlan], grade: Json, points: Any
 ) -> None:
     choice, column = text(grade.get("ChoiceID")), text(grade.get("AnswerID"))
     for part in (part for part in parts if not part.is_side_box):

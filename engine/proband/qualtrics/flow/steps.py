@@ -3,10 +3,10 @@
 from functools import partial
 
 from proband.qualtrics.account import excerpt
-from proband.qualtrics.conversion import Conversion
 from proband.qualtrics.expressions import logic
 from proband.qualtrics.flow import blocks, embedded, endings, loops, quotas, randomizers
-from proband.qualtrics.flow.branches import Side, chained, exclude_each_other
+from proband.qualtrics.flow.branches import Alternative, chained, exclude_each_other
+from proband.qualtrics.state import ImportState
 from proband.qualtrics.survey import children, is_block, ungrouped
 from proband.qualtrics.texts.cleaning import placeholder
 from proband.qualtrics.values import Json, keyed, text
@@ -22,7 +22,7 @@ _TITLES = {
 _LOOKED_AT_TOGETHER = 16
 
 
-def whole_flow(state: Conversion) -> list[JsonItem]:
+def whole_flow(state: ImportState) -> list[JsonItem]:
     """Return the steps of the whole survey, with its quotas and its usual ending."""
     elements = ungrouped(state.survey.flow)
     placed = [(quotas.place_of(state, one, elements), one) for one in state.survey.payloads("QO")]
@@ -38,7 +38,7 @@ def whole_flow(state: Conversion) -> list[JsonItem]:
     return steps
 
 
-def steps_of(state: Conversion, elements: list[Json]) -> list[JsonItem]:
+def steps_of(state: ImportState, elements: list[Json]) -> list[JsonItem]:
     steps: list[JsonItem] = []
     rest = ungrouped(elements)
     while rest:
@@ -50,7 +50,7 @@ def steps_of(state: Conversion, elements: list[Json]) -> list[JsonItem]:
     return steps
 
 
-def _branches_at_start(state: Conversion, elements: list[Json]) -> list[Json]:
+def _branches_at_start(state: ImportState, elements: list[Json]) -> list[Json]:
     """Return the first element if it is a branch, with those after it that exclude each other."""
     run: list[Json] = []
     for element in elements[:_LOOKED_AT_TOGETHER]:
@@ -60,18 +60,18 @@ def _branches_at_start(state: Conversion, elements: list[Json]) -> list[Json]:
     return run
 
 
-def _side(state: Conversion, branch: Json) -> Side:
+def _side(state: ImportState, branch: Json) -> Alternative:
     # Unlike a question without display logic, a branch without logic is for nobody.
     rules = keyed(branch, "BranchLogic")
     rules = rules if "0" in rules else {"0": {"0": {}}}
-    return Side(partial(logic.condition_of, state, rules), children(branch), _id_of(branch))
+    return Alternative(partial(logic.condition_of, state, rules), children(branch), _id_of(branch))
 
 
 def _id_of(element: Json) -> str:
     return text(element.get("FlowID")) or text(element.get("Type"))
 
 
-def _of_element(state: Conversion, element: Json) -> list[JsonItem]:
+def _of_element(state: ImportState, element: Json) -> list[JsonItem]:
     kind, block = text(element.get("Type")), state.survey.block_of(element)
     title = f"The block {excerpt(text(block.get('Description')))}" if block else _TITLES.get(kind)
     id = text(element.get("ID")) if is_block(element) else _id_of(element)
@@ -95,7 +95,7 @@ def _of_element(state: Conversion, element: Json) -> list[JsonItem]:
     return steps
 
 
-def _unknown(state: Conversion, element: Json) -> list[JsonItem]:
+def _unknown(state: ImportState, element: Json) -> list[JsonItem]:
     if is_block(element) or element.get("Type") == "ReferenceSurvey":
         state.account.dropped(
             "Its questions are not in the file. Add them in place of the mark, or delete that."

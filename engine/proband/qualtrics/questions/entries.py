@@ -5,9 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from proband.qualtrics.account import Unsupported
-from proband.qualtrics.conversion import Conversion
 from proband.qualtrics.questions.parts import Carried, Entry
-from proband.qualtrics.survey import Question
+from proband.qualtrics.state import ImportState
+from proband.qualtrics.survey import SurveyQuestion
 from proband.qualtrics.values import is_on, keyed, listed, number, text, whole_or_text
 
 _CODE = re.compile(r"(?!.*__)[\w.-]{1,40}")
@@ -19,13 +19,13 @@ class NothingToAnswer(Exception):
     """Says that a question has no choices, so that Qualtrics shows only its text."""
 
 
-def entries_of(state: Conversion, question: Question, *path: str) -> list[Entry]:
+def entries_of(state: ImportState, question: SurveyQuestion, *path: str) -> list[Entry]:
     """Return the "Choices" or the "Answers" of a question in their order, with IDs as codes."""
     return _entries(state, question, path, 0)
 
 
 def _entries(
-    state: Conversion, question: Question, path: tuple[str, ...], depth: int
+    state: ImportState, question: SurveyQuestion, path: tuple[str, ...], depth: int
 ) -> list[Entry]:
     found = keyed(question.data, *path)
     order = [text(id) for id in listed(question.data.get(f"{path[0][:-1]}Order"))]
@@ -40,7 +40,7 @@ def _entries(
     return [*_carried(state, question, path[0], depth), *own]
 
 
-def _carried(state: Conversion, question: Question, key: str, depth: int) -> list[Entry]:
+def _carried(state: ImportState, question: SurveyQuestion, key: str, depth: int) -> list[Entry]:
     address = text(keyed(question.data, f"Dynamic{key}").get("Locator"))
     if not address:
         return []
@@ -79,7 +79,7 @@ def _apart(entries: list[Entry]) -> list[Entry]:
     return [replace(one, code=one.id, recode=one.id) if one.carried else one for one in entries]
 
 
-def options_of(state: Conversion, question: Question, *path: str) -> list[Entry]:
+def options_of(state: ImportState, question: SurveyQuestion, *path: str) -> list[Entry]:
     """Return entries as options, whose codes are those that Qualtrics exports."""
     entries = _apart(entries_of(state, question, *path))
     if not entries:
@@ -101,7 +101,7 @@ def options_of(state: Conversion, question: Question, *path: str) -> list[Entry]
     return [replace(one, code=code, recode=code) for one, code in zip(entries, codes, strict=True)]
 
 
-def rows_of(state: Conversion, question: Question) -> list[Entry]:
+def rows_of(state: ImportState, question: SurveyQuestion) -> list[Entry]:
     """Return a question's choices as rows, named as Qualtrics ends the names of their columns."""
     rows = _apart(entries_of(state, question, "Choices"))
     if not rows:

@@ -3,11 +3,11 @@
 from typing import Any
 
 from proband.qualtrics.account import Unsupported, excerpt
-from proband.qualtrics.conversion import Conversion
 from proband.qualtrics.expressions.conditions import ALWAYS, Condition, all_of
 from proband.qualtrics.expressions.piped import PIPE, as_number, whole_value
 from proband.qualtrics.questions import order, validation
-from proband.qualtrics.questions.parts import Entry, Part
+from proband.qualtrics.questions.parts import Entry, FieldPlan
+from proband.qualtrics.state import ImportState
 from proband.qualtrics.survey import Wording
 from proband.qualtrics.texts import writing
 from proband.qualtrics.texts.cleaning import placeholder
@@ -19,7 +19,7 @@ _BLANK = "&nbsp;"
 _LISTED = ("Choice", "Choices", "Ranking")
 
 
-def field_of(state: Conversion, part: Part, label: str) -> tuple[JsonItem, Condition]:
+def field_of(state: ImportState, part: FieldPlan, label: str) -> tuple[JsonItem, Condition]:
     """Return a field's item, and the condition that it has any option and row to show."""
     item: JsonItem = {"type": part.type, "name": part.name, "label": label}
     item |= {"required": validation.required(part.question), **part.settings}
@@ -34,11 +34,11 @@ def field_of(state: Conversion, part: Part, label: str) -> tuple[JsonItem, Condi
     return item, all_of(conditions)
 
 
-def _words(state: Conversion, wording: Wording) -> str:
+def _words(state: ImportState, wording: Wording) -> str:
     return writing.line(state, wording) or _BLANK
 
 
-def _add_texts(state: Conversion, part: Part, item: JsonItem) -> None:
+def _add_texts(state: ImportState, part: FieldPlan, item: JsonItem) -> None:
     for key, wordings in part.wordings.items():
         if key in ("help", "unit"):
             codes = {code for wording in wordings for code in wording}
@@ -54,7 +54,7 @@ def _add_texts(state: Conversion, part: Part, item: JsonItem) -> None:
             item[key] = [[number(round((item["min"] + item["max"]) / 2, 6)), texts[0]]]
 
 
-def _labelled(state: Conversion, entries: list[Entry]) -> list[list[Any]]:
+def _labelled(state: ImportState, entries: list[Entry]) -> list[list[Any]]:
     pairs = []
     for entry in entries:
         picture, mark = keyed(entry.data, "Image"), ""
@@ -66,7 +66,7 @@ def _labelled(state: Conversion, entries: list[Entry]) -> list[list[Any]]:
     return pairs
 
 
-def _add_rows(state: Conversion, part: Part, item: JsonItem) -> Condition:
+def _add_rows(state: ImportState, part: FieldPlan, item: JsonItem) -> Condition:
     if not part.rows:
         return ALWAYS
     rows = order.order_of(state, part.rows, keyed(part.question.data, "Randomization"), part.name)
@@ -90,7 +90,7 @@ def _add_rows(state: Conversion, part: Part, item: JsonItem) -> Condition:
     return order.any_offered(rows)
 
 
-def _add_options(state: Conversion, part: Part, item: JsonItem) -> Condition:
+def _add_options(state: ImportState, part: FieldPlan, item: JsonItem) -> Condition:
     are_answers = bool(part.rows or part.only_row)
     settings = keyed(part.question.data, "AnswerRandomization" if are_answers else "Randomization")
     if part.type not in _LISTED:
@@ -117,7 +117,7 @@ def _add_options(state: Conversion, part: Part, item: JsonItem) -> Condition:
     return order.any_offered(options)
 
 
-def _add_text_boxes(state: Conversion, options: list[Entry], item: JsonItem) -> None:
+def _add_text_boxes(state: ImportState, options: list[Entry], item: JsonItem) -> None:
     if not options:
         return
     forced = {is_on(option.data.get("TextEntryForceResponse")) for option in options}
@@ -129,7 +129,7 @@ def _add_text_boxes(state: Conversion, options: list[Entry], item: JsonItem) -> 
         state.account.todo(f"The check {excerpt(check)} of a text box is left out. Check that.")
 
 
-def _add_default(state: Conversion, part: Part, item: JsonItem) -> None:
+def _add_default(state: ImportState, part: FieldPlan, item: JsonItem) -> None:
     defaults = keyed(part.question.data, "DefaultChoices")
     if not defaults or part.is_side_box or part.type in ("Upload", "Ranking", "Date"):
         return
@@ -151,7 +151,7 @@ def _add_default(state: Conversion, part: Part, item: JsonItem) -> None:
         item["default"] = formula if number(formula) is None else number(formula)
 
 
-def _default(state: Conversion, part: Part, given: Json) -> str:
+def _default(state: ImportState, part: FieldPlan, given: Json) -> str:
     """Return the formula for the default of one answer, or an empty text."""
     if part.options:
         chosen = [o.code for o in part.options if is_on(keyed(given, o.id).get("Selected"))]

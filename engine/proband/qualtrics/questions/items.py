@@ -6,13 +6,13 @@ from contextlib import contextmanager
 
 from proband.core.errors import StudyError
 from proband.qualtrics.account import Unsupported, excerpt
-from proband.qualtrics.conversion import Asking, Conversion
 from proband.qualtrics.expressions import logic
 from proband.qualtrics.expressions.conditions import ALWAYS, Condition, all_of, any_of
 from proband.qualtrics.questions import fields, kinds, validation
 from proband.qualtrics.questions.entries import NothingToAnswer
-from proband.qualtrics.questions.parts import Part
-from proband.qualtrics.survey import Question
+from proband.qualtrics.questions.parts import FieldPlan
+from proband.qualtrics.state import Asking, ImportState
+from proband.qualtrics.survey import SurveyQuestion
 from proband.qualtrics.texts import writing
 from proband.qualtrics.texts.cleaning import placeholder, plain_words
 from proband.qualtrics.values import keyed, text
@@ -24,7 +24,7 @@ _EMPTY_HANDLER = re.compile(r"Qualtrics\.SurveyEngine\.addOn\w+\(function\(\w*\)
 
 
 @contextmanager
-def guarded(state: Conversion, question: Question) -> Iterator[None]:
+def guarded(state: ImportState, question: SurveyQuestion) -> Iterator[None]:
     """Open a question's account. If it cannot be imported, note why, and let the others go on."""
     with state.account.about(question.id):
         try:
@@ -38,7 +38,7 @@ def guarded(state: Conversion, question: Question) -> Iterator[None]:
             state.refused.setdefault(question.id, "it is nested too deeply")
 
 
-def register(state: Conversion, question: Question) -> None:
+def register(state: ImportState, question: SurveyQuestion) -> None:
     """Open the account of a question in the flow, and choose the fields that store its answers."""
     words = plain_words(question.wording("QuestionText")[""][:2000])
     item = state.account.item(
@@ -66,7 +66,7 @@ def register(state: Conversion, question: Question) -> None:
             )
 
 
-def _note_script(state: Conversion, question: Question) -> None:
+def _note_script(state: ImportState, question: SurveyQuestion) -> None:
     script = text(question.data.get("QuestionJS"))
     if _EMPTY_HANDLER.sub("", "".join(_COMMENT.sub("", script).split())):
         state.account.current.code[script] = None
@@ -75,7 +75,7 @@ def _note_script(state: Conversion, question: Question) -> None:
         )
 
 
-def asking_here(state: Conversion, question: Question) -> Asking:
+def asking_here(state: ImportState, question: SurveyQuestion) -> Asking:
     """Return a question's fields for the current place, with new names if it may be asked twice."""
     askings = state.asked[question.id]
     asking = next((one for one in askings if state.excludes(one.ways)), None)
@@ -92,7 +92,7 @@ def asking_here(state: Conversion, question: Question) -> Asking:
 
 
 def items_of(
-    state: Conversion, question: Question, parts: list[Part]
+    state: ImportState, question: SurveyQuestion, parts: list[FieldPlan]
 ) -> tuple[list[tuple[JsonItem, Condition]], Condition]:
     """Return a question's items, and the condition that there is something in them to answer.
 
@@ -129,7 +129,7 @@ def items_of(
     return items, any_of(conditions)
 
 
-def _texts(state: Conversion, question: Question) -> list[JsonItem]:
+def _texts(state: ImportState, question: SurveyQuestion) -> list[JsonItem]:
     """Return the items of a question that only shows a text, a picture or a file."""
     has_text = question.selector != "GRB" or question.data.get("SubSelector") != "WOTXB"
     texts = writing.prose(state, question.wording("QuestionText")) if has_text else []
@@ -144,7 +144,7 @@ def _texts(state: Conversion, question: Question) -> list[JsonItem]:
     return [{"type": "Prose", "text": one} for one in texts]
 
 
-def in_place_of(state: Conversion, question: Question) -> JsonItem:
+def in_place_of(state: ImportState, question: SurveyQuestion) -> JsonItem:
     """Return the mark that stands where a question could not be imported."""
     state.account.current.name = ""
     state.account.dropped(

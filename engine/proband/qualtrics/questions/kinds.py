@@ -6,11 +6,11 @@ from typing import Any
 
 from proband.core import limits
 from proband.qualtrics.account import Unsupported, excerpt
-from proband.qualtrics.conversion import Conversion
 from proband.qualtrics.questions import matrices, sliders, text_entry
 from proband.qualtrics.questions.entries import options_of, rows_of
-from proband.qualtrics.questions.parts import Entry, Part
-from proband.qualtrics.survey import Question
+from proband.qualtrics.questions.parts import Entry, FieldPlan
+from proband.qualtrics.state import ImportState
+from proband.qualtrics.survey import SurveyQuestion
 from proband.qualtrics.values import count, is_on, keyed, listed, text
 
 WITHOUT_ANSWER = ("DB", "Timing", "Captcha", "Meta")
@@ -31,7 +31,7 @@ _FILE_TYPES = {
 }
 
 
-def parts_of(state: Conversion, question: Question, name: str) -> list[Part]:
+def parts_of(state: ImportState, question: SurveyQuestion, name: str) -> list[FieldPlan]:
     """Return the fields that store a question's answers. Their names start with `name`."""
     if question.type in WITHOUT_ANSWER:
         return []
@@ -45,16 +45,16 @@ def parts_of(state: Conversion, question: Question, name: str) -> list[Part]:
     return parts + [_side_box(state, question, name, row) for row in boxes]
 
 
-def _side_box(state: Conversion, question: Question, name: str, row: Entry) -> Part:
+def _side_box(state: ImportState, question: SurveyQuestion, name: str, row: Entry) -> FieldPlan:
     own = state.names.new(f"{name}_{row.code}_TEXT")
     state.account.changed(f"The text box of a row stands below the rows now, and fills {own}.")
     settings = {"required": False}
-    return Part(
+    return FieldPlan(
         "Text", own, question, settings=settings, label=row.wording, only_row=row, is_side_box=True
     )
 
 
-def _multiple_choice(state: Conversion, question: Question, name: str) -> list[Part]:
+def _multiple_choice(state: ImportState, question: SurveyQuestion, name: str) -> list[FieldPlan]:
     selector, options = question.selector, options_of(state, question, "Choices")
     if selector == "NPS":
         scale = [replace(one, code=n, recode=n, id=one.id) for n, one in enumerate(options)]
@@ -64,8 +64,8 @@ def _multiple_choice(state: Conversion, question: Question, name: str) -> list[P
         ]
         settings = {"min": 0, "max": len(scale) - 1}
         wordings = {"ends": [ends[0], ends[-1]]} if ends[1:] else {}
-        return [Part("Likert", name, question, scale, settings=settings, wordings=wordings)]
-    part = Part("Choices" if selector.startswith("M") else "Choice", name, question, options)
+        return [FieldPlan("Likert", name, question, scale, settings=settings, wordings=wordings)]
+    part = FieldPlan("Choices" if selector.startswith("M") else "Choice", name, question, options)
     if any(keyed(option.data, "Image") for option in options):
         part.settings["widget"] = "cards"
     elif selector in ("SAHR", "MAHR"):
@@ -82,39 +82,41 @@ def _multiple_choice(state: Conversion, question: Question, name: str) -> list[P
     return [part]
 
 
-def _rank_order(state: Conversion, question: Question, name: str) -> list[Part]:
+def _rank_order(state: ImportState, question: SurveyQuestion, name: str) -> list[FieldPlan]:
     state.account.changed(
         "People rank by pressing the choices in order, and must rank all or none. "
         "Each choice has a column with its place. Try it once."
     )
-    return [Part("Ranking", name, question, rows_of(state, question))]
+    return [FieldPlan("Ranking", name, question, rows_of(state, question))]
 
 
-def _drill_down(state: Conversion, question: Question, name: str) -> list[Part]:
+def _drill_down(state: ImportState, question: SurveyQuestion, name: str) -> list[FieldPlan]:
     levels, options = rows_of(state, question), options_of(state, question, "Answers")
     if len(levels) > 1:
         state.account.todo("Its menus have become one menu, with one column. Check its choices.")
         options = [o for o in options if o.wording[""].count("~") >= len(levels) - 1] or options
     settings = {"widget": "select"}
-    return [Part("Choice", name, question, options, levels[-1:], settings)]
+    return [FieldPlan("Choice", name, question, options, levels[-1:], settings)]
 
 
-def _pick_group_rank(state: Conversion, question: Question, name: str) -> list[Part]:
+def _pick_group_rank(state: ImportState, question: SurveyQuestion, name: str) -> list[FieldPlan]:
     names = enumerate(map(text, listed(question.data.get("Groups"))))
     groups = [Entry(str(n), n, n, {"": words}, {}) for n, words in names]
     if not groups:
         raise Unsupported("it has no groups")
     if len(groups) == 1:
         state.account.todo("People tick items, and neither drag nor order them. Check its wording.")
-        return [Part("Choices", name, question, rows_of(state, question))]
+        return [FieldPlan("Choices", name, question, rows_of(state, question))]
     state.account.todo(
         "People choose a group for each item from a grid, without dragging. "
         "The order within a group is not asked. Check that this serves."
     )
-    return [Part("Choice", name, question, groups, rows_of(state, question), {"required": False})]
+    return [
+        FieldPlan("Choice", name, question, groups, rows_of(state, question), {"required": False})
+    ]
 
 
-def _file_upload(state: Conversion, question: Question, name: str) -> list[Part]:
+def _file_upload(state: ImportState, question: SurveyQuestion, name: str) -> list[FieldPlan]:
     settings: dict[str, Any] = {"max_mb": limits.ANY_UPLOAD_MB}
     kind = text(question.validation.get("ContentType"))
     if question.rule not in ("", "None"):
@@ -126,10 +128,10 @@ def _file_upload(state: Conversion, question: Question, name: str) -> list[Part]
         "Its column has the file's place in a zip archive, and no link. "
         "Export the uploads to get that archive."
     )
-    return [Part("Upload", name, question, settings=settings)]
+    return [FieldPlan("Upload", name, question, settings=settings)]
 
 
-_KINDS: Mapping[str, Callable[[Conversion, Question, str], list[Part]]] = {
+_KINDS: Mapping[str, Callable[[ImportState, SurveyQuestion, str], list[FieldPlan]]] = {
     "MC": _multiple_choice,
     "TE": text_entry.text_entry,
     "Matrix": matrices.matrix,

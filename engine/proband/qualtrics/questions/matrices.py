@@ -4,12 +4,12 @@ import re
 from dataclasses import replace
 
 from proband.qualtrics.account import Unsupported, excerpt
-from proband.qualtrics.conversion import Asking, Conversion
 from proband.qualtrics.questions.entries import options_of, rows_of
-from proband.qualtrics.questions.parts import Entry, Part
+from proband.qualtrics.questions.parts import Entry, FieldPlan
 from proband.qualtrics.questions.sliders import require_total
 from proband.qualtrics.questions.text_entry import typed_part
-from proband.qualtrics.survey import Question, Wording
+from proband.qualtrics.state import Asking, ImportState
+from proband.qualtrics.survey import SurveyQuestion, Wording
 from proband.qualtrics.texts.cleaning import plain_words
 from proband.qualtrics.values import is_on, keyed, text
 
@@ -17,7 +17,7 @@ _MOST_POINTS = 11
 _BEFORE_COLON = re.compile(r"(?:<[^<>]*>|\$\{[^{}]*\}|[^:])*+")
 
 
-def matrix(state: Conversion, question: Question, name: str) -> list[Part]:
+def matrix(state: ImportState, question: SurveyQuestion, name: str) -> list[FieldPlan]:
     rows = rows_of(state, question)
     if is_on(question.configuration.get("Transpose")):
         state.account.changed("It was transposed. Here its statements are the rows. Look at it.")
@@ -41,9 +41,11 @@ def _is_scale(options: list[Entry]) -> bool:
     return counts_up and is_fixed and 2 <= len(options) <= _MOST_POINTS
 
 
-def _likert(state: Conversion, question: Question, name: str, rows: list[Entry]) -> Part:
+def _likert(
+    state: ImportState, question: SurveyQuestion, name: str, rows: list[Entry]
+) -> FieldPlan:
     options, layout = options_of(state, question, "Answers"), question.data.get("SubSelector")
-    part = Part(
+    part = FieldPlan(
         "Choices" if layout == "MultipleAnswer" else "Choice", name, question, options, rows
     )
     keys = keyed(question.data, "ColumnLabels")
@@ -70,19 +72,21 @@ def _likert(state: Conversion, question: Question, name: str, rows: list[Entry])
     return part
 
 
-def _bipolar(state: Conversion, question: Question, name: str, rows: list[Entry]) -> Part:
+def _bipolar(
+    state: ImportState, question: SurveyQuestion, name: str, rows: list[Entry]
+) -> FieldPlan:
     options = options_of(state, question, "Answers")
     sides = [_sides(row.wording) for row in rows]
     if not _is_scale(options):
         state.account.todo("Both ends of each pair stand before its row now. Check the grid.")
         joined = ({code: f"{low[code]} – {high[code]}" for code in low} for low, high in sides)
         rows = [replace(row, wording=words) for row, words in zip(rows, joined, strict=True)]
-        return Part("Choice", name, question, options, rows)
+        return FieldPlan("Choice", name, question, options, rows)
     if any(plain_words(one.wording[""]) not in ("", str(one.code)) for one in options):
         state.account.changed("Its points show their codes in place of their labels. Look at it.")
     # The rows of this type of field are always named by texts.
     rows = [replace(row, code=str(row.code)) for row in rows]
-    part = Part("Opposites", name, question, options, rows, {"points": len(options)})
+    part = FieldPlan("Opposites", name, question, options, rows, {"points": len(options)})
     part.settings |= {} if options[0].code == 1 else {"min": options[0].code}
     part.wordings["ends"] = [side for pair in sides for side in pair]
     return part
@@ -98,10 +102,10 @@ def _sides(wording: Wording) -> tuple[Wording, Wording]:
     )
 
 
-def _profile_row(state: Conversion, question: Question, name: str, row: Entry) -> Part:
+def _profile_row(state: ImportState, question: SurveyQuestion, name: str, row: Entry) -> FieldPlan:
     state.account.changed("Each of its rows is a question of its own now. Look at them.")
     layout = question.data.get("SubSelector")
-    return Part(
+    return FieldPlan(
         "Choices" if layout == "MultipleAnswer" else "Choice",
         state.names.new(f"{name}_{row.code}"),
         question,
@@ -112,20 +116,22 @@ def _profile_row(state: Conversion, question: Question, name: str, row: Entry) -
     )
 
 
-def _by_column(state: Conversion, question: Question, name: str, rows: list[Entry]) -> list[Part]:
+def _by_column(
+    state: ImportState, question: SurveyQuestion, name: str, rows: list[Entry]
+) -> list[FieldPlan]:
     """Return a field for each column of a matrix whose cells are not ticked along its rows."""
     columns, parts = options_of(state, question, "Answers"), []
     for column in columns:
         own = state.names.new(f"{name}_{column.id}") if columns[1:] else name
         if question.selector == "MaxDiff":
-            part = Part("Choice", own, question, rows)
+            part = FieldPlan("Choice", own, question, rows)
         elif question.selector == "TE":
             is_long = question.data.get("SubSelector") in ("Essay", "ESTB")
             part = replace(
                 typed_part(state, question, own, "LongText" if is_long else "Text"), rows=rows
             )
         else:
-            part = Part("Number", own, question, rows=rows, settings={"min": 0})
+            part = FieldPlan("Number", own, question, rows=rows, settings={"min": 0})
         parts.append(replace(part, label=column.wording, column_id=column.id))
     if question.rule == "ChoicesTotal" and len(parts) == 1:
         require_total(parts[0])
@@ -138,7 +144,7 @@ def _by_column(state: Conversion, question: Question, name: str, rows: list[Entr
     return parts
 
 
-def side_by_side(state: Conversion, question: Question, name: str) -> list[Part]:
+def side_by_side(state: ImportState, question: SurveyQuestion, name: str) -> list[FieldPlan]:
     """Return the fields of each column, which logic knows as a question such as QID3#1."""
     parts = []
     shared = {key: question.data.get(key) for key in ("Choices", "ChoiceOrder", "DynamicChoices")}
@@ -150,7 +156,7 @@ def side_by_side(state: Conversion, question: Question, name: str) -> list[Part]
             code: {**keyed(texts, "AdditionalQuestions", key), "Choices": texts.get("Choices")}
             for code, texts in question.translations.items()
         }
-        column = Question(f"{question.id}#{key}", own, languages)
+        column = SurveyQuestion(f"{question.id}#{key}", own, languages)
         column_name = state.names.new(f"{name}_{key}")
         made = matrix(state, column, column_name)
         heading = column.wording("QuestionText")

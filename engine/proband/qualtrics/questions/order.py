@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from proband.core import limits
-from proband.qualtrics.conversion import Conversion
 from proband.qualtrics.expressions import logic
 from proband.qualtrics.expressions.conditions import (
     ALWAYS,
@@ -17,6 +16,7 @@ from proband.qualtrics.expressions.conditions import (
     one_of,
 )
 from proband.qualtrics.questions.parts import Entry
+from proband.qualtrics.state import ImportState
 from proband.qualtrics.values import Json, count, is_on, keyed, listed, text
 from proband.study.built.formulas import constant
 
@@ -24,14 +24,14 @@ RANDOM_SLOT, SUBSET_SLOT = "{~Randomized~}", "{~SubSet~}"
 
 
 @dataclass
-class Pool:
+class RandomSet:
     """Holds things that are drawn in a random order. A participant gets `pick` of them."""
 
     ids: list[str]
     pick: int
 
 
-def arrangement(state: Conversion, ids: list[str], advanced: Json) -> list[str | Pool | None]:
+def arrangement(state: ImportState, ids: list[str], advanced: Json) -> list[str | RandomSet | None]:
     """Read an advanced randomisation of choices or questions.
 
     Each element of the result is a place: a fixed id, or the pool that fills it. The ids that are
@@ -45,10 +45,13 @@ def arrangement(state: Conversion, ids: list[str], advanced: Json) -> list[str |
     subset = among("RandomSubSet")
     pick = min(count(advanced.get("TotalRandSubset")) or len(subset), len(subset))
     everything = among("RandomizeAll")
-    pools = {RANDOM_SLOT: Pool(everything, len(everything)), SUBSET_SLOT: Pool(subset, pick)}
+    pools = {
+        RANDOM_SLOT: RandomSet(everything, len(everything)),
+        SUBSET_SLOT: RandomSet(subset, pick),
+    }
     drawn, hidden = {*everything, *subset}, set(among("Undisplayed"))
     left = {slot: pool.pick for slot, pool in pools.items()}
-    places: list[str | Pool | None] = []
+    places: list[str | RandomSet | None] = []
     for slot in map(text, listed(advanced.get("FixedOrder"))):
         if left.get(slot):
             left[slot] -= 1
@@ -71,18 +74,18 @@ class Order:
     """The condition for each code that not everyone gets."""
 
 
-def order_of(state: Conversion, entries: list[Entry], settings: Json, name: str) -> Order:
+def order_of(state: ImportState, entries: list[Entry], settings: Json, name: str) -> Order:
     """Return the order that the "Randomization" of a question gives to its options or rows."""
     order, kind = Order(entries), text(settings.get("Type"))
     ids = [entry.id for entry in entries]
-    subset = Pool([], 0)
+    subset = RandomSet([], 0)
     if kind == "ScaleReversal":
         order.shuffle = "reverse"
         if not is_on(settings.get("ConsistentScaleReversal", True)):
             state.account.changed("It is reversed for the same people as other reversed scales.")
     elif kind in ("All", "SubSet"):
         order.shuffle = True
-        subset = Pool(ids, count(settings.get("TotalRandSubset")) if kind == "SubSet" else 0)
+        subset = RandomSet(ids, count(settings.get("TotalRandSubset")) if kind == "SubSet" else 0)
     elif kind == "Advanced":
         order, subset = _advanced(state, entries, keyed(settings, "Advanced"))
     offers = {entry.code: logic.offered(state, entry) for entry in order.entries}
@@ -105,21 +108,21 @@ UNEVEN = (
 )
 
 
-def _advanced(state: Conversion, entries: list[Entry], advanced: Json) -> tuple[Order, Pool]:
+def _advanced(state: ImportState, entries: list[Entry], advanced: Json) -> tuple[Order, RandomSet]:
     by_id = {entry.id: entry for entry in entries}
     places = arrangement(state, list(by_id), advanced)
-    pools = list({id(pool): pool for pool in places if isinstance(pool, Pool)}.values())
+    pools = list({id(pool): pool for pool in places if isinstance(pool, RandomSet)}.values())
     unplaced = {id(pool): list(pool.ids) for pool in pools}
     ids = []
     for place in places:
-        if isinstance(place, Pool):
+        if isinstance(place, RandomSet):
             # The first place of a subset also takes those of its choices that are left over.
             is_first = len(unplaced[id(place)]) == len(place.ids)
             taken = 1 + (len(place.ids) - place.pick) * is_first
             ids += [unplaced[id(place)].pop(0) for _ in range(taken)]
         elif place:
             ids.append(place)
-    subset = next((pool for pool in pools if pool.pick < len(pool.ids)), Pool([], 0))
+    subset = next((pool for pool in pools if pool.pick < len(pool.ids)), RandomSet([], 0))
     spots = [n for n, place in enumerate(places) if place is subset]
     if len(pools) > 1 or (spots and spots[-1] - spots[0] >= len(spots)):
         state.account.changed("Its shuffled choices can take each other's places. Look at it.")
@@ -127,7 +130,7 @@ def _advanced(state: Conversion, entries: list[Entry], advanced: Json) -> tuple[
     return Order([by_id[one] for one in ids], bool(pools), pinned), subset
 
 
-def formula_for(state: Conversion, order: Order, subject: str) -> str:
+def formula_for(state: ImportState, order: Order, subject: str) -> str:
     """Return the formula that says whether the `subject`, "option" or "row", is offered."""
     by_text: dict[str, list[Any]] = {}
     for code, offer in order.offered.items():
@@ -157,7 +160,7 @@ def _for_any_code(offer: Condition, code: Any, subject: str) -> str:
     return found[1] + subject if found else ""
 
 
-def _hidden_codes(state: Conversion, order: Order) -> str:
+def _hidden_codes(state: ImportState, order: Order) -> str:
     """Have steps before the page list the codes that are not offered, and return how to read it."""
     lists = ["[]"]
     for code, offer in order.offered.items():

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from proband.qualtrics.survey import Question, Wording
+from proband.qualtrics.survey import SurveyQuestion, Wording
 from proband.qualtrics.values import Json
 
 
@@ -39,13 +39,13 @@ class Entry:
 
 
 @dataclass
-class Part:
+class FieldPlan:
     """Describes one field. Most questions become one, and some become one per row or column."""
 
     type: str
     """The type of its item in a study.json."""
     name: str
-    question: Question
+    question: SurveyQuestion
     options: list[Entry] = field(default_factory=list)
     rows: list[Entry] = field(default_factory=list)
     settings: dict[str, Any] = field(default_factory=dict)

@@ -4,11 +4,11 @@ from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
-from proband.qualtrics.conversion import Conversion
 from proband.qualtrics.expressions.piped import PIPE
 from proband.qualtrics.questions.entries import entries_of, options_of, rows_of
-from proband.qualtrics.questions.parts import Entry, Part
-from proband.qualtrics.survey import Question
+from proband.qualtrics.questions.parts import Entry, FieldPlan
+from proband.qualtrics.state import ImportState
+from proband.qualtrics.survey import SurveyQuestion
 from proband.qualtrics.texts.cleaning import plain_words
 from proband.qualtrics.values import count, is_on, keyed, number, text
 
@@ -16,7 +16,7 @@ _MOST_LABELS = 11
 _MOST_DECIMALS = 6
 
 
-def slider(state: Conversion, question: Question, name: str) -> list[Part]:
+def slider(state: ImportState, question: SurveyQuestion, name: str) -> list[FieldPlan]:
     options = question.configuration
     part = (
         _stars(state, question, name)
@@ -29,7 +29,7 @@ def slider(state: Conversion, question: Question, name: str) -> list[Part]:
     return [_with_rows(part, rows_of(state, question))]
 
 
-def _with_rows(part: Part, rows: list[Entry]) -> Part:
+def _with_rows(part: FieldPlan, rows: list[Entry]) -> FieldPlan:
     """Give a field its rows. A single row without words is the field itself."""
     first = rows[0]
     has_words = (
@@ -39,8 +39,8 @@ def _with_rows(part: Part, rows: list[Entry]) -> Part:
     return replace(part, only_row=first) if is_bare else replace(part, rows=rows)
 
 
-def _line(state: Conversion, question: Question, name: str) -> Part:
-    options, part = question.configuration, Part("Slider", name, question)
+def _line(state: ImportState, question: SurveyQuestion, name: str) -> FieldPlan:
+    options, part = question.configuration, FieldPlan("Slider", name, question)
     low, high = number(options.get("CSSliderMin")) or 0, number(options.get("CSSliderMax"))
     high = 100 if high is None else high
     if high < low:
@@ -74,31 +74,31 @@ def _line(state: Conversion, question: Question, name: str) -> Part:
     return part
 
 
-def _stars(state: Conversion, question: Question, name: str) -> Part:
+def _stars(state: ImportState, question: SurveyQuestion, name: str) -> FieldPlan:
     stars = count(question.configuration.get("StarCount")) or 5
     kind = text(question.configuration.get("StarType")) or "discrete"
     if kind != "discrete" or not 2 <= stars <= _MOST_LABELS:
         state.account.changed("Its stars have become a slider. Look at it.")
         step = 0.5 if "half" in kind.lower() else 1 if kind == "discrete" else 0.01
-        return Part("Slider", name, question, settings={"min": 0, "max": stars, "step": step})
+        return FieldPlan("Slider", name, question, settings={"min": 0, "max": stars, "step": step})
     state.account.changed("Its stars have become a scale, on which each point shows its stars.")
     labels: list[Any] = [{"": f"{n} ★"} for n in range(1, stars + 1)]
-    return Part("Likert", name, question, wordings={"labels": labels})
+    return FieldPlan("Likert", name, question, wordings={"labels": labels})
 
 
-def graphic_slider(state: Conversion, question: Question, name: str) -> list[Part]:
+def graphic_slider(state: ImportState, question: SurveyQuestion, name: str) -> list[FieldPlan]:
     state.account.todo("Its picture, such as a gauge or a face, has become a scale. Label it.")
     if not entries_of(state, question, "Choices"):
-        return [Part("Slider", name, question, settings={"min": 0, "max": 10})]
+        return [FieldPlan("Slider", name, question, settings={"min": 0, "max": 10})]
     options = options_of(state, question, "Choices")
-    return [Part("Choice", name, question, options, settings={"widget": "row"})]
+    return [FieldPlan("Choice", name, question, options, settings={"widget": "row"})]
 
 
-def constant_sum(state: Conversion, question: Question, name: str) -> list[Part]:
+def constant_sum(state: ImportState, question: SurveyQuestion, name: str) -> list[FieldPlan]:
     if question.selector in ("HBAR", "HSLIDER"):
         part = _line(state, question, name)
     else:
-        part = Part("Number", name, question)
+        part = FieldPlan("Number", name, question)
         if is_on(question.validation.get("EnforceRange")):
             ends = {"min": "CSSliderMin", "max": "CSSliderMax"}
             found = {key: number(question.configuration.get(one)) for key, one in ends.items()}
@@ -112,7 +112,7 @@ def constant_sum(state: Conversion, question: Question, name: str) -> list[Part]
     return [replace(part, rows=rows_of(state, question))]
 
 
-def require_total(part: Part) -> None:
+def require_total(part: FieldPlan) -> None:
     """Make a field's rows add up to the total that its question asks for."""
     total = text(part.question.validation.get("ChoiceTotal"))
     part.settings |= {"required": True, "min": part.settings.get("min", 0)}

@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from proband.qualtrics.account import excerpt
-from proband.qualtrics.conversion import Conversion
 from proband.qualtrics.expressions.piped import PIPE
 from proband.qualtrics.questions.entries import rows_of
-from proband.qualtrics.questions.parts import Part
-from proband.qualtrics.survey import Question
+from proband.qualtrics.questions.parts import FieldPlan
+from proband.qualtrics.state import ImportState
+from proband.qualtrics.survey import SurveyQuestion
 from proband.qualtrics.values import count, is_on, keyed, number, text
 
 _SHAPES = {
@@ -18,7 +18,7 @@ _SHAPES = {
 _MOST_DECIMALS = 10
 
 
-def text_entry(state: Conversion, question: Question, name: str) -> list[Part]:
+def text_entry(state: ImportState, question: SurveyQuestion, name: str) -> list[FieldPlan]:
     if question.selector == "FORM":
         return _form(state, question, name)
     if question.selector == "PW":
@@ -29,7 +29,7 @@ def text_entry(state: Conversion, question: Question, name: str) -> list[Part]:
     return [typed_part(state, question, name, "LongText" if is_long else "Text")]
 
 
-def _form(state: Conversion, question: Question, name: str) -> list[Part]:
+def _form(state: ImportState, question: SurveyQuestion, name: str) -> list[FieldPlan]:
     """Return one field with rows, or a field for each row if the rows take different answers."""
     rows, parts = rows_of(state, question), []
     for row in rows:
@@ -48,10 +48,10 @@ def _form(state: Conversion, question: Question, name: str) -> list[Part]:
 
 
 def typed_part(
-    state: Conversion, question: Question, name: str, kind: str = "Text", content: str = ""
-) -> Part:
+    state: ImportState, question: SurveyQuestion, name: str, kind: str = "Text", content: str = ""
+) -> FieldPlan:
     """Return the field for a text box. `content` replaces the question's own kind of content."""
-    rules, part = question.validation, Part(kind, name, question)
+    rules, part = question.validation, FieldPlan(kind, name, question)
     content = content or (text(rules.get("ContentType")) if question.rule == "ContentType" else "")
     detail = {"ValidZip": "ValidZipType", "ValidPhone": "ValidPhoneType"}.get(content, "")
     content = text(rules.get(detail)) or {"ValidZip": "USZip", "ValidPhone": "USPhone"}.get(
@@ -76,10 +76,10 @@ def typed_part(
     return part
 
 
-def _number(question: Question, name: str) -> Part:
+def _number(question: SurveyQuestion, name: str) -> FieldPlan:
     limits = keyed(question.validation, "ValidNumber") if question.rule == "ContentType" else {}
     decimals = number(limits.get("NumDecimals"))
-    part = Part("Integer" if decimals == 0 else "Number", name, question)
+    part = FieldPlan("Integer" if decimals == 0 else "Number", name, question)
     if decimals and 0 < decimals <= _MOST_DECIMALS:
         part.settings["step"] = float(f"1e-{int(decimals)}")
     for key in ("min", "max"):

@@ -1,11 +1,11 @@
 """This module gives a question's fields their forced answers, limits and custom validation."""
 
 from proband.qualtrics.account import Unsupported, excerpt
-from proband.qualtrics.conversion import Conversion
 from proband.qualtrics.expressions import answers, logic
 from proband.qualtrics.expressions.conditions import ALWAYS, NEVER, Condition
-from proband.qualtrics.questions.parts import Part
-from proband.qualtrics.survey import Question
+from proband.qualtrics.questions.parts import FieldPlan
+from proband.qualtrics.state import ImportState
+from proband.qualtrics.survey import SurveyQuestion
 from proband.qualtrics.values import Json, count, is_on, keyed, text
 from proband.study.built.document import JsonItem
 from proband.study.built.formulas import constant
@@ -14,7 +14,7 @@ _HANDLED = ("", "None", "ContentType", "MinChar", "MaxChar", "TotalChar", "CharR
 _HOLD_IF_EMPTY = ("NotSelected", "NotEqualTo", "DoesNotContain", "Empty")
 
 
-def required(question: Question) -> bool | str:
+def required(question: SurveyQuestion) -> bool | str:
     """Return "ask" for a requested answer, and otherwise whether one is forced."""
     rules = question.validation
     if rules.get("ForceResponse") == "RequestResponse":
@@ -24,7 +24,9 @@ def required(question: Question) -> bool | str:
     return "ask" if rules.get("ForceResponseType") == "RequestResponse" else True
 
 
-def add_rules(state: Conversion, question: Question, fields: list[tuple[Part, JsonItem]]) -> None:
+def add_rules(
+    state: ImportState, question: SurveyQuestion, fields: list[tuple[FieldPlan, JsonItem]]
+) -> None:
     """Add the validation that concerns a question as a whole."""
     fields = [(part, item) for part, item in fields if not part.is_side_box]
     rule, (part, item) = question.rule, fields[0]
@@ -49,7 +51,9 @@ def add_rules(state: Conversion, question: Question, fields: list[tuple[Part, Js
         state.account.todo(f"Its validation {excerpt(rule)} is left out. Add a rule of your own.")
 
 
-def _add_custom(state: Conversion, question: Question, fields: list[tuple[Part, JsonItem]]) -> None:
+def _add_custom(
+    state: ImportState, question: SurveyQuestion, fields: list[tuple[FieldPlan, JsonItem]]
+) -> None:
     rules = keyed(question.validation, "CustomValidation", "Logic")
     steps_before = len(state.before)
     try:
@@ -83,10 +87,10 @@ def _add_custom(state: Conversion, question: Question, fields: list[tuple[Part, 
         state.account.todo("Its error message is in your Qualtrics library. Write it in again.")
 
 
-def _refuses_empty(state: Conversion, question: Question, rules: Json, row_id: str) -> bool:
+def _refuses_empty(state: ImportState, question: SurveyQuestion, rules: Json, row_id: str) -> bool:
     """Return True if the rules cannot hold while a row is empty, or without `row_id` all rows."""
 
-    def if_empty(state: Conversion, comparison: Json) -> Condition:
+    def if_empty(state: ImportState, comparison: Json) -> Condition:
         asked, _, choice, *_ = [*text(comparison.get("LeftOperand"))[4:].split("/"), "", ""]
         if asked.partition("#")[0] != question.id or row_id not in ("", choice):
             return logic.strict(state, comparison)

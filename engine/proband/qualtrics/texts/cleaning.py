@@ -86,6 +86,8 @@ class Cleaned:
 
 @dataclass
 class _Element:
+    """Holds one element of the cleaned HTML."""
+
     tag: str
     attributes: dict[str, str] = field(default_factory=dict)
     content: list["_Element | str"] = field(default_factory=list)

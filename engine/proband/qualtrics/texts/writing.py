@@ -5,8 +5,8 @@ from urllib.parse import urlsplit
 
 from proband.core import limits
 from proband.qualtrics.account import Unsupported, excerpt
-from proband.qualtrics.conversion import EMPTY, Conversion
 from proband.qualtrics.expressions.piped import pieces_of, piped_value
+from proband.qualtrics.state import EMPTY, ImportState
 from proband.qualtrics.survey import Wording
 from proband.qualtrics.texts.cleaning import (
     PIPED,
@@ -23,13 +23,13 @@ _PICTURE = re.compile(r"(?i)https?://\S+(\.(png|jpe?g|gif|webp|svg|mp[34])|Graph
 _HAS_LAYOUT = re.compile(r"<(table|ul|ol|img|iframe|video|audio|mark|h\d)\b")
 
 
-def line(state: Conversion, wording: Wording, prefix: str = "") -> str:
+def line(state: ImportState, wording: Wording, prefix: str = "") -> str:
     """Return a text for an option, a row or a label. `prefix` is put before it as it is."""
     by_language = _paragraphs(state, wording)
     return translated(state, {code: prefix + as_line(one) for code, one in by_language.items()})
 
 
-def prose(state: Conversion, wording: Wording) -> list[str]:
+def prose(state: ImportState, wording: Wording) -> list[str]:
     """Return the texts that show a wording on a page. There are several only if it is very long."""
     by_language = _paragraphs(state, wording)
     if len(as_prose(by_language[""])) <= limits.BUILT_TEXT_CHARS:
@@ -45,7 +45,7 @@ def prose(state: Conversion, wording: Wording) -> list[str]:
     return [one.strip() for one in texts if one]
 
 
-def question_text(state: Conversion, wording: Wording) -> tuple[str, str]:
+def question_text(state: ImportState, wording: Wording) -> tuple[str, str]:
     """Split a question's text into what leads up to it, which may be empty, and its label."""
     by_language = _paragraphs(state, wording)
     paragraphs = by_language[""]
@@ -65,7 +65,7 @@ def _label_start(paragraphs: list[str]) -> int:
     return (asking or filled or [0])[-1] if is_long else 0
 
 
-def translated(state: Conversion, by_language: dict[str, str]) -> str:
+def translated(state: ImportState, by_language: dict[str, str]) -> str:
     """Put a text's translations into the catalogs, and return the original."""
     original = by_language[""]
     for code, translation in by_language.items():
@@ -79,7 +79,7 @@ def translated(state: Conversion, by_language: dict[str, str]) -> str:
     return original
 
 
-def _paragraphs(state: Conversion, wording: Wording) -> dict[str, list[str]]:
+def _paragraphs(state: ImportState, wording: Wording) -> dict[str, list[str]]:
     """Clean a wording in each language, and put Jinja in place of its piped texts."""
     pipes: dict[str, int] = {}
     cleaned = {}
@@ -105,7 +105,7 @@ def _paragraphs(state: Conversion, wording: Wording) -> dict[str, list[str]]:
     return {code: [*filter(None, map(filled, one.paragraphs))] for code, one in cleaned.items()}
 
 
-def _shown(state: Conversion, pipe: str) -> str:
+def _shown(state: ImportState, pipe: str) -> str:
     try:
         value = piped_value(state, pipe)
         if len(value.formula) > limits.FORMULA_CHARS and not value.shown:
@@ -119,7 +119,7 @@ def _shown(state: Conversion, pipe: str) -> str:
     return f"{{{{ {value.shown or state.calculate(wish, value.formula)} }}}}"
 
 
-def note_losses(state: Conversion, cleaned: Cleaned, source: str) -> None:
+def note_losses(state: ImportState, cleaned: Cleaned, source: str) -> None:
     """Say in the account what was taken out of a text, and which outside files it shows."""
     if cleaned.losses:
         state.account.current.code[source] = None
@@ -141,13 +141,13 @@ def note_losses(state: Conversion, cleaned: Cleaned, source: str) -> None:
         )
 
 
-def note_if_picture(state: Conversion, value: str) -> None:
+def note_if_picture(state: ImportState, value: str) -> None:
     """List a value that is the address of a picture, since a text may pipe it into a tag."""
     if _PICTURE.fullmatch(value.strip()):
         state.account.outside_addresses[value.strip()] = None
 
 
-def note_missing_picture(state: Conversion, name: str) -> None:
+def note_missing_picture(state: ImportState, name: str) -> None:
     state.account.todo(
         f"The picture {excerpt(PIPED.sub('…', name))} is not in the file. "
         "Download it from your Qualtrics library, and upload it in place of the mark."

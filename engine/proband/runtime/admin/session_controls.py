@@ -130,7 +130,7 @@ def add_late(
     lifecycle.reactivate(ctx)
     if ctx.session.size is not None and ctx.session.people >= ctx.session.size:
         # Make room for a whole group, or the lobby would end them as unmatched at once.
-        more = 1 if ctx.plan.needs_everyone else ctx.plan.group_size
+        more = 1 if ctx.plan.needs_everyone else ctx.plan.group_size_with(ctx.settings)
         _configure(ctx, size=ctx.session.people + more)
     return joining.admit(ctx, JoinRequest(), label or None, seat)
 

@@ -118,11 +118,13 @@ def screen(
         watch,
         _messages(ctx, player),
     )
+    has_bar = ctx.plan_of(number).study.progress_bar
     if not player.active:
-        return Screen(*basics, ending=_ending(ctx, player, renderer), progress=1)
+        ending = _ending(ctx, player, renderer)
+        return Screen(*basics, ending=ending, progress=1 if has_bar else None)
     if player.parked:
         return Screen(*basics)
-    progress, visit = _progress(ctx, player), Visit.of(ctx, number)
+    progress, visit = _progress(ctx, player) if has_bar else None, Visit.of(ctx, number)
     if visit is None:
         return Screen(*basics, waiting=_waiting_text(ctx, player, renderer), progress=progress)
     typed = _masked_draft(visit, refused.sent if refused else None) if masked else visit.draft()

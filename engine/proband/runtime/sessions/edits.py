@@ -15,6 +15,7 @@ from proband.core.codebook import Codebook, merged
 from proband.core.position import Position
 from proband.runtime.context import SessionContext
 from proband.runtime.flow.step_reader import RuntimeStepReader
+from proband.store import codec
 from proband.store.events import EventKind
 from proband.store.queries.state import PlayerState
 from proband.study.built import unsafe_edits as built_edits
@@ -80,6 +81,8 @@ def review(ctx: SessionContext, everyone: bool = False, reopened: bool = False) 
             result.warnings += only_from_now_on(codebooks[-1], plan.codebook)
         if session.people and last.documents:
             result.conflicts += built_edits.changed_terms(*last.documents)
+            own = codec.from_text(session.settings)
+            result.conflicts += built_edits.changed_settings(*last.documents, own)
     result.moved = None if everyone or not last.documents else []
     _review_players(ctx, result, set(recoded), {session.versions[-1]: last})
     return result
@@ -238,7 +241,7 @@ class _EarlierVersion:
 def _shared_steps(plan: Plan, match_id: str) -> Iterator[object]:
     """Yield what all members of a group must agree on, in the built game of this `Match`."""
     if (match := plan.matches.get(match_id)) and (game := plan.nodes[match_id].parent):
-        yield match.size, match.roles, match.within, match.agents
+        yield getattr(match.size, "source", match.size), match.roles, match.within, match.agents
         for node in game.walk():
-            if isinstance(node.step, WaitingStep) or node.step.loop:
+            if isinstance(node.step, WaitingStep) or node.step.loop or node.step.actions:
                 yield node.id, node.loops

@@ -15,6 +15,9 @@ from proband.study.fields.base import Field
 class MultilineText(str):
     """Marks a text whose indentation does not matter, so it may be written in triple quotes."""
 
+    where: SourceLocation | None = None
+    """The item that it stands for, if it is all that this item has made."""
+
 
 @dataclass(frozen=True)
 class ConstructorCall:
@@ -27,6 +30,8 @@ class ConstructorCall:
     where: SourceLocation
     args: Sequence[Any] = ()
     keywords: Mapping[str, Any] = field(default_factory=dict)
+    todos: Mapping[str, str] = field(default_factory=dict)
+    """For the call of `Study`, the notes on what is left to do, by the path of their item."""
 
 
 @dataclass
@@ -49,6 +54,16 @@ class BuildState:
     Each entry has the name of the arm's variable, and the `Do` that sets the table's other
     variables, if there are any.
     """
+    arms: dict[str, list[dict[str, Any]]] = field(default_factory=dict)
+    """The variables of each arm, by the name of its Treatments step. The arm's own comes first."""
+    set_for_one: set[str] = field(default_factory=set)
+    """The names of the variables that a question or a calculation sets for each player alone."""
+    study: Mapping[str, Any] = field(default_factory=dict)
+    """The values of the study's own options."""
+    settings: dict[str, Any] = field(default_factory=dict)
+    """The default of each session setting."""
+    todos: dict[str, str] = field(default_factory=dict)
+    """The notes on what is left to do, by the path of their item."""
     _names: set[str] = field(default_factory=set)
 
     def name(self, wish: str) -> str:
@@ -69,6 +84,17 @@ def field_names(value: Any) -> Iterator[str]:
     elif isinstance(value, ConstructorCall | list):
         for inner in value if isinstance(value, list) else value.args:
             yield from field_names(inner)
+
+
+def parts_of(value: Any) -> Iterator[Any]:
+    """Yield a call or a list, and everything in its arguments, in the order of writing."""
+    yield value
+    if isinstance(value, ConstructorCall):
+        value = [*value.args, *value.keywords.values()]
+    elif isinstance(value, dict):
+        value = list(value.values())
+    for inner in value if isinstance(value, list) else ():
+        yield from parts_of(inner)
 
 
 def build(value: Any) -> Any:

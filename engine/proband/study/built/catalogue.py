@@ -14,6 +14,7 @@ from proband.study import public
 from proband.study.builder_options import BuilderForm, Category
 from proband.study.built.calls import ConstructorCall
 from proband.study.built.item_types import (  # noqa: F401 (they fill `composed`)
+    chats,
     conjoints,
     games,
     lookups,

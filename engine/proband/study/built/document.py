@@ -20,6 +20,7 @@ from proband.study.built.calls import BuildState, ConstructorCall, MultilineText
 from proband.study.built.catalogue import catalogue
 from proband.study.built.field_formulas import ItemFormula
 from proband.study.built.formulas import Formula
+from proband.study.built.item_types import study_options
 from proband.study.built.items import Item, ItemType, exact, name_problem
 from proband.study.built.sandbox import check_text
 
@@ -48,6 +49,9 @@ def type_of(entry: JsonItem) -> ItemType:
 
 def dumps(document: JsonItem) -> bytes:
     """Return the bytes to save as a study.json."""
+    # The study's form sends this row even if nobody touches it, which must not make a new version.
+    if document.get("settings") == [["", "", ""]]:
+        document = {key: value for key, value in document.items() if key != "settings"}
     return (json.dumps(document, indent=2, ensure_ascii=False) + "\n").encode()
 
 
@@ -216,8 +220,9 @@ def calls_of(document: JsonItem, file: str) -> ConstructorCall:
     is_translated = not is_english or any(Path(file).with_name("locales").glob("*.po"))
     state = BuildState(is_whole=True, is_translated=is_translated)
     study = item_of(document, SourceLocation(file), state)
+    study_options.share(study)
     call: ConstructorCall = study.kind.make(study)
-    return call
+    return replace(call, todos=state.todos)
 
 
 def check_alone(entry: JsonItem) -> None:
@@ -239,6 +244,12 @@ def item_of(entry: JsonItem, where: SourceLocation, shared: BuildState) -> Item:
                 raise StudyError(f'"{option.label}" {error.message}', where) from None
         elif option.needed:
             raise StudyError(f'"{option.label}" is empty.\nFill it in.', where)
+    if note := entry.get(TODO, "").strip():
+        shared.todos[where.path] = note
+    if kind.name == "FromLink":
+        shared.set_for_one.update(str(name) for _, name in values["parameters"])
+    elif kind.category == "content" or kind.name in ("Set", "Points", "Score"):
+        shared.set_for_one.add(values.get("name", ""))
     inside = {
         slot.name: [
             item_of(inner, within(where, slot.name, index, inner), shared)

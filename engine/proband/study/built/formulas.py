@@ -173,11 +173,7 @@ class Formula(DeclaredFunction):
         called = {id(node.node) for node in nodes_of(self.tree) if isinstance(node, nodes.Call)}
         read = (variable_read_by(node) for node in nodes_of(self.tree) if id(node) not in called)
         self.reads = [name for name in read if name]
-        self.settings = [
-            str(key_of(node))
-            for node in nodes_of(self.tree)
-            if key_of(node) and getattr(node.node, "name", "") == "settings"  # type: ignore[attr-defined]
-        ]
+        self.settings = settings_read_in(self.tree)
 
     def __call__(self, player: Player) -> Any:
         return self.run(compiled(self.source), player)
@@ -185,7 +181,12 @@ class Formula(DeclaredFunction):
     def run(self, template: jinja2.Template, player: Player, **more: Any) -> Any:
         if "settings" in self.source:
             more["settings"] = player.session.settings
-        context = template.new_context({"player": player, **self.tables, **more})
+        return self.work_out(template, player=player, **more)
+
+    def work_out(self, template: jinja2.Template | None = None, /, **names: Any) -> Any:
+        """Return the formula's value for these names. `player` may be a dict of variables."""
+        template = template or compiled(self.source)
+        context = template.new_context({**self.tables, **names})
         list(template.root_render_func(context))
         return context.vars["result"]
 
@@ -291,6 +292,15 @@ def key_of(node: nodes.Node) -> object:
         case nodes.Getattr(attr=key) | nodes.Getitem(arg=nodes.Const(value=key)):
             return key
     return None
+
+
+def settings_read_in(tree: nodes.Node) -> list[str]:
+    """Return the names of the settings that the tree of a formula or a text reads."""
+    return [
+        str(key_of(node))
+        for node in nodes_of(tree)
+        if key_of(node) and getattr(node.node, "name", "") == "settings"  # type: ignore[attr-defined]
+    ]
 
 
 def variable_read_by(node: nodes.Node) -> str | None:

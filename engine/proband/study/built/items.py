@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
-from proband.core.errors import SourceLocation, StudyError
+from proband.core.errors import SourceLocation, StudyError, UsageError
 from proband.core.names import variable_problem
 from proband.study.builder_options import Argument, BuilderForm, Category, ChildList
 from proband.study.built.calls import BuildState, ConstructorCall
@@ -49,6 +49,13 @@ class Item:
         option = next(option for option in self.kind.options if option.name == name)
         return self.values.get(name, option.default)
 
+    def make(self) -> Any:
+        """Return the call, the text or the list of them that this item stands for."""
+        try:
+            return self.kind.make(self)
+        except UsageError as error:  # A formula that is made of the item's own can pass a limit.
+            raise self.error(f"This item {error.message}") from None
+
     def made(self, slot: str) -> list[Any]:
         """Return the calls for the items in one of its slots.
 
@@ -60,7 +67,7 @@ class Item:
         made: list[Any] = []
         self.shared.shuffled += self.kind.name == "Shuffle"
         for item in self.inside[slot]:
-            one = item.kind.make(item)
+            one = item.make()
             if self.kind.name == "Shuffle":
                 self.shared.treatments[:] = outer
             spread = isinstance(one, list) and self.kind.name != "Shuffle"

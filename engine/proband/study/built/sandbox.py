@@ -271,6 +271,11 @@ def _parser() -> RestrictedJinja:
     return RestrictedJinja()
 
 
+def parse_text(source: str) -> nodes.Template:
+    """Return the tree of a text that has passed `check_text`."""
+    return _parser().parse(source if "{" in source else "")
+
+
 @lru_cache(maxsize=4096)
 def check_text(source: str) -> None:
     """Raise a `UsageError` if a text has Jinja that is broken or not allowed.

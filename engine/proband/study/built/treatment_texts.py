@@ -5,10 +5,9 @@ values stay plain text, because a participant may have typed them.
 """
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
-from proband.study.built.calls import ConstructorCall
+from proband.study.built.calls import ConstructorCall, parts_of
 from proband.study.built.formulas import Formula, Program
 from proband.study.fields.base import Field
 
@@ -28,7 +27,7 @@ def markdown_variables(study: ConstructorCall) -> dict[str, list[str]]:
     """
     texts: dict[str, list[str]] = {}
     set_otherwise = set()
-    for part in _walk(study):
+    for part in parts_of(study):
         if isinstance(part, ConstructorCall) and issubclass(part.cls, Field):
             set_otherwise.add(part.args[0])
         for name, formula in part.sets if isinstance(part, Program) else ():
@@ -41,11 +40,3 @@ def markdown_variables(study: ConstructorCall) -> dict[str, list[str]]:
         for name, cells in texts.items()
         if name not in set_otherwise and any(map(_MAY_BE_MARKDOWN.search, cells))
     }
-
-
-def _walk(value: Any) -> Iterator[Any]:
-    yield value
-    if isinstance(value, ConstructorCall):
-        value = [*value.args, *value.keywords.values()]
-    for inner in value if isinstance(value, list) else ():
-        yield from _walk(inner)

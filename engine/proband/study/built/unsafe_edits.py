@@ -1,17 +1,18 @@
 """This module finds edits to a built study that change the terms for its participants.
 
-The terms are the treatments, the games, and all that decides what the Pay steps pay. Edits that can
-harm any study are found by `loading.unsafe_edits` and `loading.remaining_path`.
+The terms are the treatments, games and chats, and all that decides what the Pay steps pay. Edits
+that can harm any study are found by `loading.unsafe_edits` and `loading.remaining_path`.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 from proband.study.built.document import TODO, JsonItem, type_of
 from proband.study.built.editing import walk
 from proband.study.built.formulas import READ
 
-_EDITABLE_KEYS = ("name", "instructions", "rules", "seconds", "lobby", "quota", TODO)
+_EDITABLE_KEYS = ("name", "instructions", "rules", "seconds", "lobby", "quota", "chat_text", TODO)
+_TERMS_OF_CHATS = ("size", "seconds", "min_seconds")
 _CONTROLS = ("condition", "n", "until", "chance", "pick", "tasks")
 """The keys of a branch, loop or Shuffle that decide how often the steps inside it run."""
 
@@ -32,11 +33,23 @@ def changed_terms(old: JsonItem, new: JsonItem) -> Iterator[str]:
 
 
 def changed_treatments_and_games(old: JsonItem, new: JsonItem) -> Iterator[str]:
-    """Yield a problem for each Treatments step or game that keeps its name, but not its terms."""
+    """Yield a problem for Treatments, games and chats that keep their name but not their terms."""
     before, after = dict(_terms(old)), dict(_terms(new))
     for what in before:
         if what in after and before[what] != after[what]:
             yield f"{what} has changed since people joined"
+
+
+def changed_settings(old: JsonItem, new: JsonItem, own: Collection[str]) -> Iterator[str]:
+    """Yield a problem for each setting whose value would change in a session.
+
+    The session keeps its values for the settings in `own`. The others were added after it was
+    opened, so it follows their defaults.
+    """
+    before, after = ({row[0]: row[1] for row in doc.get("settings", ())} for doc in (old, new))
+    for name, default in before.items():
+        if name and name not in own and after.get(name) != default:
+            yield f'the setting "{name}" would change, as the session is older than that setting'
 
 
 def changed_payments_before(old: JsonItem, new: JsonItem, step: str) -> Iterator[str]:
@@ -48,12 +61,15 @@ def changed_payments_before(old: JsonItem, new: JsonItem, step: str) -> Iterator
 
 
 def _terms(study: JsonItem) -> Iterator[tuple[str, Any]]:
-    """Yield a description of each Treatments step and game, with the values that must stay."""
+    """Yield a description of each Treatments step, game and chat, with what must stay."""
     for _, entry in walk(study):
         kind = type_of(entry)
         if kind.name == "Treatments" or "seats" in entry:
             terms = {key: value for key, value in entry.items() if key not in _EDITABLE_KEYS}
             yield f'the step "{entry["name"]}" ({kind.title})', terms
+        elif kind.name == "Chat":
+            given = (option for option in kind.options if option.name in _TERMS_OF_CHATS)
+            yield f'the chat "{entry["name"]}"', [entry.get(o.name, o.default) for o in given]
 
 
 def _payments_so_far(study: JsonItem) -> Iterator[tuple[str, list[str]]]:
@@ -62,7 +78,7 @@ def _payments_so_far(study: JsonItem) -> Iterator[tuple[str, list[str]]]:
     for _, entry in walk(study):
         if entry.get("type") == "Pay":
             formulas = sorted([*formulas, entry["points"]])
-        elif entry.get("type") == "Page" or "seats" in entry:
+        elif entry.get("type") in ("Page", "Chat") or "seats" in entry:
             yield entry["name"], formulas
 
 
@@ -79,6 +95,11 @@ def _payment_rules(study: JsonItem) -> dict[str, list[_Formula]]:
             formulas.setdefault(entry["name"], []).append((entry["value"], *conditions))
         elif entry.get("type") == "Points":
             formulas.setdefault(entry["name"], []).append((str(entry["points"]), *conditions))
+        elif entry.get("type") == "TableLoop":
+            formulas.setdefault(entry["name"], []).append((str(entry["rows"]), *conditions))
+        elif entry.get("type") == "FromLink":
+            for parameter, name in entry["parameters"]:
+                formulas.setdefault(name, []).append((str(parameter), *conditions))
         elif entry.get("type") in ("Score", "Quota"):
             rule = {key: entry.get(key) for key in ("items", "reverse", "how", "least", "by")}
             formulas.setdefault(entry["name"], []).append((str(rule), *conditions))

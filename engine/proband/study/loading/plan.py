@@ -1,11 +1,12 @@
 """This module defines `Plan`, a study that has been loaded and made ready to run."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
+from typing import Any
 
 from proband.core import limits
 from proband.core.code_timer import CodeTimer
@@ -15,6 +16,7 @@ from proband.core.errors import SourceLocation, StudyError
 from proband.core.signals import hashed_part, page_signals, with_all_signals
 from proband.core.statuses import OWN_ENDINGS
 from proband.study.agents import LLM
+from proband.study.built.item_types.terms import group_sizes
 from proband.study.built.sandbox import RestrictedJinja
 from proband.study.definition import Study
 from proband.study.loading import tree
@@ -170,9 +172,14 @@ class Plan:
     def group_size(self) -> int:
         """The smallest number of players that can be divided into groups at every `Match`.
 
-        A `Match` whose size is a function is left out.
+        A `Match` whose size is a Python function is left out.
         """
-        return math.lcm(*(m.size for m in self.matches.values() if isinstance(m.size, int)))
+        return self.group_size_with({})
+
+    def group_size_with(self, settings: Mapping[str, Any]) -> int:
+        """Return `group_size` for a session whose settings differ from the defaults."""
+        settings = {**self.study.settings, **settings}
+        return math.lcm(*(n for m in self.matches.values() for n in group_sizes(m.size, settings)))
 
     @cached_property
     def pages_before_wait(self) -> set[str]:

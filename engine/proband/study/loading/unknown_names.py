@@ -76,7 +76,8 @@ def check(plan: Plan) -> None:
     has_code = not plan.built and (has_code or bool(plan.study.actions))
     for read in reads:
         if read.setting and read.name not in plan.study.settings:
-            hint = did_you_mean(read.name, plan.study.settings, "Add it to Study(settings=...).")
+            home = 'the study\'s table "Session settings"' if plan.built else "Study(settings=...)"
+            hint = did_you_mean(read.name, plan.study.settings, f"Add it to {home}.")
             problem = f'the setting "{read.name}", which does not exist'
         elif read.setting or read.name in known or is_part(read.name):
             continue

@@ -78,10 +78,11 @@ def start(name: str) -> Response:
         session = rooms.open_unattended(engine, name, plan, options, idle, Actor.ADMIN)
         return done(f'Anyone at a seat can now start "{session}".', to(".show", name=name))
     agents_fill_seats = any(match.fill or match.agents for match in plan.matches.values())
-    if len(chosen) % plan.group_size and not agents_fill_seats and not form.uneven.data:
+    size = plan.group_size_with(options.settings)
+    if len(chosen) % size and not agents_fill_seats and not form.uneven.data:
         raise ProbandError(
-            f"The study has groups of {plan.group_size}, so of these {len(chosen)}, "
-            f"{len(chosen) % plan.group_size} would be left over.\n"
+            f"The study has groups of {size}, so of these {len(chosen)}, "
+            f"{len(chosen) % size} would be left over.\n"
             "Untick seats, or allow that some are left over."
         )
     session = rooms.start_session(engine, name, plan, options, chosen, Actor.ADMIN)

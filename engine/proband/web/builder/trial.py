@@ -8,8 +8,10 @@ from proband.runtime.engine import Engine
 from proband.runtime.sessions import deploy
 from proband.runtime.sessions.lifecycle import SessionOptions
 from proband.services import sessions
+from proband.store import codec
 from proband.study.built import editing
 from proband.study.built.document import JsonItem
+from proband.study.built.item_types.terms import group_sizes
 from proband.study.loading.plan import Plan
 
 SUFFIX = "-try"
@@ -28,7 +30,10 @@ class Trial:
 
 
 def open_trial(engine: Engine, plan: Plan, study: JsonItem) -> Trial:
-    """Serve the study as it is now, in the session of the last try if that still admits people."""
+    """Serve the study as it is now, with its default settings.
+
+    The session of the last try is used again if it still admits people and has those settings.
+    """
     deploy.publish(engine, plan, deploy.IfUnsafe.FORCE)
     stand_ins = bool(unconnected(plan))
     with engine.db.read() as tx:
@@ -37,6 +42,7 @@ def open_trial(engine: Engine, plan: Plan, study: JsonItem) -> Trial:
             for session in tx.state.sessions()
             if session.runner == plan.name and session.test and session.admits
             if session.paused is None and session.stand_ins == stand_ins
+            if codec.from_text(session.settings) == plan.study.settings
             if re.fullmatch(rf"{re.escape(plan.name)}(-[0-9]+)?", session.name)
         ]
     options = SessionOptions(stand_ins=stand_ins)
@@ -45,15 +51,18 @@ def open_trial(engine: Engine, plan: Plan, study: JsonItem) -> Trial:
         if usable
         else sessions.open_test_session(engine.db, plan, engine.clock(), options)
     )
-    return Trial(name, *_tabs_needed(study))
+    return Trial(name, *_tabs_needed(plan, study))
 
 
-def _tabs_needed(study: JsonItem) -> tuple[int, int]:
+def _tabs_needed(plan: Plan, study: JsonItem) -> tuple[int, int]:
     """Return `Trial.people` and `Trial.tabs`. Each arm may be one person short before one fills."""
     arms = people = tabs = 1
+    matches = iter(plan.matches.values())  # Each game or chat has one, in the same order.
     for _, entry in editing.walk(study):
         if entry.get("type") == "Treatments":
             arms *= len(entry["table"]) - 1
-        if persons := sum(seat["type"] == "Person" for seat in entry.get("seats", ())):
+        if "seats" in entry or entry.get("type") == "Chat":
+            match = next(matches)
+            persons = max(group_sizes(match.size, plan.study.settings)) - len(match.agents or ())
             people, tabs = max(people, persons), max(tabs, arms * (persons - 1) + 1)
     return people, tabs

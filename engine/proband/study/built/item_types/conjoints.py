@@ -128,7 +128,8 @@ def _task_page(item: Item) -> ConstructorCall:
         Choice, f"{name}_choice", item["question"], options=options, widget="buttons"
     )
     texts = filter(None, [item["text"], MultilineText(f"{{{{ player.{name} }}}}")])
-    return item.call(Page, f"{name}_task", *texts, choice)
+    back = item.shared.study.get("back") or None
+    return item.call(Page, f"{name}_task", *texts, choice, back=back)
 
 
 def example_profiles(entry: Mapping[str, Any]) -> Profiles:

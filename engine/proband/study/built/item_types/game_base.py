@@ -1,22 +1,35 @@
 """This module has what the builder's games share: seats, matching, rules and rounds.
 
-The games themselves are in `games`.
+The games themselves are in `games`, and the types of seat in `seats`.
 """
 
-import re
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
-from proband.core.statuses import INVALID, OWN_ENDINGS
+from proband.core import limits
 from proband.study.agents import Scripted
-from proband.study.builder_options import Argument, BuilderForm, ChildList
+from proband.study.builder_options import Argument, ChildList
 from proband.study.built.calls import ConstructorCall, MultilineText
 from proband.study.built.formulas import READ, Formula, Program, Strategy, literal
-from proband.study.built.item_types.shortcuts import MODEL, add_agent, model
-from proband.study.built.items import Item, composes, exact
+from proband.study.built.item_types.chats import ALONE, chat_page
+from proband.study.built.item_types.seats import strategy_formula
+from proband.study.built.item_types.shortcuts import add_agent, model
+from proband.study.built.item_types.study_options import early_endings, early_way_out
+from proband.study.built.item_types.terms import (
+    SECONDS,
+    Bounds,
+    StoredTerm,
+    Term,
+    TermsProgram,
+    as_argument,
+    for_group,
+    scaled,
+    term_of,
+)
+from proband.study.built.items import Item, exact
 from proband.study.built.sandbox import ATTRIBUTES
-from proband.study.steps.flow import Block, End, If
+from proband.study.steps.flow import Block, Do, End, If
 from proband.study.steps.loops import Loop, Repeat
 from proband.study.steps.page import Page
 from proband.study.steps.waiting import Match, Wait
@@ -30,14 +43,17 @@ NAME = Argument(
     needed=True,
 )
 COMMON = (
-    Argument("rounds", "Rounds", "whole", default=1),
+    Argument("rounds", "Rounds", "amount", "A number, or a formula: settings.rounds", default=1),
     Argument(
-        "chance", "Or the chance of another round", "number", "Such as 0.8, for a random length."
+        "chance", "Or the chance of another round", "amount", "Such as 0.8, for a random length."
     ),
     Argument("instructions", "Instructions", "text", "Every seat reads them, before the rules."),
+    Argument("chat", "Seconds to chat before deciding", "amount", "If empty, there is no chat."),
+    Argument("chat_text", "Text above the chat", "text", rare=True),
+    Argument("chat_once", "Chat only before the first round", "flag", rare=True),
     Argument("rules", "Explain the rules and who plays", "flag", default=True, rare=True),
-    Argument("seconds", "Seconds for a decision", "whole", default=300, rare=True),
-    Argument("lobby", "Seconds to wait for other people", "whole", default=600, rare=True),
+    Argument("seconds", "Seconds for a decision", "amount", default=300, rare=True),
+    Argument("lobby", "Seconds to wait for other people", "amount", default=600, rare=True),
     Argument("clock", "Show a clock to those who wait for a decision", "flag", rare=True),
     Argument(
         "early_ending",
@@ -51,38 +67,11 @@ COMMON = (
 """The options and the slot that every game has, after its own."""
 VARIABLES = ("move", "others", "points", "round", "given", "pot")
 """The endings of a game's variables: a game named "pd" sets `pd_move`, and so on."""
-_STRATEGIES = {
-    "always": "Always the same move",
-    "copy": "Tit for tat: copy the others' last move",
-    "grim": "Grim: the move, until another plays differently",
-    "random": "A random move",
-}
 _SEAT_WORDS = {
     "Person": ("a person", "people"),
     "Model": ("a language model", "language models"),
     "Strategy": ("a computer program", "computer programs"),
 }
-
-
-@composes("Person", "seat", BuilderForm("Person", about="A participant. In a simulation, a model."))
-@composes("Model", "seat", BuilderForm("Language model", *MODEL, about="It plays this game only."))
-@composes(
-    "Strategy",
-    "seat",
-    BuilderForm(
-        "Fixed strategy",
-        Argument("rule", "Rule", "pick", among=_STRATEGIES, default="always"),
-        Argument(
-            "move",
-            "The move, or the first one",
-            "line",
-            "If empty, the first move in the table or the highest amount.",
-        ),
-        about="A program that follows a rule.",
-    ),
-)
-def _seat(item: Item) -> None:
-    """Do nothing, because `Game.take_seats` makes the agent for a seat."""
 
 
 class Game:
@@ -101,7 +90,10 @@ class Game:
         self.name = name = item["name"]
         self.move, self.theirs, self.points = f"{name}_move", f"{name}_others", f"{name}_points"
         self.once = item["chance"] is None and item["rounds"] == 1
+        self.size: Any = len(self.seats)
+        """The number of players in a group, which a game may replace with a `Term`."""
         self._agents: dict[Any, str] = {}
+        self._terms: dict[str, Term] = {}
         if len(self.seats) < 2 or (roles and len(self.seats) != len(roles)):
             wanted = "two" if roles else "at least two"
             raise item.error(f"This game needs {wanted} seats, and has {len(self.seats)}.")
@@ -115,10 +107,16 @@ class Game:
                 "A game cannot stand in a Shuffle, since its players could wait for each other.\n"
                 "To vary the order of games, use Treatments and a Branch."
             )
-        if item["rounds"] < 1 or not 0 <= (item["chance"] or 0) < 1:
+        rounds = term_of(item, "rounds", Bounds(1, limits.PASSES))
+        self._rounds = self.stored("rounds", rounds)
+        self._chance_term = term_of(item, "chance", Bounds(0, 1, whole=False, below=True))
+        self._chance = self.stored("chance", self._chance_term)
+        self._seconds = term_of(item, "seconds", SECONDS)
+        self._chat = term_of(item, "chat", SECONDS)
+        if self._chat and sum(seat.kind.name != "Strategy" for seat in self.seats) < 2:
             raise item.error(
-                "A game needs at least 1 round. "
-                "The chance of another round must be at least 0 and less than 1."
+                "This game has a chat, but only one seat that can write.\n"
+                "Give another seat to a person or a model, or empty the seconds to chat."
             )
         if item["chance"] is not None and item["rounds"] != 1:
             raise item.error(
@@ -126,13 +124,23 @@ class Game:
                 "Empty one of them."
             )
 
+    def stored(self, ending: str, number: Any) -> Any:
+        """Return a constant as it is. Have a `Term` stored in a variable, and return its name."""
+        if not isinstance(number, Term):
+            return number
+        name = f"{self.name}_{ending}"
+        whole = number.rule.bounds.whole
+        self._terms[name] = Term(f"({number.source}) | int", number.rule) if whole else number
+        return StoredTerm(name)
+
     def take_seats(
-        self, moves: Sequence[Sequence[Any]], can_copy: bool = True, in_turn: bool = False
+        self, moves: Sequence[Any], can_copy: bool = True, in_turn: bool = False
     ) -> None:
         """Add an agent to the study for each seat that is not a person's.
 
-        `moves` has the possible moves of each seat. `can_copy` says whether a strategy may copy the
-        others' move. With `in_turn`, the second seat sees the first one's move before it chooses.
+        `moves` has, for each seat, a list of its moves or the highest amount that it can give.
+        `can_copy` says whether a strategy may copy the others' move. With `in_turn`, the second
+        seat sees the first one's move before it chooses.
         """
         for place, seat in enumerate(self.seats):
             if seat.kind.name == "Person":
@@ -141,9 +149,8 @@ class Game:
             if seat.kind.name == "Model":
                 add_agent(seat, name, model(seat))
             else:
-                move = Formula(
-                    self._strategy_formula(seat, moves[place], can_copy, in_turn and place > 0)
-                )
+                how = {"once": self.once, "can_copy": can_copy, "sees_move": in_turn and place > 0}
+                move = Formula(strategy_formula(seat, self.name, moves[place], **how))
                 script = Strategy(self.item.shared.name(f"play_{name}"), self.move, move)
                 add_agent(seat, name, seat.call(Scripted, script))
             self._agents[key] = name
@@ -156,7 +163,7 @@ class Game:
         variables and those of the Treatments.
         """
         shared = self.item.shared
-        known = {*ATTRIBUTES, *(f"{self.name}_{end}" for end in VARIABLES)}
+        known = {*ATTRIBUTES, *(f"{self.name}_{end}" for end in VARIABLES), *self._terms}
         for name, fill in shared.treatments:
             known |= {name, *(fill.args[0].writes if fill else ())}
         for item, text in (
@@ -171,45 +178,9 @@ class Game:
                         f'Use one of those, or write player.get("{name}").'
                     )
 
-    def _strategy_formula(
-        self, seat: Item, moves: Sequence[Any], can_copy: bool, sees_move: bool
+    def agreeing(
+        self, amount: int | str | StoredTerm, singular: str = "point", plural: str = "points"
     ) -> str:
-        """Return the source of the formula that gives a fixed strategy's move.
-
-        `moves` is a list of choices, or a range of amounts from the highest down. `sees_move` is
-        True if the seat sees the other's move of the same round.
-        """
-        rule, given, amounts = seat["rule"], seat["move"], isinstance(moves, range)
-        if given is None:
-            first = moves[0]
-        elif amounts:
-            first = int(given) if re.fullmatch(r"[0-9]{1,10}", given) else -1
-        else:
-            first = next((move for move in moves if str(move) == given), None)
-        if first not in moves:
-            known = f"0 to {moves[0]}" if amounts else ", ".join(map(str, moves))
-            raise seat.error(f'"{given}" is not a move of this seat.\nIts moves are {known}.')
-        if rule == "random":
-            listed = "" if amounts else ", ".join(map(literal, moves))
-            return (
-                f"player.random.{f'randint(0, {moves[0]})' if amounts else f'choice([{listed}])'}"
-            )
-        if rule != "always" and not can_copy:
-            raise seat.error("This rule needs a game in which all seats have the same moves.")
-        if rule == "always" or (self.once and not sees_move):
-            return literal(first)
-        start = literal(first)
-        theirs = literal(self.theirs)
-        last = f"player[{theirs}]" if sees_move else f"player.previous({theirs}, {start})"
-        if rule == "copy":
-            return f"{last} | round" if amounts else last
-        worst = literal(0 if amounts else next((m for m in reversed(moves) if m != first), first))
-        has_cooperated = (
-            "" if self.once else f" and player.previous({literal(self.move)}, {start}) == {start}"
-        )
-        return f"{start} if {last} {'>=' if amounts else '=='} {start}{has_cooperated} else {worst}"
-
-    def agreeing(self, amount: int | str, singular: str = "point", plural: str = "points") -> str:
         """Return the word that goes with a number, or Jinja that picks it by a variable's name.
 
         A translated study always gets the plural, which its translations are filed under.
@@ -218,13 +189,15 @@ class Game:
             return plural
         if isinstance(amount, int):
             return singular if amount == 1 else plural
-        return f"{{{{ '{singular}' if player.{amount} == 1 else '{plural}' }}}}"
+        name = amount.name if isinstance(amount, StoredTerm) else amount
+        return f"{{{{ '{singular}' if player.{name} == 1 else '{plural}' }}}}"
 
     def page(self, name: str, *content: Any, **options: Any) -> ConstructorCall:
         """Make a decision page. As others wait for it, a player who runs out of time leaves."""
-        late = self.item.call(End, "too_slow", text=self.item["early_ending"])
+        text = self.item["early_ending"] or self.item.shared.study.get("early_ending")
+        late = self.item.call(End, "too_slow", text=text, **early_way_out(self.item))
         heading = "Your decision" if self.once else f"Round {{{{ player.{self.name}_round }}}}"
-        options |= {"title": heading, "timeout": self.item["seconds"], "on_timeout": late}
+        options |= {"title": heading, "timeout": self._seconds, "on_timeout": late}
         return ConstructorCall(Page, self.item.where, [f"{self.name}_{name}", *content], options)
 
     def by_role(
@@ -253,27 +226,30 @@ class Game:
         amount = f"**{{{{ player.{self.points} }}}}** {self.agreeing(self.points)}"
         result = MultilineText(f"{outcome}\n\nYou earn {amount}.")
         heading = "Result" if self.once else f"Result of round {{{{ player.{self.name}_round }}}}"
-        shown = call(Page, f"{self.name}_result", result, title=heading, timeout=item["seconds"])
+        shown = call(Page, f"{self.name}_result", result, title=heading, timeout=self._seconds)
         playing, counter = [choosing, call(Wait, settle), shown], f"{self.name}_round"
         if item["clock"]:
             # The slowest may still be reading a result. A Wait whose Block runs out is skipped, so
             # the points are worked out in the Wait after it.
-            playing.insert(1, call(Block, call(Wait), timeout=2 * item["seconds"]))
+            longest = scaled(self._seconds, 2, self._chat)
+            playing.insert(1, call(Block, call(Wait), timeout=longest))
         if text := item["early_ending"]:
-            statuses = (status for status in OWN_ENDINGS if status != INVALID)
-            shared.endings[:] = [call(End, status, text) for status in statuses]
-        if item["chance"] is not None:
-            playing = [call(Loop, *playing, chance=item["chance"], name=counter, per="group")]
+            shared.endings[:] = early_endings(item, text)
+        playing = playing if item["chat_once"] else [*self._chat_steps(), *playing]
+        if self._chance is not None:
+            chance = for_group(self._chance_term)
+            playing = [call(Loop, *playing, chance=chance, name=counter, per="group")]
         elif not self.once:
-            playing = [call(Repeat, item["rounds"], *playing, name=counter)]
+            playing = [call(Repeat, as_argument(self._rounds), *playing, name=counter)]
+        playing = [*self._chat_steps(), *playing] if item["chat_once"] else playing
         match = call(
             Match,
-            len(self.seats),
+            self.size,
             roles=self.roles or None,
             how="arrival",
             within=[name for name, _ in shared.treatments] or None,
             agents=self._agents or None,
-            timeout=item["lobby"],
+            timeout=term_of(item, "lobby", SECONDS),
         )
         entering, leaving = [], []
         if self._agents:
@@ -283,23 +259,45 @@ class Game:
             leaving = [call(If, Formula(seated), call(End))]
             if fills := [fill for _, fill in shared.treatments if fill]:
                 entering = [call(If, Formula(seated), *fills)]
+        if terms := list(self._terms.items()):
+            entering.append(call(Do, TermsProgram(shared.name(f"set_up_{self.name}"), terms)))
         return call(Block, match, *entering, *self._rule_pages(rules), *playing, *leaving)
+
+    def _chat_steps(self) -> list[ConstructorCall]:
+        """Make the chat, if there is one, and the `Wait` with which all start it together."""
+        if not self._chat:
+            return []
+        item, agents = self.item, list(self._agents.values())
+        text = item["chat_text"] or "You can write to each other before you decide."
+        page = chat_page(item, f"{self.name}_chat", text, self._chat, ALONE, agents, title="Chat")
+        return [item.call(Wait, name=f"{self.name}_before_chat"), page]
+
+    def _length(self) -> str:
+        """Return the sentence of the rules that says how many rounds there are."""
+        chance, rounds = self._chance, self._rounds
+        if chance is not None:
+            if isinstance(chance, StoredTerm):
+                percent = f"{{{{ player.{chance.name} * 100 }}}}"
+            else:
+                percent = f"{(exact(chance) * Decimal(100)).normalize():f}"
+            return f"After each round, there is another with a chance of {percent}%."
+        one, several = "There is one round.", f"There are {rounds} rounds."
+        if isinstance(rounds, StoredTerm):
+            return f"{{% if player.{rounds.name} == 1 %}}{one}{{% else %}}{several}{{% endif %}}"
+        return one if self.once else several
 
     def _rule_pages(self, rules: Sequence[str]) -> list[ConstructorCall]:
         """Make the page with the instructions and rules, one for each role if there are roles.
 
         The result is empty if there is nothing to show.
         """
-        item, pages = self.item, []
-        if item["chance"] is not None:
-            percent = f"{(exact(item['chance']) * Decimal(100)).normalize():f}"
-            length = f"After each round, there is another with a chance of {percent}%."
-        else:
-            length = "There is one round." if self.once else f"There are {item['rounds']} rounds."
+        item, pages, length = self.item, [], self._length()
         for place, text in enumerate(rules if item["rules"] else [""]):
             seat_types = [seat.kind.name for seat in self.seats]
             if self.roles:
                 who = f"You play with {_SEAT_WORDS[seat_types[1 - place]][0]}."
+            elif isinstance(self.size, Term) or self.size != len(self.seats):
+                who = f"With you, the group has {self.stored('size', self.size)} people."
             else:
                 counted = [(seat_types.count(kind), *words) for kind, words in _SEAT_WORDS.items()]
                 parts = [f"{n} {many}" if n > 1 else one for n, one, many in counted if n]
@@ -307,6 +305,10 @@ class Game:
             explanation = f"{who} {length}\n\n{text}"
             content = [*filter(None, [item["instructions"], text and MultilineText(explanation)])]
             name = f"{self.name}_rules" + (f"_{self.roles[place]}" if text and rules[1:] else "")
-            options = {"title": "How it works", "briefing": True, "timeout": 3 * item["seconds"]}
+            options = {
+                "title": "How it works",
+                "briefing": True,
+                "timeout": scaled(self._seconds, 3),
+            }
             pages += [item.call(Page, name, *content, **options)] if content else []
         return [self.by_role(pages[:1], pages[1:])] if pages[1:] else pages

@@ -4,10 +4,12 @@ from typing import Any
 
 from proband.study.built.calls import field_names
 from proband.study.built.field_formulas import Rule
+from proband.study.built.item_types.study_options import end_arguments, study_arguments
 from proband.study.built.items import Item
 from proband.study.definition import Study
 from proband.study.fields.base import Field
 from proband.study.fields.text import SHAPES
+from proband.study.steps.flow import End
 from proband.study.steps.page import Page
 from proband.study.text.built_in import built_in
 
@@ -20,7 +22,9 @@ def as_arguments(cls: type, item: Item, given: dict[str, Any]) -> dict[str, Any]
     elif cls is Page:
         _page(item, given)
     elif cls is Study:
-        _study(item, given)
+        study_arguments(item, given)
+    elif cls is End:
+        end_arguments(item, given)
     return given
 
 
@@ -35,6 +39,8 @@ def _field(given: dict[str, Any]) -> None:
 
 
 def _page(item: Item, given: dict[str, Any]) -> None:
+    if item.shared.study.get("back"):
+        given["back"] = True
     if given.pop("no_button", False):
         if "timeout" not in given:
             raise item.error("This page has no button, so it needs a time limit.\nGive it one.")
@@ -52,12 +58,3 @@ def _required(item: Item, content: list[Any]) -> list[str]:
         if one.values.get("required", True) is not True:
             optional.add(one.values["name"])
     return [name for name in field_names(content) if name not in optional]
-
-
-def _study(item: Item, given: dict[str, Any]) -> None:
-    if others := given.pop("translations", None):
-        given["language"] = [item["language"], *others]
-    if item.shared.agents:
-        given["agents"] = item.shared.agents
-    if item.shared.endings:
-        given["endings"] = item.shared.endings

@@ -41,6 +41,8 @@ MODEL = (
 def _prose(item: Item) -> Any:
     if item["text"] and item["show_if"]:
         return item.call(If, item["show_if"], item["text"])
+    if item["text"]:
+        item["text"].where = item.where
     return item["text"] or []
 
 
@@ -158,6 +160,7 @@ def _treatments(item: Item) -> list[ConstructorCall]:
     if item["independent"]:
         return [_independent_draw(item, arms), *filter(None, [fill])]
     item.shared.treatments.append((name, fill))
+    item.shared.arms[name] = [dict(zip([name, *columns], map(exact, r), strict=True)) for r in rows]
     return [item.call(Assign, name, arms, quota=item["quota"]), *filter(None, [fill])]
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from proband.qualtrics.account import Account
 from proband.qualtrics.expressions.conditions import Condition
 from proband.qualtrics.names import Names
-from proband.qualtrics.questions.parts import Part
+from proband.qualtrics.questions.parts import FieldPlan
 from proband.qualtrics.survey import Survey
 from proband.study.built.document import JsonItem
 
@@ -20,7 +20,7 @@ class Asking:
     """Holds the fields of a question under one name. A block that is shown twice has two."""
 
     name: str
-    parts: list[Part]
+    parts: list[FieldPlan]
     ways: list[Way] = field(default_factory=list)
     """The places at which it has been put so far. They exclude each other."""
 
@@ -57,7 +57,7 @@ class EmbeddedField:
 
 
 @dataclass
-class Conversion:
+class ImportState:
     """Holds the state of an import, from the top of the flow to the place that it has reached."""
 
     survey: Survey
