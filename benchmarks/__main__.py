@@ -10,6 +10,7 @@ from benchmarks import (
     admin,
     builder,
     growth,
+    importing,
     models,
     postgres,
     release,
@@ -33,6 +34,7 @@ BENCHMARKS: dict[str, Callable[[Path], Iterator[tuple[str, str]]]] = {
     "models": models.run,
     "verify": verify.run,
     "builder": builder.run,
+    "import": importing.run,
 }
 
 

@@ -1,59 +1,67 @@
-"""Measures how soon the builder's preview shows an edit, in a study of 100 pages."""
+"""Measures how soon the builder answers, in an imported survey of 500 questions."""
 
-import json
 import os
 import secrets
 import statistics
 from collections.abc import Iterator
 from pathlib import Path
 
+from benchmarks.importing import long_survey
+from proband.qualtrics import importer
 from proband.testing.browser import chromium
 from proband.testing.server import served
 
-PAGES = 100
-EDITS = 30
-THINKING_MS = 500
+TRIES = 15
+PAUSES_MS = (300, 700, 1500)
+"""The builder checks the study after a pause, so some actions come during such a check."""
 
-# The editor waits for a pause in typing. This times from the end of that pause to the new preview.
-_EDIT = """async (text) => {
-  const frame = document.getElementById("frame"), form = document.getElementById("editor");
+# The editor waits for a pause in typing. This times from the end of that pause, or from a click.
+_TIME = """async ([input, argument]) => {
+  const form = document.getElementById("editor"), frame = document.getElementById("frame");
   const loaded = new Promise((done) => frame.addEventListener("load", done, { once: true }));
-  form.elements["v.title"].value = text;
+  const answered = new Promise((done) => {
+    document.addEventListener("htmx:finally:request", function listen({ detail: { ctx } }) {
+      if (ctx.sourceElement !== form) return;
+      document.removeEventListener("htmx:finally:request", listen);
+      requestAnimationFrame(() => setTimeout(done, 0, ctx.response.status));
+    });
+  });
   const start = performance.now();
-  htmx.trigger(form, "edited");
-  await loaded;
-  if (!frame.contentDocument.body.textContent.includes(text)) throw Error("It is not shown.");
+  if (input) {
+    form.elements[input].value = argument;
+    htmx.trigger(form, "edited");
+  } else form.querySelector(`button[value="${argument}"]`).click();
+  if ((await answered) !== 200) throw Error("It was refused.");
+  if (input === "v.label") {
+    await loaded;
+    if (!frame.contentDocument.body.textContent.includes(argument)) throw Error("It is not shown.");
+  }
   return performance.now() - start;
 }"""
 
 
-def _page(number: int) -> dict[str, object]:
-    earlier = f" You said {{{{ player.n{number - 1} }}}}." if number else ""
-    content = [
-        {"type": "Prose", "text": f"This is page **{number}**.{earlier}"},
-        {"type": "Integer", "name": f"n{number}", "label": "How many?", "min": 0, "max": 9},
-        {"type": "Likert", "name": f"l{number}", "label": "Rate these", "each": ["a", "b", "c"]},
-        {"type": "Choice", "name": f"c{number}", "label": "Which?", "options": ["x", "y", "z"]},
-    ]
-    return {"type": "Page", "name": f"page{number}", "content": content}
-
-
 def run(db: Path) -> Iterator[tuple[str, str]]:
     password = os.environ["PROBAND_ADMIN_PASSWORD"] = secrets.token_hex(8)
-    folder = db.parent / "long"
-    folder.mkdir()
-    study = {"format": 1, "title": "Long", "steps": list(map(_page, range(PAGES)))}
-    (folder / "study.json").write_text(json.dumps(study))
+    importer.convert(long_survey(), "long.qsf").write(folder := db.with_name("long"))
+    selected, tries = "steps.56", range(TRIES)
+    actions = {
+        "choose a question": [("", f"show:{selected}.content.{1 + n % 2}") for n in tries],
+        "type, until the preview shows it": [("v.label", "Edited" + "x" * n) for n in tries],
+        "move a question": [("", "down" if n % 2 else "up") for n in tries],
+        "search": [("q", f"topic {n + 1}") for n in tries],
+    }
     with chromium() as browser, served([folder, "--db", db]) as server:
         page = browser.new_page(viewport={"width": 1440, "height": 900})
         page.goto(f"{server.url}/admin")
         page.fill("[name=password]", password)
         page.keyboard.press("Enter")
         page.wait_for_selector("h1:text-is('Sessions')")
-        page.goto(f"{server.url}/admin/builder/long?at=steps.{PAGES // 2}")
-        times = []
-        for number in range(EDITS):
-            page.wait_for_timeout(THINKING_MS)
-            times.append(page.evaluate(_EDIT, f"Edit {number}"))
-    yield "edit to preview, median", f"{statistics.median(times):.0f} ms"
-    yield f"slowest of {EDITS}", f"{max(times):.0f} ms"
+        page.goto(f"{server.url}/admin/builder/long?at={selected}")
+        opening = page.evaluate("performance.getEntriesByType('navigation')[0].domComplete")
+        yield "open the editor", f"{opening:.0f} ms"
+        for title, steps in actions.items():
+            times = []
+            for number, step in enumerate(steps):
+                page.wait_for_timeout(PAUSES_MS[number % len(PAUSES_MS)])
+                times.append(page.evaluate(_TIME, step))
+            yield title, f"median {statistics.median(times):.0f} ms, slowest {max(times):.0f} ms"

@@ -46,6 +46,7 @@ for command in (
     serve.dev,
     develop.check,
     develop.test,
+    develop.questionnaire,
     serve.serve,
     simulate.simulate,
     data.session,

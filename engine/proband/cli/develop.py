@@ -58,10 +58,41 @@ def check(study: str, write_locales: bool) -> None:
             click.echo(f"Wrote {path}")
     plan = load(study)
     checks.refuse_sure_failure(plan)
-    print_warnings([*checks.warnings(plan), *translations.untranslated(plan)])
+    found = *checks.warnings(plan), *translations.untranslated(plan), *checks.open_todos(plan)
+    print_warnings(found)
     fields = sum(len(page.fields) for page in plan.pages.values())
     pages = counted(len(plan.pages), "page")
     click.echo(f"{plan.name} loads: {pages}, {counted(fields, 'field')}.")
+
+
+@click.command()
+@click.argument("study")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The file to write.  [default: NAME-questionnaire.html]",
+)
+@click.option("--language", metavar="CODE", help="The language of the study's texts.")
+def questionnaire(study: str, output: Path | None, language: str | None) -> None:
+    """Write a study's pages, logic, arms and codes as one file for printing."""
+    from proband.export.questionnaire.document import as_html
+    from proband.study.loading.loader import load
+
+    plan = load(study)
+    output = output or Path(
+        "-".join(filter(None, [plan.name, "questionnaire", language])) + ".html"
+    )
+    if output.suffix.lower() not in (".html", ".htm"):
+        raise ProbandError(
+            "The questionnaire is a web page, so its name must end in .html.\n"
+            "For a PDF, open that file in a browser and print it."
+        )
+    try:
+        output.write_text(as_html(plan, language), "utf-8")
+    except OSError as error:
+        raise ProbandError(f"{output} cannot be written: {error.strerror}.") from None
+    click.echo(f"Wrote {output}. Open it in a browser to print it, or to save it as a PDF.")
 
 
 @click.command()

@@ -170,7 +170,7 @@ class Launch:
 def _look_for_mistakes(plan: Plan) -> None:
     """Print what `proband check` warns of. Code that it cannot read must not stop a study."""
     try:
-        print_warnings(checks.warnings(plan))
+        print_warnings([*checks.warnings(plan), *checks.open_todos(plan)])
     except Exception:
         logs.log.exception('Proband could not look for mistakes in "%s".', plan.name)
 

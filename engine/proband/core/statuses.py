@@ -5,3 +5,8 @@ ACTIVE = "active"
 OWN_ENDINGS = "unmatched", "partner_left", "dropped", "removed", "invalid"
 """The statuses with which Proband itself ends a player's study early."""
 UNMATCHED, PARTNER_LEFT, DROPPED, REMOVED, INVALID = OWN_ENDINGS
+
+
+def message_key(status: str) -> str:
+    """Return the key of the built-in message for a last page that has no text of its own."""
+    return status if status in (FINISHED, *OWN_ENDINGS) and status != INVALID else "ended"

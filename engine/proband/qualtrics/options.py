@@ -1,17 +1,15 @@
 """This module carries over a survey's own options: its title, its languages and its look."""
 
-import io
 import re
 
 from babel import Locale, UnknownLocaleError
-from babel.messages.catalog import Catalog
-from babel.messages.pofile import write_po
 
 from proband.qualtrics.account import excerpt
 from proband.qualtrics.state import ImportState
 from proband.qualtrics.texts.cleaning import plain_words
 from proband.qualtrics.values import Json, is_on, nested, text
 from proband.study.built.document import JsonItem
+from proband.study.text import translations
 
 _LANGUAGES = {
     "ZH-S": "zh",
@@ -82,13 +80,11 @@ def _language(state: ImportState, code: str) -> str | None:
         return None
 
 
-def _catalog(language: str, translations: dict[str, str]) -> bytes:
-    catalog = Catalog(language, header_comment="", fuzzy=False)
-    for original, translation in translations.items():
-        catalog.add(original, translation).flags.clear()
-    written = io.BytesIO()
-    write_po(written, catalog, width=100)
-    return written.getvalue()
+def _catalog(language: str, texts: dict[str, str]) -> bytes:
+    catalog = translations.new_catalog(language)
+    for original, translation in texts.items():
+        translations.put(catalog, original, translation)
+    return translations.as_bytes(catalog)
 
 
 def _note_left_out(state: ImportState) -> None:

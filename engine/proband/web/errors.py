@@ -2,6 +2,7 @@
 
 import logging
 
+from flask import request
 from werkzeug.exceptions import HTTPException
 
 from proband.core import limits
@@ -11,6 +12,7 @@ from proband.runtime.admin.commands import NotApplicable
 from proband.runtime.admin.session_controls import DuplicateRequest
 from proband.runtime.sessions.lifecycle import NotFound
 from proband.store.sql import Unavailable
+from proband.web.app_state import is_under
 
 log = logging.getLogger("proband")
 
@@ -21,7 +23,11 @@ def describe(error: Exception) -> tuple[int, str]:
     """Return the HTTP status and the message for an error. Log it if it is unexpected."""
     if isinstance(error, HTTPException):
         if error.code == 413:
-            return 413, f"That is more than the {limits.REQUEST_BYTES // limits.MB} MB allowed."
+            most = request.max_content_length if is_under("admin") else None
+            return (
+                413,
+                f"That is more than the {(most or limits.REQUEST_BYTES) // limits.MB} MB allowed.",
+            )
         return error.code or 500, error.description or error.name
     if isinstance(error, ProbandError):
         return next((s for kind, s in _STATUSES if isinstance(error, kind)), 422), str(error)

@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from proband.core.errors import StudyError
 from proband.core.ids import field_of
-from proband.core.statuses import FINISHED, INVALID, OWN_ENDINGS
+from proband.core.statuses import message_key
 from proband.runtime.context import SessionContext
 from proband.runtime.flow.step_reader import RuntimeStepReader
 from proband.runtime.pages.updates import PollState
@@ -30,9 +30,6 @@ from proband.study.steps.waiting import WaitingStep
 from proband.study.text.language import Language
 from proband.study.text.masked import MASK
 from proband.study.text.renderer import Renderer
-
-_STATUSES_WITH_MESSAGE = {FINISHED, *OWN_ENDINGS} - {INVALID}
-"""The statuses that have a built-in message of their own. Any other gets the message "ended"."""
 
 
 @dataclass(frozen=True)
@@ -199,10 +196,9 @@ def _ending(ctx: SessionContext, player: PlayerState, renderer: Renderer) -> End
             if not ctx.session.erasures:
                 ctx.errors.append(error)
     link = completion_codes.redirect(ctx.session, player, link)
-    key = player.status if player.status in _STATUSES_WITH_MESSAGE else "ended"
     # A lab's computer must stay on its seat's page, so it gets no link.
     return Ending(
-        html or _paragraph(renderer.language, key),
+        html or _paragraph(renderer.language, message_key(player.status)),
         completion_codes.code_of(ctx.session, player),
         link if link and link != MASK and player.seat is None else None,
     )

@@ -49,9 +49,6 @@ def type_of(entry: JsonItem) -> ItemType:
 
 def dumps(document: JsonItem) -> bytes:
     """Return the bytes to save as a study.json."""
-    # The study's form sends this row even if nobody touches it, which must not make a new version.
-    if document.get("settings") == [["", "", ""]]:
-        document = {key: value for key, value in document.items() if key != "settings"}
     return (json.dumps(document, indent=2, ensure_ascii=False) + "\n").encode()
 
 

@@ -1,7 +1,7 @@
 """This module adds, moves, copies and deletes the items of a study.json.
 
 A path names a place in the document: `steps.2.content.0` is the first item on the third step, and
-the empty path is the study itself. `add`, `retype`, `duplicate`, `delete` and `move` change the
+the empty path is the study itself. The functions that add, move, copy or delete an item change the
 document in place, and return the path that the builder should show next.
 """
 
@@ -15,7 +15,7 @@ from typing import Any
 from proband.core.errors import ProbandError
 from proband.study.builder_options import ChildList
 from proband.study.built.catalogue import catalogue
-from proband.study.built.document import FORMAT, JsonItem, type_of
+from proband.study.built.document import FORMAT, TODO, JsonItem, type_of
 from proband.study.built.formulas import READ
 from proband.study.built.item_types.game_base import VARIABLES
 
@@ -107,7 +107,7 @@ def retype(document: JsonItem, path: str, kind: str) -> str:
             option.among,
         ):
             new |= {option.name: old[option.name]} if option.name in old else {}
-    place.items[place.index] = new
+    place.items[place.index] = new | ({TODO: old[TODO]} if TODO in old else {})
     return path
 
 
@@ -146,6 +146,18 @@ def move(document: JsonItem, path: str, way: str) -> str:
     source = place_of(document, path)
     del source.items[source.index]
     target.items.insert(target.index, entry)
+    return _path_to(document, entry)
+
+
+def move_to(document: JsonItem, path: str, target: str) -> str:
+    """Move the item at `path` to the place `target`, before whatever is there now."""
+    entry, source = entry_at(document, path), place_of(document, path)
+    place = place_of(document, target)
+    if place.slot.category != source.slot.category or target.startswith(f"{path}."):
+        raise ProbandError("This item cannot go there.")
+    is_later = place.items is source.items and place.index > source.index
+    del source.items[source.index]
+    place.items.insert(place.index - is_later, entry)
     return _path_to(document, entry)
 
 

@@ -16,6 +16,7 @@ from proband.core.errors import (
     SourceLocation,
     StudyError,
     UsageError,
+    counted,
     did_you_mean,
     quoted,
 )
@@ -80,6 +81,16 @@ def warnings(plan: Plan) -> Iterator[StudyError]:
         *_unreachable(plan),
     )
     yield from {str(warning): warning for warning in found}.values()
+
+
+def open_todos(plan: Plan) -> Iterator[StudyError]:
+    """Yield a warning if a built study still has to-dos, as an imported one may."""
+    if plan.todos:
+        yield StudyError(
+            f"This study has {counted(plan.todos, 'open to-do')}.\n"
+            "Work through them in the builder before you field it.",
+            SourceLocation(str(plan.folder / "study.json")),
+        )
 
 
 def refuse_sure_failure(plan: Plan) -> None:

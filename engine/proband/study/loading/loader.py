@@ -145,6 +145,7 @@ def _plan_from_json(
     calls = document.calls_of(document.read(content, file), file)
     plan = Plan(build(calls), name, folder, (), content, stored)
     plan.texts.markdown_variables = markdown_variables(calls)
+    plan.todos = len(calls.todos)
     return plan
 
 

@@ -70,6 +70,8 @@ class Plan:
         self.folder = folder
         self.table_warnings: list[StudyError] = []
         """The doubts about the encodings of its tables, which the loader fills in."""
+        self.todos = 0
+        """The number of a built study's items that have a to-do, which the loader fills in."""
         self.nodes = tree.build(study.body)
         self.root = self.nodes["study"]
         self.pages = {id: n.step for id, n in self.nodes.items() if isinstance(n.step, Page)}

@@ -44,7 +44,7 @@ class _Read:
 
 def check(plan: Plan) -> None:
     """Raise a `StudyError` for broken Jinja, or for a read of a name that nothing sets."""
-    source = _PythonSource(plan)
+    source = PythonSource(plan)
     reads = [*_reads_in_templates(plan)]
     for _, part in plan.parts():
         reads += [_Read(name, False, part.where, str(part)) for name in part.reads()]
@@ -89,7 +89,7 @@ def check(plan: Plan) -> None:
         raise StudyError(f"{read.reader} reads {problem}.{hint}", read.where)
 
 
-class _PythonSource:
+class PythonSource:
     """Parses the study's Python files to find the variables that its code reads and sets."""
 
     def __init__(self, plan: Plan) -> None:

@@ -57,7 +57,7 @@ class Conjoint(Repeating):
             self._require_number(tasks, "tasks=", _MOST_TASKS)
         if not isinstance(choice, str | None):
             raise self.error(f"{self} has {choice} for choice=.\nGive the field's name in quotes.")
-        self.tasks, self.profiles, self.choice = tasks, profiles, choice
+        self.tasks, self.profiles, self.choice, self.forbid = tasks, profiles, choice, forbid
         with self.reporting_errors():
             self.design = ProfileDesign(attributes, weights, forbid)
             self.design.require_quick(profiles * (1 if is_function(tasks) else tasks))

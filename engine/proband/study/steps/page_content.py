@@ -119,8 +119,8 @@ class PageContent:
         self._page = page
         self._text_numbers = count_from(1)
         self.groups: list[ShuffledGroup] = []
-        self._entries = [self._entry(thing, None) for thing in flatten(content)]
-        self.written = [piece.value for piece in _pieces(self._entries)]
+        self.entries = [self._entry(thing, None) for thing in flatten(content)]
+        self.written = [piece.value for piece in _pieces(self.entries)]
         """The texts, fields and actions in the order in which the author wrote them."""
         self.conditional = [one for one in self.written if isinstance(one, ConditionalText)]
         self.shuffled = _field_names(self.groups)
@@ -179,7 +179,7 @@ class PageContent:
                 for part in parts[:most]:
                     yield from drawn(part)
 
-        keys = _keys(drawn(self._entries))
+        keys = _keys(drawn(self.entries))
         # A different draw would withdraw their later answers, so a new question is not one.
         return before if before and set(keys) == set(_keys(self._arranged(before))) else keys
 
@@ -200,7 +200,7 @@ class PageContent:
         shown, orders = _keys(self._arranged(drawn)), {}
         for group in self.groups:
             own = set(_keys(_pieces([group])))
-            if (order := [key for key in shown if key in own]) or group in self._entries:
+            if (order := [key for key in shown if key in own]) or group in self.entries:
                 orders[group.column] = order
         return orders
 
@@ -232,7 +232,7 @@ class PageContent:
                     if gets_all or _place(part, places) < len(places):
                         yield from arranged(part)
 
-        return arranged(self._entries)
+        return arranged(self.entries)
 
     def _entry(self, thing: Any, group: ShuffledGroup | None) -> Piece | ShuffledGroup:
         """Check one thing that stands on the page, or in `group`, and return its entry."""

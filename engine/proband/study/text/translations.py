@@ -13,13 +13,14 @@ from proband.core.encodings import decode
 from proband.core.errors import SourceLocation, StudyError
 from proband.study.loading.plan import Plan
 from proband.study.text.built_in import PLURAL_FORMS, built_in, counted_messages
-from proband.study.text.language import Language, plural_context
+from proband.study.text.language import Language, parse_locale, plural_context
 from proband.study.text.templates import dedent
 
 
 def untranslated(plan: Plan) -> Iterator[StudyError]:
     """Yield a warning for each language in which texts or Proband's messages are untranslated."""
     cure = f"Add them to the file with: proband check {plan.folder.name} --write-locales"
+    cure = 'Press "Translate" in the builder.' if plan.built and plan.study.languages[1:] else cure
     for language in plan.languages.values():
         where = SourceLocation(str(_catalog_path(plan, language)))
         if missing := [t for t in _study_texts(plan, language) if t not in language.catalog]:
@@ -44,25 +45,47 @@ def write_catalogs(plan: Plan) -> Iterator[Path]:
     counted = {built_in("en")[key] for key in counted_messages()}
     for language in plan.languages.values():
         path = _catalog_path(plan, language)
-        texts = [*_study_texts(plan, language), *_lacking_messages(language)]
-        if not texts:
+        if not (texts := texts_to_translate(plan, language)):
             continue
-        catalog = Catalog(language.locale, project=plan.name, header_comment="", fuzzy=False)
-        if path.exists():
-            catalog = read_po(
-                io.StringIO(decode(path.read_bytes(), SourceLocation(str(path))), None)
-            )
-            catalog.charset = "utf-8"
+        catalog = read_file(path, language.code, plan.name)
         for text in texts:
             if text not in catalog:
                 catalog.add(text).flags.clear()
             if text in counted and not language.built_in:
                 _add_plural_forms(catalog, text, language)
         path.parent.mkdir(exist_ok=True)
-        written = io.BytesIO()
-        write_po(written, catalog, width=100)
-        path.write_bytes(written.getvalue())
+        path.write_bytes(as_bytes(catalog))
         yield path
+
+
+def texts_to_translate(plan: Plan, language: Language) -> list[str]:
+    return list(dict.fromkeys([*_study_texts(plan, language), *_lacking_messages(language)]))
+
+
+def new_catalog(code: str, project: str = "") -> Catalog:
+    return Catalog(parse_locale(code), project=project, header_comment="", fuzzy=False)
+
+
+def read_file(path: Path, code: str, project: str = "") -> Catalog:
+    """Return all entries of a .po file, for editing. Without the file, there are none."""
+    if not path.exists():
+        return new_catalog(code, project)
+    catalog = read_po(io.StringIO(decode(path.read_bytes(), SourceLocation(str(path))), None))
+    catalog.charset = "utf-8"
+    return catalog
+
+
+def put(catalog: Catalog, original: str, translation: str) -> None:
+    """Add or replace a translation, as a confirmed one."""
+    entry = catalog.get(original) or catalog.add(original)
+    entry.string = translation
+    entry.flags.clear()
+
+
+def as_bytes(catalog: Catalog) -> bytes:
+    written = io.BytesIO()
+    write_po(written, catalog, width=100)
+    return written.getvalue()
 
 
 def _catalog_path(plan: Plan, language: Language) -> Path:

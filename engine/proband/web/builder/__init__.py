@@ -7,11 +7,21 @@ it has `builder.js` and `builder.css` in `admin/static`.
 
 from flask import Flask
 
-from proband.web.builder import deleting, editor, index, preview, run_menu
+from proband.web.builder import (
+    deleting,
+    editor,
+    index,
+    pictures,
+    preview,
+    questionnaire,
+    run_menu,
+    translations,
+)
 
 __all__ = ["register"]
 
 
 def register(app: Flask) -> None:
-    for module in (index, deleting, editor, preview, run_menu):
+    in_editor = editor, pictures, preview, run_menu
+    for module in (index, deleting, *in_editor, translations, questionnaire):
         app.register_blueprint(module.routes, url_prefix="/admin/builder")

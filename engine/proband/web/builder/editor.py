@@ -13,7 +13,9 @@ from flask.typing import ResponseReturnValue
 from htmx_flask import request as htmx_request
 
 from proband.core.errors import ProbandError, StudyError
-from proband.study.built import document, editing, preview
+from proband.qualtrics import report
+from proband.runtime.sessions.lifecycle import NotFound
+from proband.study.built import conditions, document, editing, preview
 from proband.study.built.catalogue import catalogue
 from proband.study.built.items import ItemType
 from proband.study.built.to_python import as_python
@@ -21,14 +23,12 @@ from proband.study.loading import checks
 from proband.study.loading.loader import load_built
 from proband.web.admin.responses import page, to
 from proband.web.app_state import app_state
-from proband.web.builder import forms, run_menu
+from proband.web.builder import condition_form, forms, pictures, run_menu, tables
 from proband.web.builder.files import Folder, folder_of, lock_folders, revision_of
+from proband.web.builder.outline import MOST_FOUND, Outline
 from proband.web.downloads import send_bytes
 
 routes = Blueprint("builder_editor", __name__)
-
-_ITEM_COMMANDS = {"duplicate": editing.duplicate, "delete": editing.delete}
-_DIRECTIONS = ("up", "down", "in", "out")
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,8 @@ class EditorState:
     """The index of the treatment that the preview shows."""
     page: int = 0
     """The index of the page that the preview shows, if the selected step has several."""
+    as_formulas: bool = False
+    """True if conditions are shown as formulas, even where lists could show them."""
 
     def __post_init__(self) -> None:
         self.study = self.folder.read(self.content)
@@ -64,6 +66,18 @@ class EditorState:
             self.at = ""
         self.entry = editing.entry_at(self.study, self.at)
         self.kind = document.type_of(self.entry)
+        self.conditions = condition_form.ConditionForm(self.study, self.at, self.entry)
+        sent = request.values
+        self.outline = Outline(self.study, self.at, sent.get("q", ""), bool(sent.get("todos")))
+
+    @property
+    def wanted_pictures(self) -> list[pictures.WantedPicture]:
+        return pictures.wanted_in(self.study, self.entry)
+
+    @property
+    def has_report(self) -> bool:
+        """True if the study was imported, and still has the file that says what differs."""
+        return (self.folder.path / report.FILE).is_file()
 
     @cached_property
     def check_result(self) -> CheckResult:
@@ -116,6 +130,9 @@ class EditorState:
             "option_text": forms.option_text,
             "pick_text": forms.pick_text,
             "value_text": forms.value_text,
+            "answer_text": condition_form.answer_text,
+            "conditions": conditions,
+            "most_found": MOST_FOUND,
         }
         return page(template, editor=self, name=self.folder.name, **helpers, **names)
 
@@ -160,7 +177,7 @@ def change(name: str) -> ResponseReturnValue:
                 folder.restore("undo", "redo")
         else:
             _save_form(folder, study)
-            if (changed := _change_structure(study, at, command, argument)) is not None:
+            if (changed := _change_structure(folder, study, command, argument)) is not None:
                 at = changed
                 folder.save(document.dumps(study))
         content = folder.content()
@@ -172,6 +189,7 @@ def change(name: str) -> ResponseReturnValue:
         argument if command == "choose" else adding if command in ("save", "run") else "",
         form.get("arm", 0, type=int),
         0 if selection_changed else form.get("page", 0, type=int),
+        bool(argument if command == "formulas" else form.get("formulas")),
     )
     run_result = run_menu.run(folder, argument) if command == "run" else None
     if not htmx_request.htmx:
@@ -192,7 +210,10 @@ def _save_form(folder: Folder, study: document.JsonItem) -> None:
     """Copy what was typed into the selected item of `study`, and save it if anything changed."""
     form = request.form
     entry = editing.entry_at(study, form.get("at", ""))
-    if not form.get("adding") and (changed := forms.apply_form(entry, study.get("language", "en"))):
+    if form.get("adding"):
+        return
+    changed = condition_form.ConditionForm(study, form.get("at", ""), entry).apply()
+    if changed := [*changed, *forms.apply_form(entry, study.get("language", "en"))]:
         folder.save(document.dumps(study), form.get("writer", ""), " ".join(changed))
 
 
@@ -204,25 +225,52 @@ def _try_saving_form(folder: Folder, study: document.JsonItem) -> bool:
     return True
 
 
-def _change_structure(study: document.JsonItem, at: str, command: str, argument: str) -> str | None:
+def _change_structure(
+    folder: Folder, study: document.JsonItem, command: str, argument: str
+) -> str | None:
     """Add, move, delete or otherwise restructure an item, and return the path to select next.
 
     Return None if the command does not change the study.
     """
-    if command in _ITEM_COMMANDS:
-        return _ITEM_COMMANDS[command](study, at)
-    if command in _DIRECTIONS:
-        return editing.move(study, at, command)
-    if command == "add":
-        return editing.add(study, request.form.get("adding", ""), argument)
-    if command == "retype":
-        return editing.retype(study, at, request.form.get("type", ""))
-    if command == "table":
-        forms.resize_table(editing.entry_at(study, at), argument)
-        return at
-    if command not in ("save", "show", "choose", "run"):
-        raise ProbandError("The builder has no such button.\nReload the page.")
-    return None
+    at = request.form.get("at", "")
+    entry = editing.entry_at(study, at)
+    match command:
+        case "save" | "show" | "choose" | "run" | "formulas":
+            return None
+        case "duplicate":
+            return editing.duplicate(study, at)
+        case "delete":
+            return editing.delete(study, at)
+        case "up" | "down" | "in" | "out":
+            return editing.move(study, at, command)
+        case "drop":
+            return editing.move_to(study, *argument.partition(":")[::2])
+        case "add":
+            return editing.add(study, request.form.get("adding", ""), argument)
+        case "retype":
+            return editing.retype(study, at, request.form.get("type", ""))
+        case "table":
+            tables.change(entry, argument, study.get("language", "en"))
+        case "condition":
+            condition_form.ConditionForm(study, at, entry).change(argument)
+        case "picture":
+            pictures.put_in_place(folder, study, entry, argument)
+        case "allow":
+            pictures.allow_host(study, entry, argument)
+        case "done":
+            entry.pop(document.TODO, None)
+        case _:
+            raise ProbandError("The builder has no such button.\nReload the page.")
+    return at
+
+
+@routes.get("/<name>.import")
+def import_report(name: str) -> Response:
+    """Show the IMPORT.md of an imported study, as plain text."""
+    file = folder_of(name).path / report.FILE
+    if not file.is_file():
+        raise NotFound(f"This study has no {report.FILE}.")
+    return Response(file.read_bytes(), content_type="text/plain; charset=utf-8")
 
 
 @routes.get("/<name>/study.<any(py, json):ending>")

@@ -3,10 +3,13 @@
 import hashlib
 import json
 import os
-from contextlib import AbstractContextManager
+import re
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from babel import UnknownLocaleError
 
 from proband.core import limits
 from proband.core.errors import ProbandError
@@ -16,6 +19,7 @@ from proband.store.transaction import Transaction
 from proband.study.built import document
 from proband.study.loading.loader import bundled, load_built, name_of, source_in
 from proband.study.loading.plan import Plan
+from proband.study.text import translations
 from proband.web.app_state import app_state
 
 _PAUSE_SECONDS = 10
@@ -48,6 +52,9 @@ class Folder:
         """The hidden folder with the files for Undo and Redo, and a simulation's output."""
         return self.path / ".builder"
 
+    def catalog_file(self, code: str) -> Path:
+        return self.path / "locales" / f"{code}.po"
+
     def content(self) -> bytes:
         """Return the file's bytes, up to one more than the limit so that `read` can refuse it."""
         with self.file.open("rb") as stream:
@@ -79,8 +86,7 @@ class Folder:
 
         Typing in one input of one form counts as one step for Undo, until there is a pause.
         """
-        self.read(content)
-        old = self.content()
+        study, old = self.read(content), self.content()
         if content == old:
             return
         last, now = self._last_save(form_id, old), app_state().engine.clock()
@@ -89,6 +95,15 @@ class Folder:
         for undone in self.stack("redo"):
             undone.unlink()
         self._replace(content, form_id, inputs)
+        self.add_catalogs(study)
+
+    def add_catalogs(self, study: document.JsonItem) -> None:
+        """Give each further language its file of translations, without which it does not load."""
+        for code in study.get("translations", ()):
+            if re.fullmatch(r"[\w-]{2,20}", code) and not self.catalog_file(code).exists():
+                with suppress(UnknownLocaleError, ValueError):  # Loading reports such a code.
+                    catalog = translations.new_catalog(code, self.name)
+                    write_atomically(self.catalog_file(code), translations.as_bytes(catalog))
 
     def restore(self, source: str, target: str) -> None:
         """Restore the newest file of the stack `source`, and push the current one onto `target`.
@@ -132,7 +147,7 @@ def write_atomically(path: Path, content: bytes) -> None:
     """Replace a file so that a crash leaves either all of the old content or all of the new."""
     temporary = path.with_name(f".{path.name}.new")
     try:
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         with temporary.open("wb") as stream:
             stream.write(content)
             stream.flush()

@@ -87,6 +87,8 @@ def apply_form(entry: JsonItem, language: str) -> list[str]:
             continue
         else:
             value = _parse_value(option, form_text(name), language)
+        if option.control == "table" and not old and value == option.start and not option.needed:
+            continue
         if value is None:
             entry.pop(option.name, None)
         else:
@@ -108,24 +110,6 @@ def _picked(option: Argument, text: str, old: Any) -> Any:
     """Return the value that was picked, or None for the default unless the file spells that out."""
     value = next((one for one in option.among if pick_text(one) == text), text or None)
     return None if value == next(iter(option.among)) and value != old else value
-
-
-def resize_table(entry: JsonItem, change: str) -> None:
-    """Add or remove a row or a column of the item's table, as in `row+` or `column-2`."""
-    option = next((o for o in type_of(entry).options if o.control == "table"), None)
-    found = re.fullmatch(r"(row|column)(?:\+|-([0-9]{1,6}))", change)
-    if not (option and found) or (found[1] == "column" and option.among):
-        raise ProbandError("The table cannot be changed in that way.\nReload the page.")
-    rows, removed = entry[option.name], found[2] and int(found[2])
-    if found[1] == "row":
-        kept = [row for place, row in enumerate(rows) if place != removed]
-        entry[option.name] = [*rows, [""] * len(rows[0])] if removed is None else kept or rows
-    elif removed is None:
-        entry[option.name] = [
-            [*row, "" if n else f"value_{len(row)}"] for n, row in enumerate(rows)
-        ]
-    elif removed:
-        entry[option.name] = [row[:removed] + row[removed + 1 :] for row in rows]
 
 
 def _as_submitted(option: Argument, text: str) -> str:
@@ -162,13 +146,13 @@ def _parse_options(lines: list[str], language: str) -> list[Any]:
         return [[_number_or_text(pair[1]), pair[2]] for pair in coded]
     if any(_NUMBER.fullmatch(pair[1]) for pair in coded):
         raise ProbandError("Some lines have a code, as in 1 = Yes. Give one to all, or to none.")
-    values = [_parse_cell(line, language) for line in lines]
+    values = [parse_cell(line, language) for line in lines]
     # A price of 2.50 is stored as a number, and shown as it was typed.
     unchanged = list(map(value_text, values)) == lines
     return values if unchanged else [list(pair) for pair in zip(values, lines, strict=True)]
 
 
-def _parse_cell(text: str, language: str) -> Any:
+def parse_cell(text: str, language: str) -> Any:
     """Read an option or a table's cell. Refuse a number whose meaning is in doubt."""
     if _ONE_OR_A_THOUSAND.fullmatch(text) and _has_decimal_comma(language):
         large, small = re.sub("[.,]", "", text), Decimal(text.replace(",", ".")).normalize()
@@ -205,6 +189,6 @@ def _read_table(option: Argument, old: list[list[Any]], language: str) -> list[l
 
     def cell(row: int, column: int) -> Any:
         text, stored = form_text(f"v.{option.name}.{row}.{column}"), old[row][column]
-        return stored if text == value_text(stored) else _parse_cell(text, language)
+        return stored if text == value_text(stored) else parse_cell(text, language)
 
     return [[cell(row, column) for column in range(len(old[0]))] for row in range(len(old))]

@@ -5,9 +5,13 @@ from pathlib import Path
 
 from flask import Blueprint, Response, request
 
+from proband.core import limits
 from proband.core.errors import ProbandError, StudyError
+from proband.qualtrics import importer, report
 from proband.study.built import document, editing
+from proband.study.loading.files import read_files
 from proband.study.loading.loader import bundled
+from proband.web.admin.auth.routes import accepts_bytes
 from proband.web.admin.responses import done, page, to
 from proband.web.app_state import app_state
 from proband.web.builder.files import Folder, folders, lock_folders, write_atomically
@@ -24,6 +28,7 @@ def show() -> str:
 
 
 @routes.post("/")
+@accepts_bytes(limits.IMPORT_BYTES)
 def create() -> Response:
     """Make a new study's folder from an uploaded file, a copy of a study, or one empty page."""
     name, title, upload = form_text("name"), form_text("title"), request.files.get("file")
@@ -33,18 +38,37 @@ def create() -> Response:
             "Use up to 40 letters, digits and _, and start with a letter."
         )
     folder, original = Folder(Path.cwd() / name), _originals().get(form_text("copy"))
-    if upload:
-        study = document.read(upload.read(), upload.filename or document.FILE)
-    else:
+    files, note = dict[str, bytes](), None
+    if not upload:
         study = original.read() if original else editing.blank(name)
-    content = document.dumps(study | ({"title": title} if title else {}))
-    folder.read(content)
+        files = _other_files(original) if original else {}
+    elif _is_study_json(upload.filename or "", content := upload.read()):
+        study = document.read(content, upload.filename or document.FILE)
+    else:
+        survey = importer.convert(content, upload.filename or "", title)
+        files, note = dict(survey.files), f"Imported {report.summary(survey.account)}"
+        study = folder.read(files.pop(document.FILE))
+    files[document.FILE] = document.dumps(study | ({"title": title} if title else {}))
+    folder.read(files[document.FILE])
     with lock_folders():
         served = name + (app_state().engine.server or "") in app_state().engine.plans
         if served or folder.path.exists() or name in folders():
             raise ProbandError(f'The name "{name}" is taken.\nChoose another.')
-        write_atomically(folder.file, content)
-    return done(None, to("builder_editor.show", name=name))
+        for path, data in files.items():  # The study.json comes last, and makes the folder a study.
+            write_atomically(folder.path / path, data)
+        folder.add_catalogs(study)
+    return done(note, to("builder_editor.show", name=name))
+
+
+def _is_study_json(file: str, content: bytes) -> bool:
+    """Return True for a .json file, unless it is a Qualtrics survey under that ending."""
+    return file.lower().endswith(".json") and b'"SurveyElements"' not in content
+
+
+def _other_files(original: Folder) -> dict[str, bytes]:
+    """Return a study's pictures and translations, by their paths."""
+    paths = (one for one in read_files(original.path, ()) if not one.startswith("templates/"))
+    return {path: (original.path / path).read_bytes() for path in paths}
 
 
 def _originals() -> dict[str, Folder]:

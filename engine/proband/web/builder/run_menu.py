@@ -10,6 +10,7 @@ from proband.core.errors import ProbandError, counted
 from proband.runtime.sessions import deploy
 from proband.runtime.sessions.simulation_design import read_design
 from proband.study.loading import checks
+from proband.study.text.translations import untranslated
 from proband.web.admin.responses import page
 from proband.web.app_state import app_state
 from proband.web.builder import processes, trial
@@ -20,6 +21,7 @@ routes = Blueprint("builder_run", __name__)
 
 _DEPLOY_BUTTONS = {
     "deploy": (deploy.IfUnsafe.REFUSE, False),
+    "unfinished": (deploy.IfUnsafe.REFUSE, False),
     "skip": (deploy.IfUnsafe.SKIP, False),
     "force": (deploy.IfUnsafe.FORCE, False),
     "everyone": (deploy.IfUnsafe.REFUSE, True),
@@ -56,14 +58,16 @@ def _run(folder: Folder, tool: str) -> RunResult:
         processes.BackgroundCommand(folder.builder_folder).stop()
         return RunResult("progress")
     plan = folder.plan((engine.server or "") + (trial.SUFFIX if tool == "try" else ""))
-    if tool in ("check", "deploy", "force"):
+    if tool in ("check", "deploy", "unfinished", "force"):
         checks.refuse_sure_failure(plan)
     if tool == "check":
         fields = sum(len(one.fields) for one in plan.pages.values())
         found = f"No mistakes: {counted(len(plan.pages), 'page')}, {counted(fields, 'question')}."
-        return RunResult(
-            tool, "\n".join([found, *(f"Warning: {a}" for a in checks.warnings(plan))])
-        )
+        doubts = *checks.warnings(plan), *untranslated(plan), *checks.open_todos(plan)
+        return RunResult(tool, "\n".join([found, *(f"Warning: {one}" for one in doubts)]))
+    if tool == "deploy" and plan.todos:
+        todos = counted(plan.todos, "open to-do")
+        return RunResult("todos", f"Nothing was deployed, because this study has {todos}.", False)
     if tool == "bots":
         passed, printed = processes.run(["test", str(folder.path)])
         return RunResult(tool, printed, passed)

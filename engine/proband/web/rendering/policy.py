@@ -18,6 +18,11 @@ def allow_for_study(hosts: Sequence[str]) -> None:
         g.policy = _for_study(" ".join(["'self'", *hosts]))
 
 
+def allow_only_own_styles() -> None:
+    """Let the current request's page use the styles and pictures that it contains, and no more."""
+    g.policy = f"default-src 'none'; style-src 'unsafe-inline'; img-src data:; {_FIXED}"
+
+
 def current() -> str:
     """Return the policy for the current request's response."""
     policy: str = g.get("policy", _STRICT)

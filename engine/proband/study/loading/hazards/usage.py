@@ -23,7 +23,7 @@ from proband.study.loading.hazards.code_reader import (
     summarise,
 )
 from proband.study.loading.plan import Plan
-from proband.study.loading.unknown_names import _PythonSource
+from proband.study.loading.unknown_names import PythonSource
 from proband.study.part import Part
 from proband.study.steps.base import Node
 from proband.study.steps.flow import End
@@ -67,7 +67,7 @@ class Usage:
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        self._python = _PythonSource(plan)
+        self._python = PythonSource(plan)
         self.uses = [use for node, part in plan.parts() for use in self._uses(node, part)]
         self._by_node: dict[Node, list[Use]] = {}
         self._named: dict[str, list[Setter]] = {}

@@ -2,6 +2,8 @@
 
 import re
 import secrets
+from collections.abc import Callable
+from typing import Any, TypeVar
 from urllib.parse import quote, unquote, urlsplit
 
 from flask import Blueprint, Response, abort, current_app, g, make_response, redirect, request
@@ -17,6 +19,20 @@ from proband.web.proxy import client_address, sender_of
 
 routes = Blueprint("auth", __name__)
 
+_ROOM_FOR_FORM = 100_000
+"""The bytes that a request may have besides its file."""
+_Route = TypeVar("_Route", bound=Callable[..., Any])
+
+
+def accepts_bytes(most: int) -> Callable[[_Route], _Route]:
+    """Let a route take a file of up to `most` bytes, from someone who is logged in."""
+
+    def mark(route: _Route) -> _Route:
+        route.most_bytes = most  # type: ignore[attr-defined]
+        return route
+
+    return mark
+
 
 def require_login() -> ResponseReturnValue | None:
     """Refuse a request under /admin that has no valid login, or a form without its CSRF token.
@@ -31,6 +47,8 @@ def require_login() -> ResponseReturnValue | None:
             return redirect(form, 303)
         return Response("Please log in.", 401, {REDIRECT_HEADER: form}, "text/plain")
     g.logged_in = True
+    if most := getattr(current_app.view_functions.get(request.endpoint or ""), "most_bytes", 0):
+        request.max_content_length = most + _ROOM_FOR_FORM
     # This also reads the whole body, so that a slow sender never holds the write lock.
     if request.method not in ("GET", "HEAD", "OPTIONS") and not cookies.has_valid_csrf_token():
         abort(403, "This form is from an earlier login. Reload the page.")

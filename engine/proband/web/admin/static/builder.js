@@ -10,7 +10,7 @@ const MOVES = Object.values(DIRECTIONS);
 // People press these several times in a row on purpose.
 const REPEATABLE = [...MOVES, "undo", "redo", "table:row+", "table:column+"];
 
-const editor = document.getElementById("editor");
+export const editor = document.getElementById("editor");
 const details = () => document.getElementById("details");
 const current = () => editor.querySelector("#outline [aria-current]");
 const button = (command) => details().querySelector(`button[value="${CSS.escape(command)}"]`);
@@ -26,6 +26,7 @@ let lastClick = { command: null, time: 0 };
 // The inputs that were changed during a move, and the one that had the focus when its reply came.
 const typedMeanwhile = new Set();
 let typingIn = null;
+let redrawnFrom = null;
 
 function save() {
   clearTimeout(saveTimer);
@@ -33,9 +34,22 @@ function save() {
   if (!pressed) htmx.trigger(editor, "edited");
 }
 
+// Sends the form with a command that no button has.
+export function send(command) {
+  if (pressed) return;
+  const scripted = document.getElementById("scripted");
+  scripted.value = command;
+  scripted.click();
+}
+
 editor.addEventListener("input", ({ target }) => {
   if (target.name === "type") return button("retype").click();
-  if (target.closest("#result")) return;
+  if (target.closest("#result, #inserter")) return;
+  if (target.matches("[data-redraws]")) {
+    // Another question or comparison needs other lists after it.
+    redrawnFrom = target.name;
+    return send(`condition:${target.closest("[data-condition]").dataset.condition}:`);
+  }
   if (target.closest("#details")) {
     editCount += 1;
     if (MOVES.includes(pressed)) typedMeanwhile.add(target);
@@ -131,8 +145,9 @@ function afterFormReplaced(command) {
   history.replaceState(null, "", `?at=${editor.elements.at.value}`);
   current()?.scrollIntoView({ block: "nearest" });
   const first = details().querySelector(".palette button, .control :is([type=text], textarea)");
-  const same = after === "retype" ? editor.elements.type : button(command);
-  const target = movedByKeyboard || after === "show" || after === "delete" ? current() : ["add", "choose"].includes(after) ? first : same;
+  const same = after === "retype" ? editor.elements.type : (editor.elements[redrawnFrom] ?? button(command));
+  redrawnFrom = null;
+  const target = movedByKeyboard || ["show", "delete", "drop"].includes(after) ? current() : ["add", "choose"].includes(after) ? first : same;
   if (!isTyping && !["undo", "redo"].includes(after)) (target && !target.disabled ? target : current())?.focus({ preventScroll: true });
   if (after === "add") first?.select();
   movedByKeyboard = false;
@@ -152,6 +167,14 @@ editor.addEventListener("keydown", (event) => {
     const items = [...editor.querySelectorAll("#outline .item")];
     items[items.indexOf(event.target) + (event.key === "ArrowUp" ? -1 : 1)]?.focus();
   }
+});
+
+editor.addEventListener("click", ({ target }) => {
+  if (!target.closest("[data-show-todos]")) return;
+  const box = editor.elements.todos;
+  box.parentElement.hidden = false;
+  box.focus();
+  if (!box.checked) box.click();
 });
 
 addEventListener("beforeunload", (event) => savedCount !== editCount && event.preventDefault());
