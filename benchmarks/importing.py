@@ -83,7 +83,7 @@ def run(db: Path) -> Iterator[tuple[str, str]]:
     (file := db.with_name("long.qsf")).write_bytes(long_survey())
     times = []
     for number in range(RUNS):
-        command = [sys.executable, "-m", "proband", "import", file, db.with_name(f"long{number}")]
+        command = [sys.executable, "-m", "proband", "import", str(file), f"{file}.{number}"]
         start = time.perf_counter()
         printed = subprocess.run(command, check=True, capture_output=True, text=True).stdout
         times.append(time.perf_counter() - start)

@@ -30,6 +30,7 @@ from proband.study.steps.page import Page
 from proband.study.units import Player
 
 _CONDITIONS = ("show_if", "options_if", "rows_if")
+_SHOWN = ("Page", "Chat", "Conjoint")
 _MOST_ROWS = 50
 _NUMERIC_TYPES = (
     "Repeat",
@@ -115,14 +116,17 @@ def preview_plan(document: JsonItem, folder: Path, path: str, page: int, arm: in
 class _Selection:
     """Makes the pages of the step at `path`, or of the step that contains the item there.
 
-    For the study itself, these are the pages of its first step.
+    For the study itself, these are the pages of its first step that has any.
     """
 
     def __init__(self, document: JsonItem, path: str, where: SourceLocation) -> None:
         chosen = entry_at(document, path)
         while path and type_of(entry_at(document, path)).category != "step":
             path = place_of(document, path).owner_path
-        path = path or ("steps.0" if document.get("steps") else "")
+        with_page = (
+            at for at, one in walk(document) if one.get("type") in _SHOWN or "seats" in one
+        )
+        path = path or next(with_page, "")
         step, parts = entry_at(document, path), path.split(".")
         self.around = [entry_at(document, ".".join(parts[:n])) for n in range(2, len(parts), 2)]
         self.inside = [entry for _, entry in walk(step)]

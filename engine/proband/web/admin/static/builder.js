@@ -2,6 +2,7 @@
 
 const SAVE_DELAY_MS = 300;
 const CHECK_DELAY_MS = 250;
+const LONGEST_CHECK_DELAY_MS = 2500;
 const RETRY_MS = 2000;
 const DOUBLE_CLICK_MS = 500;
 const DIRECTIONS = { ArrowUp: "up", ArrowDown: "down", ArrowLeft: "out", ArrowRight: "in" };
@@ -11,11 +12,14 @@ const MOVES = Object.values(DIRECTIONS);
 const REPEATABLE = [...MOVES, "undo", "redo", "table:row+", "table:column+"];
 
 export const editor = document.getElementById("editor");
+const checker = document.getElementById("checker");
 const details = () => document.getElementById("details");
 const current = () => editor.querySelector("#outline [aria-current]");
 const button = (command) => details().querySelector(`button[value="${CSS.escape(command)}"]`);
 let saveTimer = null;
 let checkTimer = null;
+let checkDelay = CHECK_DELAY_MS;
+let checkedRevision = editor.elements.revision.value;
 let editCount = 0;
 let savedCount = 0;
 // The command of the button whose reply has not come yet. Until it does, the form's paths may be
@@ -102,8 +106,7 @@ document.addEventListener("htmx:finally:request", ({ detail: { ctx } }) => {
   const isSaved = ctx.response?.status === 200;
   if (isSaved) {
     savedCount = ctx.editCount;
-    clearTimeout(checkTimer);
-    checkTimer = setTimeout(() => htmx.trigger(document.getElementById("checker"), "recheck"), CHECK_DELAY_MS);
+    checkSoon(pressed?.startsWith("run:"));
   }
   const mayPass = ctx.response ? ctx.response.status > 500 : !ctx.request.submitter?.dataset.confirm;
   if (mayPass && savedCount !== editCount) retrySoon(ctx.response?.headers.has("Proband-Problem") ? ctx.text : "The server does not answer.");
@@ -117,6 +120,29 @@ document.addEventListener("htmx:finally:request", ({ detail: { ctx } }) => {
   typedMeanwhile.clear();
   if (isSaved && savedCount !== editCount) save();
 });
+
+// A check holds up the server, so it runs only after a change, and a long one only after a longer pause.
+function checkSoon(isForced) {
+  clearTimeout(checkTimer);
+  const revision = editor.elements.revision.value;
+  if (revision === checkedRevision && !isForced) return;
+  checkTimer = setTimeout(() => {
+    const start = performance.now();
+    checker.addEventListener("htmx:finally:request", ({ detail: { ctx } }) => {
+      checkedRevision = ctx.response?.status === 200 ? revision : null;
+      checkDelay = Math.min(Math.max(CHECK_DELAY_MS, 3 * (performance.now() - start)), LONGEST_CHECK_DELAY_MS);
+    }, { once: true });
+    checkedRevision = null;
+    htmx.trigger(checker, "recheck");
+  }, checkDelay);
+}
+
+// Shows the chosen question, which may be far down its page.
+editor.addEventListener("load", ({ target: frame }) => {
+  const question = frame.contentDocument?.querySelector(`[data-field="${CSS.escape(frame.dataset.field)}"]`);
+  const { top, bottom } = question?.getBoundingClientRect() ?? {};
+  if (bottom > frame.clientHeight) frame.contentWindow.scrollBy(0, top - frame.clientHeight / 4);
+}, true);
 
 function retrySoon(reason) {
   editor.querySelector(".problem").textContent = `${reason} Your last changes are not saved yet. Keep this page open: it keeps trying.`;
