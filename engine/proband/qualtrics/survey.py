@@ -218,5 +218,5 @@ def _check_size(survey: Survey, where: SourceLocation) -> None:
             "study may have.\nSplit it into several in Qualtrics.",
             where,
         )
-    if not questions:
+    if survey.questions.keys().isdisjoint(survey.question_ids(survey.flow)):
         raise StudyError("This survey's flow has no questions, so nothing can be imported.", where)

@@ -13,7 +13,7 @@ from proband.study.built.filters import as_number
 
 Json = Mapping[str, Any]
 
-_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+_UNSTORABLE = re.compile("[\0-\x08\x0e-\x1f\x7f\ud800-\udfff]")
 _WHOLE = re.compile("0|-?[1-9][0-9]{0,13}")
 _LARGEST = 10**14
 
@@ -25,6 +25,12 @@ def keyed(value: Any, *path: str) -> Json:
     if not isinstance(value, dict):
         return {}
     return keyed(value.get(path[0]), *path[1:]) if path else value
+
+
+def keys_in_order(value: Any, *path: str) -> list[str]:
+    """Return a mapping's keys as the file has them, unless a program has sorted 10 before 2."""
+    keys = list(keyed(value, *path))
+    return sorted(keys, key=lambda key: (len(key), key)) if keys == sorted(keys) else keys
 
 
 def listed(value: Any) -> list[Any]:

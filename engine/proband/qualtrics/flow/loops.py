@@ -16,7 +16,7 @@ from proband.qualtrics.questions.parts import Carried, Entry
 from proband.qualtrics.state import ImportState, Value
 from proband.qualtrics.survey import Wording
 from proband.qualtrics.texts import writing
-from proband.qualtrics.values import Json, count, keyed, text, whole_or_text
+from proband.qualtrics.values import Json, count, keyed, keys_in_order, text, whole_or_text
 from proband.study.built.document import JsonItem
 from proband.study.built.formulas import constant
 
@@ -74,8 +74,8 @@ def _sources(state: ImportState, block: Json) -> str:
 def _rows(state: ImportState, options: Json, kind: str, name: str) -> tuple[list[_Row], str]:
     """Return the rows of a loop, and the formula that says whether the current one is run."""
     static = {
-        id: {field: {"": text(value)} for field, value in keyed(cells).items()}
-        for id, cells in keyed(options, "Static").items()
+        id: {field: {"": text(value)} for field, value in keyed(options, "Static", id).items()}
+        for id in keys_in_order(options, "Static")
     }
     key = f"player.{name}.key"
     if kind == "Static":

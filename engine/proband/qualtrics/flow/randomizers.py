@@ -29,6 +29,8 @@ def steps_of(state: ImportState, element: Json, convert: Convert) -> list[JsonIt
     inside, is_even = children(element), is_on(element.get("EvenPresentation"))
     has_number = number(element.get("SubSet")) is not None
     pick = min(count(element.get("SubSet")) if has_number else len(inside), len(inside))
+    if not has_number and inside[1:]:
+        state.account.todo("The file does not say how many elements it shows. Here it shows all.")
     if not pick:
         state.account.todo(
             "It is set to show none of its elements, so nobody gets them. Check that."

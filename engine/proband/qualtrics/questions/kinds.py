@@ -11,7 +11,7 @@ from proband.qualtrics.questions.entries import options_of, rows_of
 from proband.qualtrics.questions.parts import Entry, FieldPlan
 from proband.qualtrics.state import ImportState
 from proband.qualtrics.survey import SurveyQuestion
-from proband.qualtrics.values import count, is_on, keyed, listed, text
+from proband.qualtrics.values import count, is_on, keyed, keys_in_order, listed, text
 
 WITHOUT_ANSWER = ("DB", "Timing", "Captcha", "Meta")
 """The types of question that become no field."""
@@ -60,7 +60,7 @@ def _multiple_choice(state: ImportState, question: SurveyQuestion, name: str) ->
         scale = [replace(one, code=n, recode=n, id=one.id) for n, one in enumerate(options)]
         ends = [
             question.wording("ColumnLabels", key, "Display")
-            for key in keyed(question.data, "ColumnLabels")
+            for key in keys_in_order(question.data, "ColumnLabels")
         ]
         settings = {"min": 0, "max": len(scale) - 1}
         wordings = {"ends": [ends[0], ends[-1]]} if ends[1:] else {}

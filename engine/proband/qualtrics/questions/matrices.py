@@ -11,7 +11,7 @@ from proband.qualtrics.questions.text_entry import typed_part
 from proband.qualtrics.state import Asking, ImportState
 from proband.qualtrics.survey import SurveyQuestion, Wording
 from proband.qualtrics.texts.cleaning import plain_words
-from proband.qualtrics.values import is_on, keyed, text
+from proband.qualtrics.values import is_on, keyed, keys_in_order, text
 
 _MOST_POINTS = 11
 _BEFORE_COLON = re.compile(r"(?:<[^<>]*>|\$\{[^{}]*\}|[^:])*+")
@@ -48,7 +48,7 @@ def _likert(
     part = FieldPlan(
         "Choices" if layout == "MultipleAnswer" else "Choice", name, question, options, rows
     )
-    keys = keyed(question.data, "ColumnLabels")
+    keys = keys_in_order(question.data, "ColumnLabels")
     above = [question.wording("ColumnLabels", key, "Display") for key in keys]
     above = [wording for wording in above if plain_words(wording[""])]
     order = text(keyed(question.data, "AnswerRandomization").get("Type"))

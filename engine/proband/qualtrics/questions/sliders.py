@@ -10,7 +10,7 @@ from proband.qualtrics.questions.parts import Entry, FieldPlan
 from proband.qualtrics.state import ImportState
 from proband.qualtrics.survey import SurveyQuestion
 from proband.qualtrics.texts.cleaning import plain_words
-from proband.qualtrics.values import count, is_on, keyed, number, text
+from proband.qualtrics.values import count, is_on, keys_in_order, number, text
 
 _MOST_LABELS = 11
 _MOST_DECIMALS = 6
@@ -54,7 +54,7 @@ def _line(state: ImportState, question: SurveyQuestion, name: str) -> FieldPlan:
         elif gap > step:
             state.account.changed("It no longer snaps to its grid lines. Set a step if needed.")
     part.settings |= {} if step == 1 else {"step": number(f"{step:f}")}
-    keys = [key for key in keyed(question.data, "Labels") if key != "NA"]
+    keys = [key for key in keys_in_order(question.data, "Labels") if key != "NA"]
     labels = [question.wording("Labels", key, "Display") for key in keys]
     if len(labels) > _MOST_LABELS:
         state.account.todo(f"Only the first and last of its {len(labels)} labels fit. Check them.")
