@@ -101,7 +101,6 @@ def _show_the_builder(tour: Tour, folder: Path) -> None:
         tour.click(button("^Upload"))
     chooser.value.set_files(ticket)
     page.wait_for_timeout(1500)
-    tour.click(button("Mark as done"))
     tour.click(page.get_by_label("Only to-dos"))
     tour.say("Search finds any word, option or name.")
     tour.type(search := page.get_by_label("Search the study"), "park")

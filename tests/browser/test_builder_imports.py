@@ -80,7 +80,7 @@ def test_values_pictures_and_lists_go_where_the_cursor_is(editor, tmp_path):
         page.get_by_role("button", name="Upload Job ticket").click()
     chooser.value.set_files(PICTURE)
     expect(editor.preview.get_by_alt_text("Job ticket")).to_have_js_property("complete", True)
-    editor.press("Mark as done")
+    expect(page.locator("#outline")).to_contain_text("0 items found")
     page.get_by_label("Only to-dos").uncheck()
     editor.press("Page Your_trip_2", "#outline")
     editor.press("Single choice main", "#outline")

@@ -91,7 +91,7 @@ def test_outside_pictures_are_listed_and_library_pictures_are_marked(imported):
     )
     assert "allow" not in study.study and "`https://pictures.example/cat.png`" in study.report
     text = study.join().text
-    assert "Missing picture: Dog *1*" in text and "Missing picture: cow.jpg Cow" in text
+    assert "Missing picture: Dog *1* (IM_1)" in text and "Missing picture: cow.jpg Cow" in text
     assert all("todo" in item for item in study.study["steps"][0]["content"])
 
 

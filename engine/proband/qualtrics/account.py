@@ -44,6 +44,7 @@ class Account:
     def __init__(self) -> None:
         self.items: dict[str, AccountItem] = {}
         self.outside_addresses: dict[str, None] = {}
+        self.missing_pictures: dict[str, None] = {}
         self.current = self.item("survey", "The survey")
 
     def item(self, id: str, title: str = "") -> AccountItem:

@@ -7,7 +7,7 @@ from babel import Locale, UnknownLocaleError
 from proband.qualtrics.account import excerpt
 from proband.qualtrics.state import ImportState
 from proband.qualtrics.texts.cleaning import plain_words
-from proband.qualtrics.values import Json, is_on, nested, text
+from proband.qualtrics.values import Json, is_on, keyed, nested, text
 from proband.study.built.document import JsonItem
 from proband.study.text import translations
 
@@ -34,6 +34,10 @@ def register_languages(state: ImportState) -> None:
     for code in (state.survey.language, *state.survey.translated_into):
         if language := _language(state, code):
             state.languages[code] = language
+    written = {code for one in state.survey.payloads("SQ") for code in keyed(one, "Language")}
+    if unused := sorted(written - {state.survey.language, *state.survey.translated_into}):
+        with state.account.about("AvailableLanguages", "Translations that were switched off"):
+            state.account.remark(f"The survey does not offer {excerpt(', '.join(unused), 200)}.")
 
 
 def study_options(state: ImportState) -> tuple[JsonItem, dict[str, bytes]]:

@@ -53,6 +53,9 @@ def _lines(account: Account, title: str) -> Iterator[str]:
     changed = [item for item in items if item.status != "kept" and not item.todos]
     yield from _section("Changed, with nothing to edit", changed)
     yield from _section("Kept", [item for item in items if item.status == "kept"])
+    if account.missing_pictures:
+        yield from ("", "## Pictures to download from your library", "")
+        yield from (f"- {_plain(name)}" for name in account.missing_pictures)
     if account.outside_addresses:
         yield from ("", "## Pictures and files on other websites", "")
         yield "These are blocked until you allow their website or upload them in the builder.\n"

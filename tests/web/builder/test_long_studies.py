@@ -89,8 +89,9 @@ def test_todos_are_at_their_places_and_deploying_warns_of_them(editor):
     assert "1 open to-do" in editor.admin.get("studies/s/new") and "open to-do" in editor.send(
         "run:check"
     )
-    assert "is not in the file" in editor.send(f"show:{OFFER}.content.1")
-    editor.send("done")
+    assert "are not in the file" in editor.send(f"show:{OFFER}.content.1")
+    assert "yellow mark" in editor.send("done") and "Nothing was" in editor.send("run:deploy")
+    editor.send(v__text="No picture")
     assert "todo" not in str(editor.study) and "is deployed" in editor.send("run:deploy")
 
 
@@ -202,7 +203,7 @@ def test_cells_are_pasted_from_a_spreadsheet(editor):
 
 
 def test_a_picture_takes_the_place_of_its_mark_also_in_translations(editor):
-    admin, mark = editor.admin, "<mark>Missing picture: Job ticket</mark>"
+    admin, mark = editor.admin, "<mark>Missing picture: Job ticket (IM_0001)</mark>"
     admin.post("builder/s.languages", language="de")
     admin.post(
         "builder/s.translations",
@@ -226,6 +227,7 @@ def test_a_picture_takes_the_place_of_its_mark_also_in_translations(editor):
     assert (
         editor.study["steps"][7]["content"][1]["text"] == f'<img src="{paths[0]}" alt="Job ticket">'
     )
+    assert "todo" not in str(editor.study)
     assert "Bild <img" in (editor.folder / "locales/de.po").read_text()
     admin.post("builder/", name="twin", copy="s")
     assert (editor.folder.parent / "twin" / paths[0]).read_bytes() == PICTURE
@@ -258,5 +260,11 @@ def test_texts_are_translated_side_by_side(editor):
     assert "cannot be read" in save("{{ x", "", 422) and save('Machen Sie "mit"?', "") == "Saved."
     assert "Someone else" in save("Anders", "", 409)
     assert 'Machen Sie "mit"?' in Sandbox(editor.folder).join(lang="de").text
-    assert original not in admin.get("builder/s.translations?missing=1")
+    listed = admin.get("builder/s.translations?missing=1")
+    assert (
+        original not in listed and "untranslated: story" in listed and "stop losing" not in listed
+    )
+    file = editor.folder / "study.json"
+    file.write_text(file.read_text().replace("| markdown", "| translate | markdown"))
+    assert "stop losing" in admin.get("builder/s.translations")
     assert "Only one of the two shows" in save("{{ player.minutes }}", 'Machen Sie "mit"?')

@@ -10,7 +10,6 @@ from proband.qualtrics.questions.parts import Entry, FieldPlan
 from proband.qualtrics.state import ImportState
 from proband.qualtrics.survey import Wording
 from proband.qualtrics.texts import writing
-from proband.qualtrics.texts.cleaning import placeholder
 from proband.qualtrics.values import Json, is_on, keyed, number, text
 from proband.study.built.document import JsonItem
 from proband.study.built.formulas import constant
@@ -59,9 +58,8 @@ def _labelled(state: ImportState, entries: list[Entry]) -> list[list[Any]]:
     for entry in entries:
         picture, mark = keyed(entry.data, "Image"), ""
         if picture:
-            name = text(picture.get("Display")) or text(picture.get("ImageLocation"))
-            writing.note_missing_picture(state, name)
-            mark = placeholder("picture", name) + " "
+            names = text(picture.get("Display")), text(picture.get("ImageLocation"))
+            mark = writing.missing_picture(state, *names) + " "
         pairs.append([entry.code, writing.line(state, entry.wording, mark).strip() or _BLANK])
     return pairs
 

@@ -1,5 +1,6 @@
 """This module writes the texts and fields that stand for a question on its page."""
 
+import html
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -134,9 +135,12 @@ def _texts(state: ImportState, question: SurveyQuestion) -> list[JsonItem]:
     has_text = question.selector != "GRB" or question.data.get("SubSelector") != "WOTXB"
     texts = writing.prose(state, question.wording("QuestionText")) if has_text else []
     if question.selector == "GRB" and (id := text(question.data.get("Graphics"))):
-        name = text(question.data.get("GraphicsDescription")) or id
-        writing.note_missing_picture(state, name)
-        texts.append(placeholder("picture", name))
+        description = text(question.data.get("GraphicsDescription"))
+        if re.match("https?://", id):
+            picture = f'<img src="{html.escape(id)}" alt="{html.escape(description)}">'
+            texts += writing.prose(state, {"": picture})
+        else:
+            texts.append(writing.missing_picture(state, description, id))
     if question.selector == "FLB":
         name = text(question.data.get("FilesDescription")) or question.tag
         state.account.todo("Its file is not in the survey file. Put it into static/, and link it.")

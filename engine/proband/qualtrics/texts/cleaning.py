@@ -13,6 +13,7 @@ from html.parser import HTMLParser
 
 import nh3
 
+from proband.study.built.document import MARK
 from proband.study.text.templates import visible_text
 
 PIPED = re.compile("\ue000([0-9]{1,6})\ue001")
@@ -142,7 +143,13 @@ def escaped(words: str) -> str:
 
 def placeholder(what: str, name: str) -> str:
     """Return a mark that shows participants and the researcher where something is missing."""
-    return f"<mark>Missing {what}: {escaped(name[:80])}</mark>"
+    return f"{MARK}{what}: {escaped(name[:120])}</mark>"
+
+
+def picture_name(description: str, id: str) -> str:
+    """Name a missing picture. Two may share a description, and must not get the same upload."""
+    both = f"{description[:50]} ({id[:60]})"
+    return both if description and id else description or id or "without a name"
 
 
 def as_prose(paragraphs: list[str]) -> str:
@@ -209,7 +216,7 @@ def _html(node: _Element | str, result: Cleaned) -> str:
         address = node.attributes["src"] = re.sub(r"(?i)^(http:)?//", "https://", address)
         result.addresses.append(address)
     elif node.tag in _MEDIA and (address or node.tag in ("img", "iframe")):
-        name = node.attributes.get("alt") or re.split("[/=]", address)[-1] or "without a name"
+        name = picture_name(node.attributes.get("alt", ""), address[-60:])
         result.missing.append(name)
         return placeholder("picture" if node.tag == "img" else "file", name)
     inside = "".join(_html(child, result) for child in node.content)

@@ -14,10 +14,15 @@ from proband.qualtrics.texts.cleaning import (
     as_line,
     as_prose,
     clean,
+    picture_name,
     placeholder,
 )
 from proband.study.text.templates import dedent, visible_text
 
+MISSING_PICTURES = (
+    "Its pictures are not in the file. Download them from your Qualtrics library, and upload each "
+    "in place of its mark."
+)
 _SHORT_LABEL_CHARS = 300
 _PICTURE = re.compile(r"(?i)https?://\S+(\.(png|jpe?g|gif|webp|svg|mp[34])|Graphic\.php)(\?\S*)?")
 _HAS_LAYOUT = re.compile(r"<(table|ul|ol|img|iframe|video|audio|mark|h\d)\b")
@@ -128,7 +133,7 @@ def note_losses(state: ImportState, cleaned: Cleaned, source: str) -> None:
             "IMPORT.md has the original. Check that the text still makes sense."
         )
     for name in cleaned.missing:
-        note_missing_picture(state, name)
+        _note_missing(state, name)
     for address in cleaned.addresses:
         if PIPED.match(address):
             host = "an address in a variable"
@@ -147,11 +152,15 @@ def note_if_picture(state: ImportState, value: str) -> None:
         state.account.outside_addresses[value.strip()] = None
 
 
-def note_missing_picture(state: ImportState, name: str) -> None:
-    state.account.todo(
-        f"The picture {excerpt(PIPED.sub('…', name))} is not in the file. "
-        "Download it from your Qualtrics library, and upload it in place of the mark."
-    )
+def missing_picture(state: ImportState, description: str, id: str) -> str:
+    """Return the mark for a picture from the library, and note that it is missing."""
+    _note_missing(state, name := picture_name(description, id))
+    return placeholder("picture", name)
+
+
+def _note_missing(state: ImportState, name: str) -> None:
+    state.account.missing_pictures[PIPED.sub("…", name)] = None
+    state.account.todo(MISSING_PICTURES)
 
 
 def host_of(address: str) -> str:

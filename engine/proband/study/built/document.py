@@ -28,6 +28,8 @@ FILE = "study.json"
 FORMAT = 1
 TODO = "todo"
 """The key of a note on what is left to do at an item. Any item or the study may have one."""
+MARK = "<mark>Missing "
+"""How the mark starts that an import leaves in place of a picture, a value or a question."""
 
 JsonItem = dict[str, Any]
 """An item as it is in the file. The whole file is an item too, of the type Study."""
@@ -45,6 +47,14 @@ _EXPECTED_BY_CONTROL = {
 
 def type_of(entry: JsonItem) -> ItemType:
     return catalogue()[entry.get("type", "Study")]
+
+
+def todo_of(entry: JsonItem) -> str:
+    """Return what is left to do at an item. A mark for something missing is a to-do by itself."""
+    if note := str(entry.get(TODO, "")).strip():
+        return note
+    has_mark = any(MARK in str(entry.get(option.name)) for option in type_of(entry).options)
+    return "Participants would see a yellow mark here. Replace or delete it." if has_mark else ""
 
 
 def dumps(document: JsonItem) -> bytes:
@@ -241,7 +251,7 @@ def item_of(entry: JsonItem, where: SourceLocation, shared: BuildState) -> Item:
                 raise StudyError(f'"{option.label}" {error.message}', where) from None
         elif option.needed:
             raise StudyError(f'"{option.label}" is empty.\nFill it in.', where)
-    if note := entry.get(TODO, "").strip():
+    if note := todo_of(entry):
         shared.todos[where.path] = note
     if kind.name == "FromLink":
         shared.set_for_one.update(str(name) for _, name in values["parameters"])

@@ -127,6 +127,7 @@ class EditorState:
     def render(self, template: str, **names: object) -> str:
         helpers = {
             "type_of": document.type_of,
+            "todo_of": document.todo_of,
             "option_text": forms.option_text,
             "pick_text": forms.pick_text,
             "value_text": forms.value_text,

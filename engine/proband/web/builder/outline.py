@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import islice
 
 from proband.study.built import conditions
-from proband.study.built.document import TODO, JsonItem, type_of
+from proband.study.built.document import JsonItem, todo_of, type_of
 from proband.study.built.editing import walk
 from proband.study.built.known_values import plain_words, values_named_in
 
@@ -34,7 +34,7 @@ class Outline:
     def todos(self) -> Counter[str]:
         """The number of items with a to-do at or inside each path."""
         found = Counter[str]()
-        for path in (path for path, entry in self.items.items() if entry.get(TODO)):
+        for path in (path for path, entry in self.items.items() if todo_of(entry)):
             parts = path.split(".") if path else []
             found.update(".".join(parts[:end]) for end in range(0, len(parts) + 1, 2))
         return found
@@ -81,7 +81,7 @@ class Outline:
         return [
             path
             for path, entry in self.items.items()
-            if entry.get(TODO) or not self.only_todos
+            if not self.only_todos or todo_of(entry)
             if not words or all(map(_searched_text(entry).__contains__, words))
         ]
 
@@ -93,7 +93,7 @@ class Outline:
 
 def _searched_text(entry: JsonItem) -> str:
     kind = type_of(entry)
-    values = [kind.title, entry.get(TODO, ""), *(entry.get(one.name, "") for one in kind.options)]
+    values = [kind.title, todo_of(entry), *(entry.get(one.name, "") for one in kind.options)]
     for value in values:  # The list grows with the lines and cells inside.
         values += value if isinstance(value, list) else []
     text = " ".join(str(value) for value in values if not isinstance(value, list | bool))

@@ -13,7 +13,8 @@ from flask import Blueprint, request
 
 from proband.core import limits
 from proband.core.errors import ProbandError
-from proband.study.built.document import JsonItem, type_of
+from proband.qualtrics.texts.writing import MISSING_PICTURES
+from proband.study.built.document import TODO, JsonItem, type_of
 from proband.study.built.editing import walk
 from proband.web.admin.auth.routes import accepts_bytes
 from proband.web.builder import translations
@@ -114,7 +115,7 @@ def put_in_place(folder: Folder, study: JsonItem, entry: JsonItem, argument: str
     picture = _wanted(study, entry, number)
     if not (_FILE.fullmatch(path) and (folder.path / path).is_file()):
         raise ProbandError("That picture has not been uploaded.\nUpload it again.")
-    description = html.escape(picture.name).replace("{", "&#123;")
+    description = html.escape(re.sub(r" \([^()]*\)$", "", picture.name)).replace("{", "&#123;")
     new = path if picture.host else f'<img src="{path}" alt="{description}">'
     old = re.compile(re.escape(picture.source) + (r"""(?=[\s"')])""" if picture.host else ""))
 
@@ -125,4 +126,7 @@ def put_in_place(folder: Folder, study: JsonItem, entry: JsonItem, argument: str
 
     for _, one in walk(study):
         one |= {o.name: replaced(one[o.name]) for o in type_of(one).options if o.name in one}
+        if MISSING_PICTURES in one.get(TODO, "") and not any(map(_MARK.search, _texts(one))):
+            others = [line for line in one.pop(TODO).splitlines() if line != MISSING_PICTURES]
+            one |= {TODO: "\n".join(others)} if others else {}
     translations.follow_edit(folder, study, replaced)

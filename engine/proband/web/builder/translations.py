@@ -1,5 +1,6 @@
 """Serves the page on which a built study's texts stand beside their translations."""
 
+import json
 import math
 import re
 from collections.abc import Callable
@@ -11,11 +12,13 @@ from proband.core import limits
 from proband.core.errors import ProbandError, UsageError
 from proband.runtime.admin.commands import NotApplicable
 from proband.study.built import document
+from proband.study.built.editing import walk
 from proband.study.built.sandbox import check_text
 from proband.study.loading.loader import load_unchecked
 from proband.study.text import translations
 from proband.study.text.built_in import built_in_languages
 from proband.study.text.language import parse_locale
+from proband.study.text.templates import dedent
 from proband.web.admin.responses import done, page, to
 from proband.web.builder.files import Folder, folder_of, lock_folders, write_atomically
 from proband.web.builder.forms import form_text
@@ -42,11 +45,14 @@ class TranslationRow:
 
 @routes.get("/<name>.translations")
 def show(name: str) -> str:
-    plan, args = load_unchecked(folder_of(name).path), request.args
+    folder, args = folder_of(name), request.args
+    plan, (cells, untranslated) = load_unchecked(folder.path), _cells_shown(folder.read())
     own, *others = plan.study.languages
     code = args["language"] if args.get("language") in others else next(iter(others), None)
     language = plan.language(code)
-    texts = translations.texts_to_translate(plan, language) if code else []
+    texts = dict.fromkeys(
+        [*translations.texts_to_translate(plan, language), *cells] if code else ()
+    )
     rows = [TranslationRow(text, language.catalog.get(text, "")) for text in texts]
     missing = [row for row in rows if not row.translation]
     listed = missing if args.get("missing") else rows
@@ -63,11 +69,26 @@ def show(name: str) -> str:
             one: parse_locale(one) for one in built_in_languages() if one not in plan.languages
         },
         rows=listed[(number - 1) * _ROWS_ON_A_PAGE : number * _ROWS_ON_A_PAGE],
+        untranslated=untranslated,
         total=len(rows),
         missing=len(missing),
         number=number,
         pages=pages,
     )
+
+
+def _cells_shown(study: document.JsonItem) -> tuple[list[str], list[str]]:
+    """Return the cells of tables that texts show translated, and the columns that they do not."""
+    values = _VALUE.findall(json.dumps(study, ensure_ascii=False))
+    cells, untranslated = list[str](), list[str]()
+    for _, entry in walk(study):
+        head, *rows = entry.get("table") or entry.get("rows") or [[]]
+        for place, column in enumerate([entry.get("name", ""), *head[1:]] if rows else ()):
+            words = [row[place] for row in rows if any(map(str.isalpha, str(row[place])))]
+            uses = [one for one in values if re.search(rf"\b{re.escape(str(column))}\b", one)]
+            cells += map(dedent, words) if any("translate" in use for use in uses) else []
+            untranslated += [column] if words and any("translate" not in u for u in uses) else []
+    return cells, untranslated
 
 
 @routes.post("/<name>.languages")
