@@ -186,7 +186,10 @@ def test_a_loop_over_selected_choices_or_a_number(imported):
             LoopingOptions={"Locator": locator},
         )
 
-    study = imported(block(several(1)), looped("q://QID1/ChoiceGroup/SelectedChoices"))
+    study = imported(
+        block(several(1, RecodeValues={"1": 3, "3": 1})),
+        looped("q://QID1/ChoiceGroup/SelectedChoices"),
+    )
     ann = study.after({"Q1": [1, 3]}, {"Q2": "first"})
     assert "On C" in ann.text
     ann.submit(Q2="second")

@@ -219,7 +219,7 @@ def test_a_form_is_one_question_unless_its_rows_differ(imported):
             matrix(1, ChoiceDataExportTags={"1": "Q1_tea", "2": "milk r"}),
             {"Q1": {"tea": 2}},
             {"Q1__tea": 2, "Q1__milk_r": None},
-            "kept",
+            "changed",
         ),
         (matrix(1, layout="DL"), {"Q1": {2: 3}}, {"Q1__2": 3}, "kept"),
         (matrix(1, layout="MultipleAnswer"), {"Q1": {2: [1, 3]}}, {"Q1__2": [1, 3]}, "kept"),
@@ -366,3 +366,8 @@ def test_one_odd_question_stops_no_other(imported):
         "kept",
     ]
     assert "field" not in study.items["QID3"]
+
+
+def test_a_matrix_with_any_codes_looks_like_a_scale(imported):
+    study = imported(matrix(1), matrix(2, RecodeValues={"1": 3, "3": "x"}))
+    assert [field.widget for field in study.join().view.fields.values()] == ["scale", "scale"]

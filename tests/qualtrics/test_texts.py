@@ -170,3 +170,10 @@ def test_translations_come_along(imported):
     study = imported(data(x="Ann"), block(first), AvailableLanguages={"EN": [], "DE": []})
     assert study.study["translations"] == ["de"] and "Hello Ann" in study.join().text
     assert all(words in study.join(lang="de").text for words in ("Hallo Ann", "Ja", "No"))
+
+
+def test_a_space_in_the_name_of_a_field_is_piped_as_qualtrics_writes_it(imported):
+    code = data(**{"Random ID": "${rand://int/7:7}"})
+    assert (
+        "Code 7." in imported(code, block(prose(1, "Code ${e://Field/Random%20ID}."))).join().text
+    )

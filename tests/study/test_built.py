@@ -270,7 +270,7 @@ def test_the_outline_is_rearranged():
     assert editing.move(study, "steps.1.otherwise.0", "out") == "steps.2"
     assert editing.duplicate(study, "steps.0") == "steps.1"
     assert editing.delete(study, "steps.2") == "steps.2"
-    assert [e.get("name") for _, e in editing.walk(study)] == [None, "a", "t", "a_2", "t_2", "c"]
+    assert [e.get("name") for _, e in document.walk(study)] == [None, "a", "t", "a_2", "t_2", "c"]
 
 
 AWKWARD = ['It\'s "so"', "a\\b\n\n    c", 'ends in """', "é\u2028x", "word " * 40, "two\nlines"]

@@ -23,10 +23,20 @@ _SWITCHES = {
     "PasswordProtection": "The study has no password. Use invitations to limit who takes part.",
     "RefererCheck": "The study does not check where people come from. Use invitations.",
     "BallotBoxStuffingPrevention": (
-        "People are recognised only by an ID in their link, and not by a cookie. Use such links "
-        "to keep them from taking part twice."
+        'No cookie keeps people from taking part twice. When you open a session, choose "Only '
+        'links with an ID, and each ID once".'
     ),
     "Autoadvance": "Pages do not move on by themselves after an answer. Try the study.",
+}
+
+
+_TITLES = {
+    "BallotBoxStuffingPrevention": "Prevent multiple submissions",
+    "PasswordProtection": "Password protection",
+    "RefererCheck": "Referral website",
+    "SurveyProtection": "Invitation only",
+    "SurveyExpiration": "Survey availability",
+    "CustomStyles": "Custom CSS",
 }
 
 
@@ -96,14 +106,17 @@ def _note_left_out(state: ImportState) -> None:
     notes = {key: note for key, note in _SWITCHES.items() if is_on(options.get(key))}
     if options.get("SurveyProtection") == "ByInvitation":
         notes["SurveyProtection"] = "Anyone with the link can take part. Use invitations."
+    dates = (text(state.survey.entry.get(f"Survey{one}Date")) for one in ("Start", "Expiration"))
+    if is_on(options.get("SurveyExpiration")) or any(date.strip("0-: ") for date in dates):
+        notes["SurveyExpiration"] = "The study has no dates. Open and close its session yourself."
     styles = "\n".join(text(one.get("customCSS")) for one in nested(options.get("CustomStyles")))
     sources = {"Header": text(options.get("Header")), "Footer": text(options.get("Footer"))}
     for key, source in (
         sources | {"CustomStyles": styles, "ExternalCSS": text(options.get("ExternalCSS"))}
     ).items():
         if re.sub(r"<br\s*/?>|&nbsp;|\s", "", source):
-            account.item(key, f"The option {key}").code[source] = None
+            account.item(key, f"The option {_TITLES.get(key, key)}").code[source] = None
             notes[key] = "It is left out, and IMPORT.md has it. Put what you need on the pages."
     for key, note in notes.items():
-        with account.about(key, f"The option {key}"):
+        with account.about(key, f"The option {_TITLES.get(key, key)}"):
             account.dropped(note)

@@ -15,7 +15,11 @@ _GENERAL = """\
 - A line of text takes up to 1,000 characters, unless the question has a limit of its own.
 - Two underscores join the parts of a column's name: Q5_2 is Q5__2, and Q5_2_TEXT is Q5__2__text.
   A choice that was offered but not ticked has 0. Proband adds columns, such as random orders.
-- Back does not cross a calculation or a page with a time limit.
+- Back does not cross embedded data, a score, a quota, or a page with a time limit.
+- Someone who closes the tab goes on by their own link, or by a link with their ID. The public link
+  starts them anew.
+- An answer that must be a number is stored as one, so 007 becomes 7. For a postcode or an ID,
+  change the question's kind to "Short text".
 - A link chooses a language with ?lang=de, in place of Q_Language.
 
 ## What the import assumes
@@ -28,6 +32,7 @@ The file does not say how Qualtrics behaves. If your survey depends on one of th
 - Display logic that reads its own page starts a new page, unless it is "in page".
 - A minimum number of characters or choices, and a total, force an answer.
 - Without recodes, a choice's code is its ID, and not its position.
+- The columns of a loop over choices go by the choices' IDs, even if those have recodes.
 - A colon parts the two ends of a bipolar statement.
 - A block with shuffled questions ignores its page breaks.
 """
@@ -81,7 +86,8 @@ def _section(heading: str, items: list[AccountItem]) -> Iterator[str]:
 
 
 def _heading(item: AccountItem) -> str:
-    return _plain(f"{item.title} ({item.id})")
+    is_in_file = item.is_question or item.id[:3] in ("FL_", "BL_")
+    return _plain(f"{item.title} ({item.id})" if is_in_file else item.title)
 
 
 def _plain(words: str) -> str:

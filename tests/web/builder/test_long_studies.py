@@ -268,3 +268,25 @@ def test_texts_are_translated_side_by_side(editor):
     file.write_text(file.read_text().replace("| markdown", "| translate | markdown"))
     assert "stop losing" in admin.get("builder/s.translations")
     assert "Only one of the two shows" in save("{{ player.minutes }}", 'Machen Sie "mit"?')
+
+
+def test_logic_and_texts_follow_a_new_name_however_it_is_typed(editor):
+    editor.send("show:steps.3.content.0")
+    earlier = "ways"
+    for name in ("way", "", "main", "modes"):
+        editor.send(v__name=name, earlier_names=earlier)
+        earlier += f" {name}"
+    main, _, parking = editor.study["steps"][4]["content"]
+    assert (main["name"], main["options_if"]) == ("main", 'option in player.get("modes", [])')
+    assert parking["show_if"] == '4 in player.get("modes", [])'
+
+
+def test_an_edit_of_options_that_leaves_logic_behind_is_pointed_out(editor):
+    editor.send("show:steps.1.content.1")
+    assert "consent is 0" in editor.send(v__options="1 = Yes\n2 = No")
+    assert "never equal" in editor.admin.get("builder/s.check")
+    editor.send("show:steps.3.content.0")
+    editor.send(v__options="1 = On foot\n6 = By scooter")
+    assert "has 5 in &#34;Options with a text box" in editor.admin.get("builder/s.check")
+    warnings = editor.send("run:check", v__text_for="")
+    assert "By scooter&#34;, but this lacks it" in warnings and "looks for 4 in" in warnings

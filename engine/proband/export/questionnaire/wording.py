@@ -14,7 +14,7 @@ import nh3
 from markupsafe import Markup, escape
 
 from proband.study.built import conditions, document
-from proband.study.built.formulas import Formula, Total
+from proband.study.built.formulas import Formula
 from proband.study.built.known_values import values_named_in
 from proband.study.loading.plan import Plan
 from proband.study.loading.unknown_names import PythonSource
@@ -39,6 +39,8 @@ _IN_WORDS = {
     r" \| row\(([^()]*)\)": r" (row \1)",
     r" \| (text|markdown|number(\(0\))?)(?![\w(])": "",
 }
+_ONLY_ONE = re.compile(r"(?:option|row) != (\S+) or ((?!.*\b(?:option|row) [!=in]).*)")
+"""Matches the formula that gives one option or row a condition."""
 _MEDIA = re.compile(r"(?is)<(img|video|audio|source|iframe)\b([^<>]*)>")
 _TOKEN = re.compile("\ue000([0-9]+)\ue001")
 _STYLES = {
@@ -113,10 +115,14 @@ class PaperWording:
 
     def value(self, spec: Any) -> str:
         """Return a constant, a formula or a function in words."""
-        if isinstance(spec, Total):
-            return f"the group's sum of {spec.name}"
+        if isinstance(spec, Formula) and spec.words:
+            return spec.words
         if isinstance(spec, Formula):
-            return _plain(conditions.in_words(spec.source, self._values) or spec.python())
+            only_one = _ONLY_ONE.fullmatch(spec.source)
+            words = _plain(
+                conditions.in_words(only_one[2] if only_one else spec.source, self._values)
+            )
+            return f"{words}, in the case of {only_one[1]}" if only_one else words
         if is_function(spec):
             return self._function(spec)
         if isinstance(spec, Mapping):

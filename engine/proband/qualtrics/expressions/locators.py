@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from urllib.parse import unquote
 
 from proband.qualtrics.account import Unsupported, excerpt
 from proband.qualtrics.expressions import answers
@@ -38,7 +39,8 @@ def value_at(state: ImportState, address: str) -> Value:
 
 
 def embedded_value(state: ImportState, name: str) -> Value:
-    name = name.strip()[:200]
+    # Piped text writes a space in a field's name as %20.
+    name = (name if name.strip().lower() in state.embedded else unquote(name)).strip()[:200]
     if name.lower() not in state.embedded:
         state.embedded[name.lower()] = EmbeddedField(
             state.names.new(name, "data"), is_from_link=True

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from proband.qualtrics.account import Unsupported, excerpt
@@ -58,6 +58,8 @@ def looped(state: ImportState, block: Json, inside: Callable[[], list[JsonItem]]
         total = str(loop.get("pick", len(rows)))
         state.loop["TotalLoops"] = Value(total, total, is_number=True)
     state.account.remark("A column such as 2_Q5 in Qualtrics is Q5__2 here.")
+    if settings and state.survey.has_back_button:
+        state.account.changed("Nobody can go Back from the first page of a round. Try it.")
     steps = [*settings, *inside()]
     state.loop = {}
     loop["steps"] = [{"type": "If", "condition": condition, "steps": steps}] if condition else steps
@@ -94,7 +96,7 @@ def _rows(state: ImportState, options: Json, kind: str, name: str) -> tuple[list
     rows = []
     for source in answers.choices_of(state, found[1]):
         carried = Carried(found[1], source, found[3] or "", found[4] or "")
-        entry = Entry(source.id, source.code, source.code, source.wording, {}, carried=carried)
+        entry = replace(_plain_entry(source.id), carried=carried)
         is_typed = source.has_text_box and "Text" in carried.group
         typed = {"": f"${{q://{found[1]}/ChoiceTextEntryValue/{source.id}}}"}
         rows.append(

@@ -104,6 +104,10 @@ def _write(state: ImportState, placed: Placed) -> None:
         if placed.is_visible:
             placed.items, placed.has_entries = items.items_of(state, question, placed.asking.parts)
             items.check(state.before[steps_before:], [item for item, _ in placed.items])
+            if state.survey.has_back_button and state.before[steps_before:]:
+                state.account.changed(
+                    "Its page has no Back button, because a value is worked out before it. Try it."
+                )
             scores.add_steps(state, question, placed.asking)
         else:
             _note_unseen(state, question)

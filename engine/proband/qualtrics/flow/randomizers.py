@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from itertools import combinations
 from typing import Any
+from urllib.parse import unquote
 
 from proband.core import limits
 from proband.qualtrics.expressions.conditions import NEVER, one_of
@@ -122,7 +123,7 @@ def _leading_constants(arm: list[Json]) -> dict[str, str]:
             others = [
                 n for one in arm for n, _ in embedded.assignments(one) if n.lower() == name.lower()
             ]
-            is_read = f"field/{name.lower()}" in str(arm[: arm.index(element) + 1]).lower()
+            is_read = f"field/{name.lower()}" in unquote(str(arm[: arm.index(element) + 1])).lower()
             if len(others) == 1 and not is_read:
                 found[name.lower()] = value
     return found

@@ -8,6 +8,7 @@ from proband.qualtrics.account import Unsupported
 from proband.qualtrics.questions.parts import Carried, Entry
 from proband.qualtrics.state import ImportState
 from proband.qualtrics.survey import SurveyQuestion
+from proband.qualtrics.texts.cleaning import plain_words
 from proband.qualtrics.values import is_on, keyed, listed, number, text, whole_or_text
 
 _CODE = re.compile(r"(?!.*__)[\w.-]{1,40}")
@@ -84,6 +85,11 @@ def options_of(state: ImportState, question: SurveyQuestion, *path: str) -> list
     entries = _apart(entries_of(state, question, *path))
     if not entries:
         raise NothingToAnswer
+    names = keyed(question.data, "VariableNaming")
+    if any(text(names.get(one.id)) not in ("", plain_words(one.wording[""])) for one in entries):
+        state.account.changed(
+            "The data label its codes with the choices' words. Relabel them there."
+        )
     recodes = keyed(question.data, "RecodeValues")
     codes = [_recode(recodes, entry) for entry in entries]
     if len(set(codes)) < len(codes) or not all(_CODE.fullmatch(str(code)) for code in codes):
@@ -92,7 +98,13 @@ def options_of(state: ImportState, question: SurveyQuestion, *path: str) -> list
             "Use the column that ends in _code for Qualtrics' codes."
         )
         return [replace(one, recode=code) for one, code in zip(entries, codes, strict=True)]
-    if not recodes and codes not in ([*range(1, len(codes) + 1)], [*range(len(codes))]):
+    is_carried = any(entry.carried for entry in entries)
+    if is_carried:
+        state.account.remark(
+            "Carried choices have the codes and words of their own question. "
+            "If you edit those there, do the same here."
+        )
+    elif not recodes and codes not in ([*range(1, len(codes) + 1)], [*range(len(codes))]):
         listing = ", ".join(map(str, codes[:12])) + (" and so on" if codes[12:] else "")
         state.account.remark(
             f"Its codes are the choices' IDs: {listing}. Some surveys export 1, 2, 3 instead, "
@@ -117,4 +129,10 @@ def rows_of(state: ImportState, question: SurveyQuestion) -> list[Entry]:
     if len(set(keys)) < len(keys):
         state.account.changed("Two of its rows share an export tag, so rows go by their IDs.")
         return rows
+    if any(
+        f"{question.tag}_{key}" != text(tags.get(row.id)).strip()
+        for row, key in zip(rows, keys, strict=True)
+    ):
+        listing = ", ".join(f"__{key}" for key in keys[:12])
+        state.account.changed(f"Its rows' own export tags end its columns' names. Use {listing}.")
     return [replace(row, code=key, recode=key) for row, key in zip(rows, keys, strict=True)]

@@ -19,6 +19,7 @@ from proband.qualtrics.texts.cleaning import placeholder, plain_words
 from proband.qualtrics.values import keyed, text
 from proband.study.built import document
 from proband.study.built.document import JsonItem
+from proband.study.built.items import name_problem
 
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|(?m:^)\s*//[^\n]*", re.DOTALL)
 _EMPTY_HANDLER = re.compile(r"Qualtrics\.SurveyEngine\.addOn\w+\(function\(\w*\)\{\}\);?")
@@ -53,9 +54,9 @@ def register(state: ImportState, question: SurveyQuestion) -> None:
             return
         item.name = state.names.own(question.tag, "Q")
         if item.name != question.tag:
+            why = "cannot be a name here" if name_problem(question.tag) else "is taken"
             state.account.changed(
-                f"Its export tag {excerpt(question.tag)} is used twice or cannot be a name here. "
-                f"Use {item.name} in your analysis."
+                f"Its export tag {excerpt(question.tag)} {why}. Use {item.name} in your analysis."
             )
         try:
             parts = kinds.parts_of(state, question, item.name)
@@ -72,7 +73,8 @@ def _note_script(state: ImportState, question: SurveyQuestion) -> None:
     if _EMPTY_HANDLER.sub("", "".join(_COMMENT.sub("", script).split())):
         state.account.current.code[script] = None
         state.account.todo(
-            "Its JavaScript does not run here. Read it in IMPORT.md, and rebuild what it did."
+            "Its JavaScript does not run here. Compare the page with Qualtrics' preview. If you "
+            "miss something, show the script in IMPORT.md to whoever wrote it."
         )
 
 

@@ -64,6 +64,11 @@ def _likert(
             part.wordings["labels"] = [option.wording for option in options]
         if is_numbered and len(above) == 2:
             part.wordings["ends"], above = above, []
+    elif part.type == "Choice":
+        fits = len(options) <= _MOST_POINTS and not any(one.has_text_box for one in options)
+        part.settings["widget"] = "scale" if fits else "row"
+    else:
+        part.settings["widget"] = "row"
     if layout == "DND":
         state.account.changed("People choose from a grid, and do not drag. Look at it.")
     if above:
@@ -81,7 +86,7 @@ def _bipolar(
         state.account.todo("Both ends of each pair stand before its row now. Check the grid.")
         joined = ({code: f"{low[code]} – {high[code]}" for code in low} for low, high in sides)
         rows = [replace(row, wording=words) for row, words in zip(rows, joined, strict=True)]
-        return FieldPlan("Choice", name, question, options, rows)
+        return FieldPlan("Choice", name, question, options, rows, {"widget": "row"})
     if any(plain_words(one.wording[""]) not in ("", str(one.code)) for one in options):
         state.account.changed("Its points show their codes in place of their labels. Look at it.")
     # The rows of this type of field are always named by texts.

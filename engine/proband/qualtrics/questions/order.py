@@ -60,7 +60,12 @@ def arrangement(state: ImportState, ids: list[str], advanced: Json) -> list[str 
             drawn.add(slot)
             places.append(slot)
     places += [pools[slot] for slot, number in left.items() for _ in range(number)]
-    return places + [id for id in ids if id not in drawn | hidden]
+    if unplaced := [id for id in ids if id not in drawn | hidden]:
+        state.account.todo(
+            f"Its randomisation does not say where {', '.join(unplaced[:12])} go. They come last "
+            "here. Check that."
+        )
+    return places + unplaced
 
 
 @dataclass
@@ -134,7 +139,8 @@ def formula_for(state: ImportState, order: Order, subject: str) -> str:
     """Return the formula that says whether the `subject`, "option" or "row", is offered."""
     by_text: dict[str, list[Any]] = {}
     for code, offer in order.offered.items():
-        by_text.setdefault(_for_any_code(offer, code, subject) or offer.text, []).append(code)
+        general = _for_any_code(offer, code, subject) if len(order.offered) > 1 else ""
+        by_text.setdefault(general or offer.text, []).append(code)
     if len(by_text) == 1 and len(order.offered) == len(order.entries):
         whole = next(iter(by_text))
         if logic.fits(next(iter(order.offered.values()))):

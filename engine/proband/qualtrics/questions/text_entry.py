@@ -41,6 +41,9 @@ def _form(state: ImportState, question: SurveyQuestion, name: str) -> list[Field
         parts.append(part)
     if all((one.type, one.settings) == (parts[0].type, parts[0].settings) for one in parts):
         return [replace(parts[0], rows=rows)]
+    state.account.remark(
+        f"Its rows differ, so each is a question of its own, like {name}_{rows[0].code}."
+    )
     return [
         replace(part, name=state.names.new(f"{name}_{row.code}"), label=row.wording, only_row=row)
         for part, row in zip(parts, rows, strict=True)

@@ -49,6 +49,14 @@ def type_of(entry: JsonItem) -> ItemType:
     return catalogue()[entry.get("type", "Study")]
 
 
+def walk(entry: JsonItem, path: str = "") -> Iterator[tuple[str, JsonItem]]:
+    """Yield the path and the entry of `entry` and of every item inside it, in reading order."""
+    yield path, entry
+    for slot in type_of(entry).slots:
+        for index, inner in enumerate(entry.get(slot.name, ())):
+            yield from walk(inner, f"{path}.{slot.name}.{index}".lstrip("."))
+
+
 def todo_of(entry: JsonItem) -> str:
     """Return what is left to do at an item. A mark for something missing is a to-do by itself."""
     if note := str(entry.get(TODO, "")).strip():

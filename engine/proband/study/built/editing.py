@@ -7,16 +7,15 @@ document in place, and return the path that the builder should show next.
 
 import copy
 import re
-from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any
 
 from proband.core.errors import ProbandError
 from proband.study.builder_options import ChildList
+from proband.study.built import renaming
 from proband.study.built.catalogue import catalogue
-from proband.study.built.document import FORMAT, TODO, JsonItem, type_of
-from proband.study.built.formulas import READ
+from proband.study.built.document import FORMAT, TODO, JsonItem, type_of, walk
 from proband.study.built.item_types.game_base import VARIABLES
 
 
@@ -48,14 +47,6 @@ def blank(title: str) -> JsonItem:
     hello = {"type": "Prose", "text": "Thank you for taking part."}
     welcome = {"type": "Page", "title": "Welcome", "name": "welcome", "content": [hello]}
     return {"format": FORMAT, "title": title, "steps": [welcome]}
-
-
-def walk(entry: JsonItem, path: str = "") -> Iterator[tuple[str, JsonItem]]:
-    """Yield the path and the entry of `entry` and of every item inside it, in reading order."""
-    yield path, entry
-    for slot in type_of(entry).slots:
-        for index, inner in enumerate(entry.get(slot.name, ())):
-            yield from walk(inner, f"{path}.{slot.name}.{index}".lstrip("."))
 
 
 def entry_at(document: JsonItem, path: str) -> JsonItem:
@@ -233,23 +224,10 @@ def _with_unused_names(document: JsonItem, entry: JsonItem) -> JsonItem:
         if _treatment_variables(one):
             one["table"][0][1:] = map(unused_name, _treatment_variables(one))
     for _, one in walk(entry):
-        for argument in type_of(one).options:
-            if argument.name in one:
-                one[argument.name] = _rename_reads(one[argument.name], changes)
-        if one.get("revises") in changes and changes[one["revises"]] != one["name"]:
-            one["revises"] = changes[one["revises"]]
+        renaming.in_item(one, changes)
     return entry
 
 
 def _treatment_variables(entry: JsonItem) -> list[Any]:
     """Return the names of the variables in a Treatments table, or [] for another item."""
     return entry["table"][0][1:] if "table" in entry else []
-
-
-def _rename_reads(value: Any, changes: Mapping[str, str]) -> Any:
-    """Return `value` with each read of a variable renamed as `changes` says."""
-    if isinstance(value, list):
-        return [_rename_reads(part, changes) for part in value]
-    if not isinstance(value, str):
-        return value
-    return READ.sub(lambda found: found[1] + changes.get(found[2], found[2]), value)

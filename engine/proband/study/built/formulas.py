@@ -155,6 +155,8 @@ class Formula(DeclaredFunction):
 
     parameters: Sequence[str] = ("p",)
     """The names of its arguments when it is written as Python."""
+    words = ""
+    """What it gives, in plain words, if it has no source that a researcher wrote."""
 
     def __init__(self, source: str, tables: Mapping[str, Any] | None = None) -> None:
         self.source, self.tables = source, tables or {}
@@ -200,6 +202,7 @@ class Total(Formula):
 
     def __init__(self, name: str) -> None:
         self.name, self.tables, self.reads = name, {}, [name]
+        self.words = f"the group's sum of {name}"
 
     def __call__(self, player: Player) -> Any:
         return sum(member[self.name] for member in player.group.players)

@@ -10,8 +10,7 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from typing import Any, Literal
 
-from proband.study.built.document import JsonItem, type_of
-from proband.study.built.editing import walk
+from proband.study.built.document import JsonItem, type_of, walk
 from proband.study.built.formulas import constant
 from proband.study.built.items import name_problem
 from proband.study.forms.view import OPT_OUT, OTHER
@@ -220,7 +219,7 @@ def _values_of(entry: JsonItem) -> Iterator[KnownValue]:
     elif kind.name in ("Treatments", "TableLoop"):
         yield from _columns_of(entry)
     elif kind.name == "ForEach":
-        yield _listed(Reference(name), "The current item", _labels(entry.get("items", ())))
+        yield _listed(Reference(name), "The current item", labels_of(entry.get("items", ())))
     elif kind.name == "Quota":
         yield KnownValue(Reference(name), "option", "Admitted by the quota", _YES_OR_NO)
     elif kind.name in _KINDS:
@@ -231,7 +230,7 @@ def _values_of(entry: JsonItem) -> Iterator[KnownValue]:
             yield KnownValue(Reference(f"{name}_{ending}"), value_kind, label)
 
 
-def _labels(listed: Any) -> dict[Any, str]:
+def labels_of(listed: Any) -> dict[Any, str]:
     """Return the label for each code of a list of options or rows."""
     pairs = (one if isinstance(one, list) else (one, one) for one in listed)
     return {code: str(label) for code, label in pairs}
@@ -259,7 +258,7 @@ def _columns_of(entry: JsonItem) -> Iterator[KnownValue]:
 def _answers_of(entry: JsonItem) -> Iterator[KnownValue]:
     """Yield a question's answer and what is stored beside it. A grid has these for each row."""
     name, label, type_name = entry["name"], entry.get("label", ""), entry["type"]
-    options = _labels(entry.get("options", ())) | ({OTHER: "Other"} if entry.get("other") else {})
+    options = labels_of(entry.get("options", ())) | ({OTHER: "Other"} if entry.get("other") else {})
     if type_name in ("Likert", "Opposites"):
         answer = _listed(Reference(name), label, _points_of(entry))
     elif type_name == "Choice":
@@ -271,16 +270,16 @@ def _answers_of(entry: JsonItem) -> Iterator[KnownValue]:
     may_lack = entry.keys() & {"show_if", "rows_if", "options_if", "opt_out"}
     values = [replace(answer, is_certain=entry.get("required", True) is True and not may_lack)]
     beside = []
-    if opt_outs := _labels(entry.get("opt_out", ())):
+    if opt_outs := labels_of(entry.get("opt_out", ())):
         reference = Reference(f"{name}__{OPT_OUT}")
         beside.append(KnownValue(reference, "option", "Chosen instead of an answer", opt_outs))
     if entry.get("other"):
         beside.append(KnownValue(Reference(f"{name}__{OTHER}"), "text", "Typed beside Other"))
-    for code in _labels(entry.get("text_for", ())):
+    for code in labels_of(entry.get("text_for", ())):
         typed = f"Typed beside {options.get(code, code)}"
         beside.append(KnownValue(Reference(f"{name}__{code}__text"), "text", typed))
     values += [replace(one, is_certain=False) for one in beside]
-    rows = _labels(entry.get("each", ()))
+    rows = labels_of(entry.get("each", ()))
     if type_name == "Opposites":
         rows = {str(row): f"{low} or {high}" for row, low, high in entry.get("ends", ())}
     for value in values:

@@ -14,8 +14,8 @@ from typing import Any
 from proband.core.codebook import Variable
 from proband.core.errors import SourceLocation, StudyError
 from proband.study.built.calls import BuildState, ConstructorCall, build, field_names, parts_of
-from proband.study.built.document import FILE, JsonItem, item_of, type_of, within
-from proband.study.built.editing import entry_at, place_of, walk
+from proband.study.built.document import FILE, JsonItem, item_of, type_of, walk, within
+from proband.study.built.editing import entry_at, place_of
 from proband.study.built.formulas import READ, Formula
 from proband.study.built.item_types import study_options
 from proband.study.built.item_types.chats import chat_for_one

@@ -7,8 +7,7 @@ that can harm any study are found by `loading.unsafe_edits` and `loading.remaini
 from collections.abc import Collection, Iterator
 from typing import Any
 
-from proband.study.built.document import TODO, JsonItem, type_of
-from proband.study.built.editing import walk
+from proband.study.built.document import TODO, JsonItem, type_of, walk
 from proband.study.built.formulas import READ
 
 _EDITABLE_KEYS = ("name", "instructions", "rules", "seconds", "lobby", "quota", "chat_text", TODO)

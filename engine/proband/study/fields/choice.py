@@ -202,7 +202,7 @@ class Choice(_ListedOptionField):
 
     `shuffle=True` shows the options in a random order. `other=True` adds "Other" with a text box,
     whose text is stored as `shop__other`. `widget` is "radios" (the default), "row", "cards",
-    "select" or "buttons".
+    "select", "buttons" or "scale".
     """
 
     builder_form = BuilderForm(
@@ -212,11 +212,11 @@ class Choice(_ListedOptionField):
             "widget",
             "Shown as",
             "pick",
-            among={"radios": "A list", "select": "A menu", **_WIDGET_TITLES},
+            among={"radios": "A list", "select": "A menu", "scale": "A scale", **_WIDGET_TITLES},
         ),
     )
     kind = "choice"
-    widgets: ClassVar[tuple[str, ...]] = ("radios", "row", "cards", "select", "buttons")
+    widgets: ClassVar[tuple[str, ...]] = ("radios", "row", "cards", "select", "buttons", "scale")
 
     def __init__(
         self,
@@ -251,6 +251,8 @@ class Choice(_ListedOptionField):
         if widget not in self.widgets:
             raise self.error(f'{self} has no widget "{widget}".\nUse {quoted(self.widgets)}.')
         self.widget = _WIDGET_TEMPLATES.get(widget, widget)
+        if widget == "scale" and (other or text_for):
+            raise self.error(f'{self} is a scale, which has no text box.\nUse widget="row".')
         if not other:
             return
         if not is_function(options) and OTHER in (key_text(value) for value, _ in self.options):
@@ -274,7 +276,8 @@ class Choice(_ListedOptionField):
 
     def finish(self, question: Question, renderer: Renderer) -> Question:
         among = bool(self.text_for or self.exclusive)
-        return replace(question, hints={"other": bool(self.other), "texts_among_options": among})
+        hints = {"other": bool(self.other), "texts_among_options": among}
+        return replace(question, hints=hints | ({"worded": True} if self.widget == "scale" else {}))
 
     def texts(self) -> Iterator[ValueOrFunction]:
         yield from (*super().texts(), self.other)

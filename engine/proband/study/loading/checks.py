@@ -26,6 +26,7 @@ from proband.study.fields.base import Field
 from proband.study.fields.revising import mismatch
 from proband.study.loading import unknown_names
 from proband.study.loading.hazards import (
+    built_logic,
     comparisons,
     designs,
     missing_values,
@@ -43,6 +44,7 @@ from proband.study.steps.flow import End
 from proband.study.text import mathml
 from proband.study.text.templates import dedent
 
+_OWN_CODE = 'Among the study\'s options is "Code for those who cannot finish".'
 _TEXT_FILES = (".py", ".html", ".md", ".po", "study.json")
 
 
@@ -73,6 +75,7 @@ def warnings(plan: Plan) -> Iterator[StudyError]:
     found = (
         *missing_values.find(usage),
         *comparisons.find(usage),
+        *built_logic.find(plan),
         *sharing.find(usage),
         *python_slips.find(plan),
         *_encodings(plan),
@@ -129,7 +132,11 @@ def _endings_without_code(plan: Plan) -> Iterator[StudyError]:
         yield plan.study.error(
             f"Some endings have a completion code, but not {quoted(lacking)}.\n"
             "If those people must return to a panel, give each of these endings a code too. "
-            "Endings that Proband brings about itself go into Study(endings=[...])."
+            + (
+                _OWN_CODE
+                if plan.built
+                else "Those that Proband brings about go into endings=[...]."
+            )
         )
 
 

@@ -82,7 +82,9 @@ def check(plan: Plan) -> None:
         elif read.setting or read.name in known or is_part(read.name):
             continue
         elif not has_code or (not source.may_set(read.name) and closest(read.name, known)):
-            hint = did_you_mean(read.name, known, "Ask it in a field, or set it in a Do.")
+            cure = "Ask it in a field, or set it in a Do."
+            cure = "Was it renamed or deleted? Choose another value here." if plan.built else cure
+            hint = did_you_mean(read.name, known, cure)
             problem = f'"{read.name}", which nothing in the study sets'
         else:
             continue

@@ -4,6 +4,7 @@ The whole screen is one HTML form. Every button submits all of it, so nothing th
 lost.
 """
 
+import re
 import secrets
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +16,7 @@ from htmx_flask import request as htmx_request
 from proband.core.errors import ProbandError, StudyError
 from proband.qualtrics import report
 from proband.runtime.sessions.lifecycle import NotFound
-from proband.study.built import conditions, document, editing, preview
+from proband.study.built import conditions, document, editing, preview, renaming
 from proband.study.built.catalogue import catalogue
 from proband.study.built.items import ItemType
 from proband.study.built.to_python import as_python
@@ -23,7 +24,7 @@ from proband.study.loading import checks
 from proband.study.loading.loader import load_built
 from proband.web.admin.responses import page, to
 from proband.web.app_state import app_state
-from proband.web.builder import condition_form, forms, pictures, run_menu, tables
+from proband.web.builder import condition_form, forms, pictures, run_menu, tables, translations
 from proband.web.builder.files import Folder, folder_of, lock_folders, revision_of
 from proband.web.builder.outline import MOST_FOUND, Outline
 from proband.web.downloads import send_bytes
@@ -62,7 +63,7 @@ class EditorState:
         self.study = self.folder.read(self.content)
         self.revision = revision_of(self.content)
         self.form_id = secrets.token_hex(8)
-        if self.at not in dict(editing.walk(self.study)):
+        if self.at not in dict(document.walk(self.study)):
             self.at = ""
         self.entry = editing.entry_at(self.study, self.at)
         self.kind = document.type_of(self.entry)
@@ -120,6 +121,13 @@ class EditorState:
         """The path right after the selected item, for the button Add after."""
         list_path, _, index = self.at.rpartition(".")
         return f"{list_path}.{int(index) + 1}"
+
+    def in_own_words(self, problem: StudyError) -> str:
+        """Return a problem's message with the labels of the item's form in place of keywords."""
+        entry = self.outline.items.get(problem.where.path if problem.where else "", self.study)
+        labels = {option.name: f'"{option.label}"' for option in document.type_of(entry).options}
+        message = re.sub(r"^(Do|Wait)\(\w+\)|^If\b", "This step", problem.message)
+        return re.sub(r"\b(\w+)=(?![=\w\[\"{])", lambda one: labels.get(one[1], one[0]), message)
 
     def can_move(self, direction: str) -> bool:
         return editing.destination(self.study, self.at, direction) is not None
@@ -213,8 +221,11 @@ def _save_form(folder: Folder, study: document.JsonItem) -> None:
     entry = editing.entry_at(study, form.get("at", ""))
     if form.get("adding"):
         return
+    names = [entry.get("name", ""), *form.get("earlier_names", "").split()]
     changed = condition_form.ConditionForm(study, form.get("at", ""), entry).apply()
     if changed := [*changed, *forms.apply_form(entry, study.get("language", "en"))]:
+        if "v.name" in changed and (changes := renaming.follow(study, entry, names)):
+            translations.follow_edit(folder, study, lambda text: renaming.in_text(text, changes))
         folder.save(document.dumps(study), form.get("writer", ""), " ".join(changed))
 
 

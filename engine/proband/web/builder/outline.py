@@ -7,14 +7,14 @@ from functools import cached_property
 from itertools import islice
 
 from proband.study.built import conditions
-from proband.study.built.document import JsonItem, todo_of, type_of
-from proband.study.built.editing import walk
+from proband.study.built.document import JsonItem, todo_of, type_of, walk
 from proband.study.built.known_values import plain_words, values_named_in
 
 MOST_FOUND = 100
 _OPEN_UP_TO = 40
 """In a study with more steps, only those around the selected item show what is inside them."""
 _CAPTION_CHARS = 90
+_MOST_USES = 20
 
 
 @dataclass
@@ -69,6 +69,20 @@ class Outline:
             )
             return ", ".join(islice(inside, 4))
         return (f"{name}: {words}" if name and words else name or words)[:_CAPTION_CHARS]
+
+    @property
+    def uses(self) -> list[tuple[str, str]]:
+        """The path and the wording of each condition that reads the selected item."""
+        name = self.items[self.at].get("name")
+        reads = re.compile(rf"""(player\.|["']){re.escape(str(name))}\b""")
+        found = [
+            (path, entry[key])
+            for path, entry in (self.items.items() if name else ())
+            for key in conditions.OPTIONS
+            if path != self.at and reads.search(entry.get(key, ""))
+        ][:_MOST_USES]
+        values = values_named_in(self.study, " ".join(one for _, one in found)) if found else {}
+        return [(path, conditions.in_words(formula, values)) for path, formula in found]
 
     @property
     def is_filtered(self) -> bool:

@@ -14,8 +14,7 @@ from flask import Blueprint, request
 from proband.core import limits
 from proband.core.errors import ProbandError
 from proband.qualtrics.texts.writing import MISSING_PICTURES
-from proband.study.built.document import TODO, JsonItem, type_of
-from proband.study.built.editing import walk
+from proband.study.built.document import TODO, JsonItem, type_of, walk
 from proband.web.admin.auth.routes import accepts_bytes
 from proband.web.builder import translations
 from proband.web.builder.files import Folder, folder_of, lock_folders, write_atomically

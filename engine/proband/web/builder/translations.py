@@ -12,7 +12,7 @@ from proband.core import limits
 from proband.core.errors import ProbandError, UsageError
 from proband.runtime.admin.commands import NotApplicable
 from proband.study.built import document
-from proband.study.built.editing import walk
+from proband.study.built.document import walk
 from proband.study.built.sandbox import check_text
 from proband.study.loading.loader import load_unchecked
 from proband.study.text import translations

@@ -9,7 +9,7 @@ from proband.runtime.sessions import deploy
 from proband.runtime.sessions.lifecycle import SessionOptions
 from proband.services import sessions
 from proband.store import codec
-from proband.study.built import editing
+from proband.study.built import document
 from proband.study.built.document import JsonItem
 from proband.study.built.item_types.terms import group_sizes
 from proband.study.loading.plan import Plan
@@ -58,7 +58,7 @@ def _tabs_needed(plan: Plan, study: JsonItem) -> tuple[int, int]:
     """Return `Trial.people` and `Trial.tabs`. Each arm may be one person short before one fills."""
     arms = people = tabs = 1
     matches = iter(plan.matches.values())  # Each game or chat has one, in the same order.
-    for _, entry in editing.walk(study):
+    for _, entry in document.walk(study):
         if entry.get("type") == "Treatments":
             arms *= len(entry["table"]) - 1
         if "seats" in entry or entry.get("type") == "Chat":

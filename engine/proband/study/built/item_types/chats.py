@@ -26,6 +26,8 @@ ALONE = "Everyone else has left the chat."
 class _OthersHaveLeft(Formula):
     """Holds for a player once all others in their group have gone on from a page."""
 
+    words = "all others have left the chat"
+
     def __init__(self, page: str) -> None:
         self.source, self.tables, self.trace = "", {}, f"{page}__seconds"
 
@@ -40,6 +42,7 @@ class _NobodyToWriteTo(Formula):
     """Holds for a group once it has shrunk to one member, or only agents are still on a page."""
 
     parameters = ("group",)
+    words = "nobody is left to write to"
 
     def __init__(self, page: str, agents: Sequence[str]) -> None:
         self.source, self.tables = "", {}

@@ -92,7 +92,12 @@ document.addEventListener("submit", (event) => {
   details().inert = !(MOVES.includes(pressed) || pressed === "save" || pressed.startsWith("run:"));
 }, true);
 
-editor.addEventListener("htmx:config:request", ({ detail: { ctx } }) => (ctx.editCount = editCount));
+editor.addEventListener("htmx:config:request", ({ detail: { ctx } }) => {
+  ctx.editCount = editCount;
+  // While a name is half typed, other items go on reading one that it had before.
+  const { "v.name": name, earlier_names: earlier } = editor.elements;
+  if (name && !earlier.value.split(" ").includes(name.value)) earlier.value += ` ${name.value}`;
+});
 
 editor.addEventListener("htmx:after:request", ({ detail: { ctx } }) => {
   if (ctx.sourceElement !== editor) return;
