@@ -8,6 +8,7 @@ import pytest
 from proband.core.errors import StudyError
 from proband.study.built import document
 from proband.study.built.to_python import as_python
+from proband.study.loading import checks
 from proband.study.loading.loader import load
 from proband.testing import Sandbox, in_process
 
@@ -132,3 +133,9 @@ def test_the_study_has_its_buttons_and_its_last_page(folder_of):
     ann.submit()
     ann.submit()
     assert "Bye." in ann.text and box.table("wide")[0]["participant__code"] == "C1"
+
+
+def test_a_chat_does_not_silence_the_warnings_about_other_steps(folder_of):
+    asked = {"type": "Page", "name": "p", "content": [{"type": "YesNo", "name": "agrees"}]}
+    wrong = {"type": "If", "condition": 'player.agrees == "No"', "steps": [{"type": "End"}]}
+    assert "never equal" in str([*map(str, checks.warnings(load(folder_of(asked, wrong, CHAT))))])

@@ -13,7 +13,7 @@ import jinja2
 
 from proband.core.errors import SourceLocation
 from proband.core.ids import part_of
-from proband.study.actions import Action
+from proband.study.actions import Action, Chat
 from proband.study.built.formulas import Formula, Program
 from proband.study.loading.hazards import jinja_as_python
 from proband.study.loading.hazards.code_reader import (
@@ -155,7 +155,8 @@ class Usage:
             return Use(node, part, fn, summary, part.where)
         tree = self._python.definition(fn)
         if tree is None or len(tree.args.args) <= position:
-            may_write = node.step.runs_code or (isinstance(part, Action) and fn is part.handler)
+            is_handler = isinstance(part, Action) and fn is part.handler
+            may_write = (node.step.runs_code or is_handler) and not isinstance(part, Chat)
             writes = self._writes_within(fn, set()) if may_write else []
             return Use(node, part, fn, CodeSummary(writes=writes, hands_on=True), part.where)
         body = tree.body if isinstance(tree.body, list) else [tree.body]
