@@ -370,4 +370,7 @@ def test_one_odd_question_stops_no_other(imported):
 
 def test_a_matrix_with_any_codes_looks_like_a_scale(imported):
     study = imported(matrix(1), matrix(2, RecodeValues={"1": 3, "3": "x"}))
-    assert [field.widget for field in study.join().view.fields.values()] == ["scale", "scale"]
+    assert [field.widget for field in study.join().view.fields.values()] == [
+        "scale",
+        "choice_scale",
+    ]

@@ -65,8 +65,7 @@ def _likert(
         if is_numbered and len(above) == 2:
             part.wordings["ends"], above = above, []
     elif part.type == "Choice":
-        fits = len(options) <= _MOST_POINTS and not any(one.has_text_box for one in options)
-        part.settings["widget"] = "scale" if fits else "row"
+        part.settings["widget"] = "scale" if len(options) <= _MOST_POINTS else "row"
     else:
         part.settings["widget"] = "row"
     if layout == "DND":

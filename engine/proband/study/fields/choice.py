@@ -27,7 +27,7 @@ from proband.study.text.language import Language
 from proband.study.text.renderer import Label, Renderer, ValueOrFunction, is_function
 from proband.study.units import Player
 
-_WIDGET_TEMPLATES = {"row": "side_by_side"}
+_WIDGET_TEMPLATES = {"row": "side_by_side", "scale": "choice_scale"}
 """The theme's names for widgets, where they differ. In a theme, a row is a row of a grid."""
 _WIDGET_TITLES = {"row": "Side by side", "cards": "Cards, for pictures", "buttons": "Buttons"}
 SHUFFLE = Argument(
@@ -251,8 +251,6 @@ class Choice(_ListedOptionField):
         if widget not in self.widgets:
             raise self.error(f'{self} has no widget "{widget}".\nUse {quoted(self.widgets)}.')
         self.widget = _WIDGET_TEMPLATES.get(widget, widget)
-        if widget == "scale" and (other or text_for):
-            raise self.error(f'{self} is a scale, which has no text box.\nUse widget="row".')
         if not other:
             return
         if not is_function(options) and OTHER in (key_text(value) for value, _ in self.options):
@@ -276,8 +274,7 @@ class Choice(_ListedOptionField):
 
     def finish(self, question: Question, renderer: Renderer) -> Question:
         among = bool(self.text_for or self.exclusive)
-        hints = {"other": bool(self.other), "texts_among_options": among}
-        return replace(question, hints=hints | ({"worded": True} if self.widget == "scale" else {}))
+        return replace(question, hints={"other": bool(self.other), "texts_among_options": among})
 
     def texts(self) -> Iterator[ValueOrFunction]:
         yield from (*super().texts(), self.other)
