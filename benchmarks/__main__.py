@@ -15,6 +15,7 @@ from benchmarks import (
     postgres,
     release,
     slow_disk,
+    tasks,
     thinking,
     turns,
     verify,
@@ -35,6 +36,7 @@ BENCHMARKS: dict[str, Callable[[Path], Iterator[tuple[str, str]]]] = {
     "verify": verify.run,
     "builder": builder.run,
     "import": importing.run,
+    "tasks": tasks.run,
 }
 
 

@@ -57,6 +57,7 @@ __all__ = [  # noqa: F405
     "Study",
     "StudyError",
     "Table",
+    "Task",
     "Text",
     "Upload",
     "View",

@@ -39,6 +39,7 @@ class BotMove:
     """The fields that the page shows once all this is entered."""
     timed: bool
     """Whether the page may be over before the bot is done."""
+    is_hidden_action: bool = False
 
     @property
     def visit(self) -> int:
@@ -92,8 +93,9 @@ def _random_valid_move(
                 submissions.from_form_values(visit, inputs, token),
                 visit.page.live or is_timed(visit),
             )
+            shown, hidden = [*filled.shown()], bool(action and action.hidden)
             return BotMove(
-                visit.player.number, visit.at, answers, inputs, sent, [*filled.shown()], timed
+                visit.player.number, visit.at, answers, inputs, sent, shown, timed, hidden
             )
         if answers == given:
             break

@@ -1,14 +1,14 @@
 """Does what participants ask for: joining, seeing their page, and sending it.
 
 The routes in `web.participant.routes` call `Engine`, and so does the `Sandbox` in tests. To follow
-a submission, read `Engine.submit`, `_write` and `_apply`, and go on to `Visit.submit` in
+a submission, read `Engine.submit`, `_send`, `_write` and `_apply`, and go on to `Visit.submit` in
 `pages.visit`. To follow a page load, read `Engine.show` and go on to `pages.screen`.
 """
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TypeVar
 
 from proband.core.errors import StudyError
@@ -16,7 +16,7 @@ from proband.core.ids import player_key
 from proband.runtime.context import SessionContext
 from proband.runtime.flow import deadlines, recovery
 from proband.runtime.flow.parking import Resume, park
-from proband.runtime.pages import actions, pictures
+from proband.runtime.pages import actions, pictures, script_actions, script_rows
 from proband.runtime.pages.screen import Screen, SubmissionResult, screen
 from proband.runtime.pages.updates import CachedCounts, PollState, poll_state
 from proband.runtime.pages.visit import Submission, Visit
@@ -90,18 +90,28 @@ class Engine(SessionHost):
     def submit(self, token: str, submission: Submission) -> Screen:
         """Handle a press of Next or of an action's button, and return what to show next."""
         handler = actions.act if submission.action else Visit.submit
-        errors = self._write(token, self.clock(), submission, handler)
+        errors = self._send(token, submission, handler)
         return self.show(token, SubmissionResult(submission, errors))
 
     def save_draft(self, token: str, submission: Submission) -> Screen:
         """Keep what a participant has typed so far, without checking it."""
-        self._write(token, self.clock(), submission, Visit.save)
+        self._send(token, submission, Visit.save)
         return self.show(token, SubmissionResult(submission, {}))
 
     def go_back(self, token: str, submission: Submission) -> Screen:
         """Handle a press of Back, and return what to show next."""
-        self._write(token, self.clock(), submission, Visit.go_back)
+        self._send(token, submission, Visit.go_back)
         return self.show(token)
+
+    def save_rows(self, token: str, batch: script_rows.RowBatch) -> list[str]:
+        """Store rows that a script has recorded, and return a message for each refused one."""
+        return self._write(token, self.clock(), partial(script_rows.store, batch=batch))
+
+    def act_for_script(
+        self, token: str, call: script_actions.ScriptCall
+    ) -> script_actions.ScriptReply:
+        """Perform an action that a page's script asks for, and return the reply to it."""
+        return self._write(token, self.clock(), partial(script_actions.act, call=call))
 
     def hold_clock(self, token: str, visit: int) -> float | None:
         """Give a timed page the time to load its pictures, as it is about to go to a browser.
@@ -134,19 +144,23 @@ class Engine(SessionHost):
                 if current := Visit.of(ctx, number, visit):
                     write(current)
 
+    def _send(self, token: str, submission: Submission, handler: PageHandler) -> Mapping[str, str]:
+        """Apply a page's form in a transaction, and return any error messages by field."""
+        apply = partial(_apply, submission=submission, handler=handler, masked=is_masked(token))
+        return self._write(token, self.clock(), apply)
+
     @retry_with_wider_lock(LockScope.OWN_GROUP)
     def _write(
         self,
         lock_scope: LockScope,
         token: str,
         received: float,
-        submission: Submission,
-        handler: PageHandler,
-    ) -> Mapping[str, str]:
-        """Load the session, catch up, apply the submission, settle, and commit.
+        apply: Callable[[SessionContext, int], T],
+    ) -> T:
+        """Load the session, catch up, call `apply` with the player's number, settle, and commit.
 
-        Return any error messages by field. The decorator supplies `lock_scope`. The submission
-        is in time if it was `received` before its deadline, however long it waits for the lock.
+        Return what `apply` returns. The decorator supplies `lock_scope`. A request is in time if
+        it was `received` before its deadline, however long it waits for the lock.
         """
         with self.transaction(priority=self._is_awaited(token)) as unlocked:
             name, number = _require_token_holder(unlocked, token)
@@ -154,10 +168,10 @@ class Engine(SessionHost):
                 ctx = self._context_to_write(tx, name, Cause.PARTICIPANT)
                 ctx.cutoff, ctx.delay = self.stalls.cutoff(ctx.now, received), ctx.now - received
                 self._catch_up(ctx, number, present=True)
-                errors = _apply(ctx, number, submission, handler, is_masked(token))
+                result = apply(ctx, number)
                 settle(ctx)
         self.report_errors(ctx)
-        return errors
+        return result
 
     def _catch_up(self, ctx: SessionContext, number: int, present: bool) -> None:
         """Log what is overdue for a player: their return, a removed step, or a passed deadline."""

@@ -52,6 +52,8 @@ RULES: Mapping[str, EventRules] = {
     EventKind.SET: EventRules(payloads.Set, values=("values",)),
     EventKind.PAID: EventRules(payloads.Paid, texts=("reason",)),
     EventKind.RECORDED: EventRules(payloads.Recorded, values=("row",)),
+    EventKind.RECEIVED: EventRules(payloads.Received),
+    EventKind.REPLIED: EventRules(payloads.Replied, values=("values",)),
     EventKind.ASSIGNED: EventRules(payloads.Assigned, LockScope.COUNTERS),
     EventKind.UNASSIGNED: EventRules(payloads.Empty, LockScope.COUNTERS),
     EventKind.WENT_BACK: EventRules(payloads.WentBack, reference="to"),

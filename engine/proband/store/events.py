@@ -36,6 +36,8 @@ class EventKind(StrEnum):
     SET = "set"
     PAID = "paid"
     RECORDED = "recorded"
+    RECEIVED = "received"
+    REPLIED = "replied"
     ASSIGNED = "assigned"
     UNASSIGNED = "unassigned"
     WENT_BACK = "went_back"

@@ -115,7 +115,12 @@ class _CheckedTransaction(Transaction):
         def checked(part: object, **rules: Callable[..., object]) -> Any:
             return _CheckedQueries(part, self, **rules)
 
-        self.log = checked(tx.log, append=self._check_event, event=no_check, of_kinds=unit)
+        self.log = checked(
+            tx.log,
+            append=self._check_event,
+            event=no_check,
+            **dict.fromkeys(("of_kinds", "newest_first", "page_of"), unit),
+        )
         self.variables = checked(
             tx.variables,
             **dict.fromkeys(("newest", "names", "records", "last_records", "points"), unit),

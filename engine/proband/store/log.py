@@ -75,6 +75,18 @@ class Log:
         )
         return [*map(_event, self._sql.all(select, session, subject, after, *kinds))]
 
+    def newest_first(self, session: str, subject: str, kind: EventKind) -> Iterator[Event]:
+        """Yield a unit's events of one kind, newest first. Most callers need only the first."""
+        select = (
+            f"{_EVENTS} WHERE session = ? AND subject = ? AND kind = ? AND seq < ? "
+            "ORDER BY seq DESC LIMIT ?"
+        )
+        before, limit = 2**62, 1
+        while rows := self._sql.all(select, session, subject, kind, before, limit):
+            events = [*map(_event, rows)]
+            yield from events
+            before, limit = events[-1].seq, limit * 8
+
     def cached_reply(self, key: str) -> Event | None:
         """Return the first event, of any session, in which a model answered the same request."""
         (seq,) = self._sql.one("SELECT min(seq) FROM replies WHERE key = ?", key)

@@ -179,11 +179,31 @@ class Paid(TypedDict):
 
 
 class Recorded(TypedDict):
-    """Study code added a row to a table. A `shared` row is not its owner's own data."""
+    """Study code or a script added a row to a table. A `shared` row is not its owner's own data."""
 
     name: str
     row: NotRequired[Encoded]
     shared: NotRequired[bool]
+
+
+class Received(TypedDict):
+    """A browser sent the rows of an attempt up to the number `rows`.
+
+    `bytes` and `names` sum up all that the player's scripts have saved.
+    """
+
+    key: str
+    attempt: int
+    rows: int
+    bytes: int
+    names: list[str]
+
+
+class Replied(TypedDict):
+    """An action's handler returned these values to the script that sent `key`."""
+
+    key: str
+    values: NotRequired[Encoded]
 
 
 class Assigned(TypedDict):

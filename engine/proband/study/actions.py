@@ -1,6 +1,7 @@
 """Defines `Action` and `Chat`, which a participant uses without leaving the page."""
 
 import hashlib
+import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -15,6 +16,7 @@ from proband.study.fields.base import Field, mentions_item
 from proband.study.fields.common_keywords import ASK
 from proband.study.fields.text import Text
 from proband.study.forms.form import Form
+from proband.study.forms.script_data import to_json
 from proband.study.forms.view import OTHER, ActionButton, ActionView, ChatLine, FormData, Question
 from proband.study.keys import as_list, is_simple
 from proband.study.part import Part, flatten
@@ -36,6 +38,9 @@ class Action(Part):
     function's changes are undone. The fields' answers get no columns in the data unless the
     function stores them.
 
+    A page's script uses an action with `await proband.act("buy", { tickets: 2 })`, and gets the
+    dict that the function returns. With `hidden=True`, the page has no button for the action.
+
     `label` is the text on the button, and `show_if` says who gets it. With `each`, there is one
     button for each item of a list, and the function also gets the chosen `item`.
     """
@@ -43,15 +48,17 @@ class Action(Part):
     def __init__(
         self,
         name: str,
-        handler: Callable[..., str | None],
+        handler: Callable[..., str | Mapping[str, Any] | None],
         *fields: Any,
         label: Label | None = None,
         show_if: ValueOrFunction = True,
         each: ValueOrFunction = None,
+        hidden: bool = False,
     ) -> None:
         if problem := variable_problem(name):
             raise self.error(problem)
         self.name, self.handler, self.show_if, self.each = name, handler, show_if, each
+        self.hidden = hidden
         self.label = label or name.replace("_", " ").capitalize()
         self.fields: list[Field] = list(flatten(fields))
         self.bare = each is None
@@ -83,9 +90,9 @@ class Action(Part):
     def rows(self, renderer: Renderer) -> dict[str, Any]:
         """Return the items that this player can choose, keyed by the token that each button sends.
 
-        An action without `each` has one row, and a hidden action has none. A token is a hash of the
-        item's content, not its index, because another item may have moved to that index by the time
-        of the click.
+        An action without `each` has one row, or none if `show_if` rules it out. A token is a hash
+        of the item's content, not its index, because another item may have moved to that index by
+        the time of the click.
         """
         with self.reporting_errors():
             if not renderer.value(self.show_if):
@@ -131,19 +138,22 @@ class Action(Part):
             offers.append(
                 ActionButton(token, button, caption, renamed, None if item is UNSET else item)
             )
-        return ActionView(self.name, tuple(offers)) if offers else None
+        return ActionView(self.name, tuple(offers), hidden=self.hidden) if offers else None
 
     def perform(
         self, player: Player, shared: Unit, answers: Mapping[str, Any], timer: CodeTimer
-    ) -> str | None:
-        """Call the handler, and return its message if it refuses the action, or else None."""
-        refusal = timer.call(self.handler, player, **answers)
-        if not (refusal is None or isinstance(refusal, str)):
+    ) -> str | dict[str, Any] | None:
+        """Call the handler. Return its message if it refuses, or else its reply to a script."""
+        result = timer.call(self.handler, player, **answers)
+        if isinstance(result, Mapping):
+            return dict(json.loads(to_json(dict(result), "in what its handler returns")))
+        if not (result is None or isinstance(result, str)):
             raise UsageError(
-                f"has a handler that returned {refusal!r}.\n"
-                "Return a message to refuse the action, and None to accept it."
+                f"has a handler that returned {result!r}.\n"
+                "Return a message to refuse the action. To accept it, return None, or a dict for "
+                "the page's script."
             )
-        return refusal
+        return result
 
     def texts(self) -> Iterable[ValueOrFunction]:
         return (self.label,)

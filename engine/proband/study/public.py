@@ -42,6 +42,7 @@ from proband.study.steps.loops import Repeat as Repeat
 from proband.study.steps.page import Page as Page
 from proband.study.steps.quota import Quota as Quota
 from proband.study.steps.score import Score as Score
+from proband.study.steps.task import Task as Task
 from proband.study.steps.waiting import Call as Call
 from proband.study.steps.waiting import Match as Match
 from proband.study.steps.waiting import Wait as Wait

@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlencode
 
 from proband.agents.bots import BotMove, refused
 from proband.core.errors import ProbandError, StudyError
@@ -222,6 +223,9 @@ class Tab:
         """
         from playwright.sync_api import TimeoutError
 
+        if move.is_hidden_action:
+            self.send_hidden_action(move)
+            return True
         button = self.page.locator(
             f"{ready} [name=_action][value={css_string(move.submission.action or '')}]"
         )
@@ -236,6 +240,15 @@ class Tab:
             self.page.set_default_timeout(TIMEOUT_MS)
         self.report.moves.append(move)
         return True
+
+    def send_hidden_action(self, move: BotMove) -> None:
+        """Send an action that has no button, in place of the page's script."""
+        sent = move.submission
+        own = {"_visit": sent.visit, "_action": sent.action, "_key": sent.key}
+        headers = {"Content-Type": "application/x-www-form-urlencoded"}
+        body = urlencode({**sent.typed, **own}, doseq=True)
+        self.page.request.post(self.link, data=body, headers=headers)
+        self.report.moves.append(move)
 
     def enter_all(self, move: BotMove) -> "Locator | None":
         """Enter all the move's answers. Return the button to click, if one of them is a button."""

@@ -9,6 +9,7 @@ import * as pictures from "./pictures.js";
 import * as redraws from "./redraws.js";
 import * as sending from "./sending.js";
 import * as signals from "./signals.js";
+import * as storage from "./storage.js";
 import * as watch from "./watch.js";
 import * as widgets from "./widgets.js";
 import { clearNotices, form, isOurs, notify, screen, swap } from "./screen.js";
@@ -90,13 +91,12 @@ function show(first) {
 }
 
 async function runScripts() {
-  const { scripts = "", data = "null" } = form()?.dataset ?? {};
-  const signal = leaving.signal;
-  Object.assign(window.proband, { data: JSON.parse(data), signal });
-  for (const script of scripts.split(" ").filter(Boolean)) {
-    // A module runs once per URL. The fragment makes it run on each visit, from the cache.
-    if (!signal.aborted) await import(new URL(`${script}#${shownVisit}`, location.href));
-  }
+  const { signal } = leaving;
+  const visit = shownVisit;
+  Object.assign(window.proband, { data: JSON.parse(form()?.dataset.data ?? "null"), signal });
+  if (!document.querySelector("#form[data-scripts], #_files, #_task")) return;
+  const scripts = await import("./proband/scripts.js");
+  if (!signal.aborted) await scripts.run(visit, signal);
 }
 
 function afterSwap() {
@@ -177,5 +177,8 @@ addEventListener("pageshow", (event) => event.persisted && location.reload());
 for (const type of ["focus", "visibilitychange"]) {
   addEventListener(type, () => document.hidden || (document.title = screen().dataset.title));
 }
+
+// A script's rows may be left from before a reload, even if this page has no script.
+if (storage.keys(`proband:${screen().dataset.token}:row:`).length) import("./proband/rows.js");
 
 afterSwap();

@@ -18,6 +18,14 @@ export function write(key, value) {
   }
 }
 
+export function keys(prefix) {
+  try {
+    return Object.keys(sessionStorage).filter((key) => key.startsWith(prefix));
+  } catch {
+    return [];
+  }
+}
+
 export const controls = () => [...document.querySelectorAll("#form :is(input, select, textarea)[name]")];
 
 // Puts a form's data, given as URLSearchParams, back into these controls.

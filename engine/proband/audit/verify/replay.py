@@ -149,5 +149,6 @@ def _run_action(visit: Visit, token: str, logged: dict[str, Any]) -> None:
     answers = codec.decode(logged["values"])
     if rows[token] is not UNSET:
         answers["item"] = rows[token]
-    if refusal := actions.perform(visit, action, token, logged["key"], answers):
+    refusal = actions.perform(visit, action, token, logged["key"], answers)
+    if isinstance(refusal, str):
         raise ProbandError(f"its handler refuses it with {refusal!r}")

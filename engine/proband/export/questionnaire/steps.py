@@ -24,6 +24,7 @@ from proband.study.steps.page import Page
 from proband.study.steps.page_content import ConditionalText, Piece, ShuffledGroup
 from proband.study.steps.quota import Quota
 from proband.study.steps.score import Score
+from proband.study.steps.task import Task
 from proband.study.steps.waiting import Call, Match, Wait
 from proband.study.text.renderer import is_function
 
@@ -81,7 +82,8 @@ def _page(step: Page, words: PaperWording) -> PrintedStep:
         least=("Minimum time: {} seconds.", step.min_seconds),
         until=("It moves on by itself: {}.", step.until),
         back=("People can go Back, unless a step before it rules that out.", step.back),
-        scripts=("It runs the script {}.", step.scripts),
+        scripts=("It runs the script {}.", (*step.libraries, *step.scripts)),
+        task=("It runs the task {}.", step.file if isinstance(step, Task) else None),
         validate=("Its answers are checked by {}.", step.validate),
         humans=("Only people get it.", step.humans_only),
     )

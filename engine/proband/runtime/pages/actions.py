@@ -22,7 +22,7 @@ from proband.study.forms.view import PAGE
 from proband.study.text.renderer import UNSET
 from proband.study.units import Unit
 
-_KEY = re.compile(r"[\w-]{8,64}", re.ASCII)
+KEY = re.compile(r"[\w-]{8,64}", re.ASCII)
 
 
 class _Refused(Exception):
@@ -30,15 +30,21 @@ class _Refused(Exception):
 
 
 def act(visit: Visit, submission: Submission) -> Mapping[str, str]:
+    """Keep the page's own answers as a draft, and `use` the action whose button was pressed."""
+    if visit.page.fields:
+        visit.save(submission)
+    return use(visit, submission)
+
+
+def use(visit: Visit, submission: Submission, for_script: bool = False) -> Mapping[str, str]:
     """Check and perform the action that a submission names. Return any error messages by input.
 
     A submission whose key is in the log already is a repeated request, and does not act again.
+    With `for_script`, the handler's reply is logged, so that such a request can get it too.
     """
     ctx, player, token = visit.ctx, visit.player, submission.action or ""
     renderer = visit.renderer()
-    if visit.page.fields:
-        visit.save(submission)
-    has_valid_key = _KEY.fullmatch(submission.key)
+    has_valid_key = KEY.fullmatch(submission.key)
     if has_valid_key and ctx.tx.groups.has_key(player.session, player.number, submission.key):
         return {}
     action = next((a for a in visit.page.actions if a.name == token.partition(".")[0]), None)
@@ -57,14 +63,23 @@ def act(visit: Visit, submission: Submission) -> Mapping[str, str]:
     answers = {name: checked.answers.get(name) for name in form.fields}
     if rows[token] is not UNSET:
         answers["item"] = rows[token]
-    refusal = perform(visit, action, token, submission.key, answers)
-    return {f"_{token}": renderer.language.translate(refusal)} if refusal else {}
+    result = perform(visit, action, token, submission.key, answers)
+    if isinstance(result, str):
+        return {f"_{token}": renderer.language.translate(result)}
+    if for_script and result is not None:
+        payload = payloads.Replied(key=submission.key, values=codec.encode(result))
+        # The reply may quote any personal answer.
+        personal = bool(visit.plan.personal) or any(field.personal for field in action.fields)
+        ctx.emit(EventKind.REPLIED, player.key, visit.at, payload, player.number, personal)
+    return {}
 
 
 def perform(
     visit: Visit, action: Action, token: str, key: str, answers: dict[str, Any]
-) -> str | None:
-    """Log the action and run its function. Return the function's message if it refuses.
+) -> str | dict[str, Any] | None:
+    """Log the action and run its function. Return its message if it refuses, or else its reply.
+
+    The reply is None only if the function has failed.
 
     A refusal leaves nothing in the log. If the function fails, the action is still logged and the
     player is parked, on a group's page together with everyone else there. `proband verify` also
@@ -87,11 +102,11 @@ def perform(
         with ctx.savepoint(), ctx.replayable(RunKind.ACTION, visit.at, player.number, token):
             log()
             with action.reporting_errors():
-                refusal = action.perform(data.player, shared, answers, ctx.plan.code_timer)
-                if not refusal:
+                result = action.perform(data.player, shared, answers, ctx.plan.code_timer) or {}
+                if not isinstance(result, str):
                     data.finish()
-            if refusal:
-                raise _Refused(refusal)
+            if isinstance(result, str):
+                raise _Refused(result)
     except _Refused as refused:
         return str(refused)
     except StudyError as error:
@@ -102,4 +117,5 @@ def perform(
             ctx.waiting_at(WaitingPlace(player.pool or "", visit.at)) if together else [player],
             error,
         )
-    return None
+        return None
+    return result

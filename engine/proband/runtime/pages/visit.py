@@ -183,7 +183,7 @@ class Visit:
         """
         timed = self.page.timed and self.ctx.stop_clocks_within(self.player.number, self.node)
         self.answers.store(self._with_orders(checked), source, timed_out, given)
-        can_return = not timed and not self.page.live
+        can_return = not timed and self.page.can_return_to
         self._runner(self.player.visit if can_return else None).leave(self.node, self.at.scope)
 
     def can_go_back(self) -> bool:

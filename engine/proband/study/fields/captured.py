@@ -3,6 +3,7 @@
 import json
 import math
 import random
+import re
 from typing import Any, NoReturn, Unpack
 
 from proband.core import limits
@@ -11,6 +12,8 @@ from proband.study.fields.base import AnswerSchema, CommonArguments, Field, Inva
 from proband.study.forms.view import FormData, Input
 from proband.study.text.language import Language
 from proband.study.text.renderer import Label, Renderer, ValueOrFunction
+
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 class Captured(Field):
@@ -45,12 +48,7 @@ class Captured(Field):
         text = first(row, typed)
         if len(text) > limits.ANY_TEXT_CHARS:
             raise InvalidAnswer("max_length", max=limits.ANY_TEXT_CHARS)
-        try:
-            value = json.loads(text, parse_constant=_refuse)
-        except (ValueError, RecursionError):
-            raise InvalidAnswer("invalid") from None
-        _check(value, limits.VALUE_DEPTH // 2)
-        return value
+        return read_json(text)
 
     def sample(self, row: Input, rng: random.Random, renderer: Renderer) -> Any:
         return json.dumps(renderer.value(self.example, row.item))
@@ -67,6 +65,16 @@ class Captured(Field):
 
     def from_model(self, row: Input, value: Any, language: Language) -> dict[str, list[Any]]:
         return {row.name: [json.dumps(value, default=float)]}
+
+
+def read_json(text: str) -> Any:
+    """Return the value in JSON that a script has sent, or raise `InvalidAnswer`."""
+    try:
+        value = json.loads(text, parse_constant=_refuse)
+    except (ValueError, RecursionError):
+        raise InvalidAnswer("invalid") from None
+    _check(value, limits.VALUE_DEPTH // 2)
+    return value
 
 
 def _schema_like(example: Any) -> dict[str, Any]:
@@ -94,7 +102,7 @@ def _check(value: Any, depth: int) -> None:
         for part in [*value, *value.values()] if isinstance(value, dict) else value:
             _check(part, depth - 1)
     elif isinstance(value, str):
-        if any(c == "\0" or "\ud800" <= c <= "\udfff" for c in value):
+        if _UNSTORABLE.search(value):
             raise InvalidAnswer("characters")
     elif isinstance(value, int | float) and not abs(value) < math.ldexp(1, 1023):
         raise InvalidAnswer("invalid")

@@ -217,6 +217,8 @@ class ActionView:
     """The action's buttons: one, or with `each`, one for each item."""
     lines: tuple[ChatLine, ...] | None = None
     """The messages, if it is a chat."""
+    hidden: bool = False
+    """True if the page draws no button for it, because its script uses it."""
 
     @property
     def items(self) -> list[Any]:
@@ -281,6 +283,8 @@ class View:
     reactive: bool = False
     """True if a field depends on another answer on this page, and so changes as that is entered."""
     live: bool = False
+    libraries: tuple[str, ...] = ()
+    styles: tuple[str, ...] = ()
 
     @property
     def actions(self) -> dict[str, ActionView]:

@@ -32,6 +32,7 @@ from proband.study.loading.hazards import (
     missing_values,
     python_slips,
     sharing,
+    tasks,
     wording,
 )
 from proband.study.loading.hazards.usage import Usage
@@ -41,6 +42,7 @@ from proband.study.loading.written_texts import written_texts
 from proband.study.part import Part
 from proband.study.steps.base import Node
 from proband.study.steps.flow import End
+from proband.study.steps.task import Task
 from proband.study.text import mathml
 from proband.study.text.templates import dedent
 
@@ -81,6 +83,7 @@ def warnings(plan: Plan) -> Iterator[StudyError]:
         *_encodings(plan),
         *wording.find(plan),
         *designs.find(usage),
+        *tasks.find(plan),
         *_unreachable(plan),
     )
     yield from {str(warning): warning for warning in found}.values()
@@ -242,8 +245,13 @@ def _check_files(plan: Plan) -> None:
             raise page.error(f'{page} has no template "{page.template}".{hint}')
         if path := plan.texts.locate(page.template or ""):
             page.check_template(plan.texts.templates[path])
-        for script in page.scripts:
-            if f"static/{script}" not in plan.files:
+        needed = {
+            "script": (*page.scripts, *page.libraries),
+            "stylesheet": page.styles,
+            "file": (page.file,) if isinstance(page, Task) else (),
+        }
+        for kind, name in ((kind, name) for kind, names in needed.items() for name in names):
+            if f"static/{name}" not in plan.files:
                 known = [path.removeprefix("static/") for path in plan.files]
-                hint = did_you_mean(script, known, "Put it in the folder static/.")
-                raise page.error(f'{page} has no script "{script}".{hint}')
+                hint = did_you_mean(name, known, "Put it in the folder static/.")
+                raise page.error(f'{page} has no {kind} "{name}".{hint}')

@@ -1,13 +1,8 @@
 """Defines `Page`, the step that shows texts and questions to a participant."""
 
 import datetime as dt
-import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, is_dataclass
-from decimal import Decimal
-from enum import Enum
-from fractions import Fraction
 from typing import Any
 
 from markupsafe import Markup, escape
@@ -21,6 +16,7 @@ from proband.study.builder_options import SECONDS, Argument, BuilderForm, ChildL
 from proband.study.fields.base import Field
 from proband.study.fields.common_keywords import ASK, check_constants, check_value
 from proband.study.forms.form import Form
+from proband.study.forms.script_data import to_json
 from proband.study.forms.view import ActionView, FormData, Fragment, Prose, Question, View
 from proband.study.steps.base import NextStep, Node, Per, Step, StepContext, StepResult, seconds
 from proband.study.steps.flow import End
@@ -54,6 +50,8 @@ class Page(Step):
         button       the text on the Next button, or None for no button
         back         True adds a Back button
         scripts      your own JavaScript files in `static/`
+        libraries    JavaScript files that are not modules, which run before the scripts
+        styles       CSS files in `static/` for this page alone
         data         values to pass to those scripts
         briefing     True marks instructions, which a language model always remembers
         humans_only  True makes agents skip the page
@@ -98,6 +96,8 @@ class Page(Step):
         button: Label | Unset | None = UNSET,
         back: ValueOrFunction = False,
         scripts: Sequence[str] | str = (),
+        libraries: Sequence[str] | str = (),
+        styles: Sequence[str] | str = (),
         data: ValueOrFunction = None,
         briefing: bool = False,
         humans_only: bool = False,
@@ -118,8 +118,7 @@ class Page(Step):
         self.button, self.back, self.data = button, back, data
         self.briefing, self.humans_only = briefing, humans_only
         self.min_seconds = min_seconds
-        names = [scripts] if isinstance(scripts, str) else scripts
-        self.scripts = tuple(script.removeprefix("static/") for script in names)
+        self.scripts, self.libraries, self.styles = map(_static_paths, (scripts, libraries, styles))
         self.branches = ([on_timeout],) if isinstance(on_timeout, End) else ()
         if validate is not None:
             self.require_function(validate, "validate=", "answers", "player")
@@ -146,10 +145,20 @@ class Page(Step):
         return bool(self.actions) or self.until is not None or self.per != "player"
 
     @property
+    def has_scripts(self) -> bool:
+        """True if the author's JavaScript runs on the page, and so may send it or save rows."""
+        return bool(self.scripts or self.libraries)
+
+    @property
+    def can_return_to(self) -> bool:
+        """False if Back must never lead to this page."""
+        return not self.live
+
+    @property
     def takes_submit(self) -> bool:
         """True if a participant can send the page: by Next, a script or a one-click answer."""
         picks = (field.submits for field in self.fields)
-        return self.button is not None or bool(self.scripts) or any(picks)
+        return self.button is not None or self.has_scripts or any(picks)
 
     def enter(self, context: StepContext) -> NextStep:
         if self.humans_only and not context.is_human:
@@ -157,7 +166,7 @@ class Page(Step):
         clocked = context.start_clock(self.timeout)
         if (moment := _moment(context.evaluate(self.until), constant=False)) is not None:
             context.wake_at(moment)
-        if clocked or self.live:
+        if clocked or not self.can_return_to:
             context.forbid_back()
         if self.layout.groups:
             self._shuffle(context)
@@ -197,7 +206,9 @@ class Page(Step):
                 typed=typed,
                 errors=errors,
                 scripts=self.scripts,
-                data=None if data is None else json.dumps(data, default=_jsonable, allow_nan=False),
+                libraries=self.libraries,
+                styles=self.styles,
+                data=None if data is None else to_json(data, "in data="),
                 reactive=form.reactive,
                 live=self.live,
             )
@@ -421,20 +432,7 @@ def _moment(until: Any, constant: bool = True) -> float | None:
     return until.timestamp()
 
 
-def _jsonable(value: Any) -> Any:
-    """Convert a value in `data=` that `json.dumps` cannot write by itself."""
-    if isinstance(value, Decimal | Fraction):
-        return float(value)
-    if isinstance(value, dt.date | dt.time):
-        return value.isoformat()
-    if isinstance(value, Enum):
-        return value.value
-    if is_dataclass(value) and not isinstance(value, type):
-        return asdict(value)
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    if isinstance(value, Iterable) and not isinstance(value, bytes):
-        return list(value)
-    raise UsageError(
-        f"has a {type(value).__name__} in data=.\nGive numbers, text, lists and dicts."
-    )
+def _static_paths(given: Sequence[str] | str) -> tuple[str, ...]:
+    """Return one or several files' paths within the folder `static/`."""
+    paths = [given] if isinstance(given, str) else given
+    return tuple(path.removeprefix("static/") for path in paths)

@@ -1,10 +1,12 @@
 """Writes the Content-Security-Policy, which tells a browser what a page may load and run."""
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 
 from flask import g, has_request_context
 
+_SELF = "'self'"
 _FIXED = "object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'self'"
 _STRICT = f"default-src 'self'; img-src 'self' data: blob:; media-src 'self' blob:; {_FIXED}"
 
@@ -15,7 +17,23 @@ def allow_for_study(hosts: Sequence[str]) -> None:
     Outside a request, as for the archive, this does nothing.
     """
     if has_request_context():
-        g.policy = _for_study(" ".join(["'self'", *hosts]))
+        g.policy = _for_study(" ".join([_SELF, *hosts]))
+
+
+def allow_for_task(hosts: Sequence[str], own_host: str) -> None:
+    """Let a task's file run as on any web server, but apart from the pages around it.
+
+    The sandbox holds even if someone opens the file outside its frame. Some browsers then no longer
+    take this server for 'self', so its name is given too.
+    """
+    own = [own_host] if re.fullmatch(r"[\w.:-]+", own_host, re.ASCII) else []
+    sources = " ".join([_SELF, *own, *hosts])
+    g.policy = (
+        f"default-src {sources} data: blob: 'unsafe-inline' 'unsafe-eval'; form-action {sources}; "
+        f"frame-ancestors {' '.join([_SELF, *own])}; "
+        "sandbox allow-scripts allow-forms allow-modals allow-pointer-lock allow-downloads "
+        "allow-popups allow-popups-to-escape-sandbox allow-orientation-lock"
+    )
 
 
 def allow_only_own_styles() -> None:

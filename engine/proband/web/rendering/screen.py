@@ -101,9 +101,13 @@ def _blocks(theme: Theme, view: View, screen: Screen, token: str) -> Iterator[Ma
         '<div class="prose">{}</div>' if view.live else '<div class="prose" hx-morph-skip>{}</div>'
     )
     changing = count(1)
+    if view.styles or view.libraries:
+        yield Markup(theme.render("page_files.html", screen.language, view=view))
     for block in view.blocks:
         if isinstance(block, Question):
             yield field(block)
+        elif isinstance(block, ActionView) and block.hidden:
+            continue
         elif isinstance(block, ActionView):
             yield Markup(
                 theme.render("action.html", screen.language, action=block, view=view, field=field)
