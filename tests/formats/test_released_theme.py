@@ -7,7 +7,7 @@ import io
 import re
 from pathlib import Path
 
-from support import write_study
+from support import ROOT, write_study
 
 TEMPLATES = Path(__file__).parent / "theme" / "templates"
 STUDY = """
@@ -83,3 +83,14 @@ def test_a_study_with_a_copy_of_the_released_templates_can_be_played(site_of, tm
     assert site.client.get("/join/s").status_code == 410
     assert site.errors == []
     assert set(re.findall(r"\[used (\S+)\]", "".join(pages))) == marked
+
+
+def test_the_theme_takes_no_more_of_the_names_that_a_study_may_give_its_own_files():
+    """A study's file replaces the theme's of the same name, so new ones go into proband/."""
+    released = (
+        "actions.js clock.js drafts.js fields.css live.css page.js screen.js signals.js tabs.js "
+        "theme.css vendor watch.js widgets.js"
+    )
+    names = {path.name for path in (ROOT / "themes" / "default" / "static").iterdir()}
+    # The gallery's pages belong to no study.
+    assert names == {*released.split(), "proband", "gallery.css", "gallery.js"}

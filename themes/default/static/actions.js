@@ -1,7 +1,7 @@
 // Handles actions and chat on live pages.
 
 import { form, screen } from "./screen.js";
-import * as storage from "./storage.js";
+import * as storage from "./proband/storage.js";
 
 let sent = [];
 

@@ -1,7 +1,7 @@
 // Shows the server's countdown. Only the server ends a page, so a slow tab gains no time.
 
-import "./minimum_time.js";
-import { asClock } from "./duration.js";
+import "./proband/minimum_time.js";
+import { asClock } from "./proband/duration.js";
 
 const SOON_SECONDS = 10;
 

@@ -3,9 +3,9 @@
 import { secondsLeft } from "./clock.js";
 import { form, isOurs, notify, screen, swap } from "./screen.js";
 import * as signals from "./signals.js";
-import * as storage from "./storage.js";
+import * as storage from "./proband/storage.js";
 import { forgetFiles } from "./widgets.js";
-import { sendFiles } from "./uploads.js";
+import { sendFiles } from "./proband/uploads.js";
 
 const TYPING_MS = 700;
 const REACTIVE_MS = 200;

@@ -1,15 +1,16 @@
 // Runs a participant's page: sets up each page that arrives, and starts its own scripts.
 // Pages also work without JavaScript.
+// New files go into proband/, since a study's own file would replace one of the same name in this folder.
 
-import "./fallbacks.js";
+import "./proband/fallbacks.js";
 import * as actions from "./actions.js";
-import * as back from "./back.js";
+import * as back from "./proband/back.js";
 import * as drafts from "./drafts.js";
-import * as pictures from "./pictures.js";
-import * as redraws from "./redraws.js";
-import * as sending from "./sending.js";
+import * as pictures from "./proband/pictures.js";
+import * as redraws from "./proband/redraws.js";
+import * as sending from "./proband/sending.js";
 import * as signals from "./signals.js";
-import * as storage from "./storage.js";
+import * as storage from "./proband/storage.js";
 import * as watch from "./watch.js";
 import * as widgets from "./widgets.js";
 import { clearNotices, form, isOurs, notify, screen, swap } from "./screen.js";

@@ -3,7 +3,7 @@
 
 import { secondsLeft } from "./clock.js";
 import { form, screen } from "./screen.js";
-import * as storage from "./storage.js";
+import * as storage from "./proband/storage.js";
 
 const NUMBERS = ["keys", "pasted", "switches", "clicks", "firstClick", "lastClick", "open"];
 const LARGEST = 999_999_999;

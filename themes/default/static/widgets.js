@@ -1,13 +1,13 @@
 // Runs sliders, rankings, running totals, dates and uploads. Each only shows or sets the plain inputs that are sent.
 // A study may have its own copy of older templates, so every data attribute that was added since has a fallback.
 
-import { keepOrder } from "./direction.js";
-import * as numbers from "./numbers.js";
-import * as options from "./options.js";
+import { keepOrder } from "./proband/direction.js";
+import * as numbers from "./proband/numbers.js";
+import * as options from "./proband/options.js";
 import { form, screen } from "./screen.js";
-import { refusal, showProgress } from "./uploads.js";
+import { refusal, showProgress } from "./proband/uploads.js";
 
-export { chosenFiles, forgetFiles } from "./uploads.js";
+export { chosenFiles, forgetFiles } from "./proband/uploads.js";
 
 const THUMB_REM = 1.75;
 const TAP_PIXELS = 10;

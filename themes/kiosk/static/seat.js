@@ -1,6 +1,6 @@
 // Runs a seat's permanent page: sends heartbeats to the server, and shows what the server replies.
 
-import "./fallbacks.js";
+import "./proband/fallbacks.js";
 
 const stage = document.getElementById("stage");
 const machine = Math.random().toString(36).slice(2);

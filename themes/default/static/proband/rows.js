@@ -3,7 +3,7 @@
 
 import * as calls from "./calls.js";
 import { screen } from "../screen.js";
-import * as storage from "../storage.js";
+import * as storage from "./storage.js";
 
 const DELAY_MS = 1000;
 const MOST_BYTES = 500000; // This is the limit of a row, and of a batch with several.

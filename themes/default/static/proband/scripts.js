@@ -1,6 +1,5 @@
 // Starts the author's own JavaScript on a page, and gives it the rest of `proband`.
-// page.js loads this only for a page that has some. These files have a folder of their own, because a
-// study's file replaces the theme's of the same name, and many studies have a task.js.
+// page.js loads this only for a page that has some.
 
 import * as calls from "./calls.js";
 import * as rows from "./rows.js";

@@ -2,7 +2,7 @@
 // The server refuses such a page too. This only spares the participant the error.
 
 import { asClock } from "./duration.js";
-import { form, notify, screen } from "./screen.js";
+import { form, notify, screen } from "../screen.js";
 
 const NOTICE_MS = 4000;
 const PAINT_MS = 200;

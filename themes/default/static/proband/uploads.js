@@ -1,6 +1,6 @@
 // Checks a chosen file before it is sent, and shows how far the sending has come.
 
-import { form } from "./screen.js";
+import { form } from "../screen.js";
 
 let share = null;
 

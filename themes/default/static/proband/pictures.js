@@ -1,7 +1,7 @@
 // Keeps a page hidden until its pictures have loaded, so that all of it appears at once. It then tells
 // the server, which leaves that time out of the page's time limit and seconds.
 
-import { isOurs, screen } from "./screen.js";
+import { isOurs, screen } from "../screen.js";
 
 const WORTH_REPORTING_SECONDS = 0.05;
 const DECODE_MS = 300;

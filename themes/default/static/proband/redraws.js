@@ -1,7 +1,7 @@
 // Protects a participant when a live page is redrawn under their hands. A button that has taken
 // another's place does not react for a moment, and the focus stays where it was.
 
-import { notify } from "./screen.js";
+import { notify } from "../screen.js";
 import * as sending from "./sending.js";
 
 // Long enough to notice the change and hold back a click that was already decided.

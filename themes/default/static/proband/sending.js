@@ -1,10 +1,10 @@
 // Sends a page's form until the server has replied. Every try sends what the first one sent, and the
 // form is locked meanwhile. A lost reply looks like a lost request, so the server may have the answers already.
 
-import * as actions from "./actions.js";
-import * as drafts from "./drafts.js";
-import { form, isOurs, notify, screen } from "./screen.js";
-import * as widgets from "./widgets.js";
+import * as actions from "../actions.js";
+import * as drafts from "../drafts.js";
+import { form, isOurs, notify, screen } from "../screen.js";
+import * as widgets from "../widgets.js";
 
 // The send that has had no reply yet: { body, submitter, failures, underWay, paused }.
 let pending = null;

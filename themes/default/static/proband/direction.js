@@ -1,6 +1,6 @@
 // On a right-to-left page, keeps negative numbers and untranslated texts in their order.
 
-import { screen } from "./screen.js";
+import { screen } from "../screen.js";
 
 const RIGHT_TO_LEFT = /[\u0590-\u08ff\ufb1d-\ufdff\ufe70-\ufefc\u{10800}-\u{10fff}\u{1e800}-\u{1efff}]/u;
 const TEXTS = "p, li, h1, h2, h3, th, td, button, .label, .optional, .unit, .caption, .study-title, :is(.option, .ends, .other) > span";

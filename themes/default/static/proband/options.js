@@ -1,7 +1,7 @@
 // Runs opt-outs, exclusive options, the text boxes of options, and the note that a default was touched.
 // The server checks all of this again, so a page without JavaScript is only less convenient.
 
-import { form } from "./screen.js";
+import { form } from "../screen.js";
 
 const all = (selector, within) => [...(within?.querySelectorAll(selector) ?? [])];
 const isTicked = (input) => input.matches("input:is([type=checkbox], [type=radio])");

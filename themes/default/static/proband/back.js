@@ -1,7 +1,7 @@
 // Makes the browser's Back do what the page's Back does, or nothing if the page has none.
 // It adds entries to the history, so that Back stays within this document, and then undoes each step back.
 
-import { screen } from "./screen.js";
+import { screen } from "../screen.js";
 
 const depth = () => history.state?.probandDepth;
 const isOver = () => !screen().dataset.poll || document.querySelector(".ending");
