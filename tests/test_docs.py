@@ -38,7 +38,7 @@ def files_in(text):
 def test_code_in_the_docs_runs(page, tmp_path):
     text, in_reference = page.read_text(), page.parent == REFERENCE
     for name, content in files_in(text):
-        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).parent.mkdir(exist_ok=True, parents=True)
         (tmp_path / name).write_text(content)
     for code in code_in(text):
         # A Table is looked for beside the file that names it.
@@ -77,7 +77,9 @@ def test_every_step_and_field_has_a_heading_with_a_study_that_uses_it(cls):
     examples = [code for section in sections_on(cls.__name__) for code in code_in(section)]
     # Bots play every example that defines `study`.
     studies = [code for code in examples if "\nstudy = Study(" in code]
-    assert any(re.search(rf"\b{cls.__name__}\(", code) for code in studies)
+    assert any(
+        re.search(rf"\b{cls.__name__}\(|class \w+\({cls.__name__}\)", code) for code in studies
+    )
 
 
 def keywords_of(cls):

@@ -42,6 +42,10 @@ TRAITS = {
     "slider": Trait.NUMBER,
     "upload": Trait.FILE,
     "captured": Trait.FROM_SCRIPT,
+    "played": Trait.OPTION | Trait.FROM_SCRIPT,
+    "plays": Trait.NUMBER,
+    "played_seconds": Trait.NUMBER,
+    "failed": Trait.OPTION,
     "opt_out": Trait.OPTION,
     "untouched": Trait.OPTION,
 }

@@ -328,6 +328,8 @@ def _apply(
     if submission.read and submission.read == ctx.player(number).message:
         ctx.emit(EventKind.READ, player_key(number))
     visit = Visit.of(ctx, number, submission.visit)
+    if visit is None and handler is actions.act:
+        visit = Visit.of_waiting(ctx, number, submission.visit)
     if visit is None:
         return {}  # It is for a page that they have left, as after a double click.
     if masked:

@@ -38,7 +38,7 @@ def claim(engine: Engine, limit: int) -> list[Job]:
         return tx.jobs.claim(studies, now, now + LEASE_SECONDS, limit)
 
 
-class Task(Protocol):
+class JobTask(Protocol):
     """Does one claimed job in three stages: `prepare`, `work` and `finish`.
 
     The stages are separate so that a simulation can run `work` for many jobs at once, and still
@@ -60,7 +60,7 @@ class Task(Protocol):
 
 
 class CallTask:
-    """Implements `Task` for a `Call` step: runs its function and releases those who wait there."""
+    """Implements `JobTask` for a `Call` step: runs its function and releases those who wait."""
 
     is_slow = True
 
@@ -108,7 +108,7 @@ class CallTask:
 
 
 class ScriptTask:
-    """Implements `Task` for one turn of a scripted agent on a page.
+    """Implements `JobTask` for one turn of a scripted agent on a page.
 
     The script decides in `prepare`, and its move is applied in `finish`. `work` has nothing to do.
     """

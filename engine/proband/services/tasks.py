@@ -9,7 +9,7 @@ from proband.agents.llm.page_task import ModelTask
 from proband.core import limits
 from proband.core.ids import player_number
 from proband.runtime.engine import Engine
-from proband.runtime.jobs import ScriptTask, Task
+from proband.runtime.jobs import JobTask, ScriptTask
 from proband.store.queries.jobs import Job
 from proband.study.steps.waiting import Call
 
@@ -26,13 +26,13 @@ class Tasks:
     price: Price | None = None
     """The price for each `LLM` that names none itself."""
 
-    def begin(self, job: Job) -> Task:
+    def begin(self, job: Job) -> JobTask:
         """Return the job's task, prepared. The caller goes on with `work` and `finish`."""
         task = self._choose(job)
         task.prepare()
         return task
 
-    def _choose(self, job: Job) -> Task:
+    def _choose(self, job: Job) -> JobTask:
         with self.engine.db.read() as tx:
             ctx = self.engine.context(tx, job.session)
             number = player_number(job.unit) or 0

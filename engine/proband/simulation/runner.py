@@ -42,7 +42,7 @@ _MAX_INSTANT_MOVES = 5_000
 class _PendingTask:
     """Tracks a task that has started and whose result is not stored yet."""
 
-    task: jobs.Task
+    task: jobs.JobTask
     done: threading.Event = field(default_factory=threading.Event)
     error: Exception | None = None
 

@@ -94,6 +94,10 @@ class RunKind(StrEnum):
     """A player uses a page's action."""
     BUTTON = "button"
     """The admin presses one of the study's own buttons."""
+    TICK = "tick"
+    """A page's `on_tick` function runs."""
+    LEAVE = "leave"
+    """A `Match`'s `on_leave` function runs."""
 
 
 class ValueSource(StrEnum):

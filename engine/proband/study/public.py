@@ -16,6 +16,7 @@ from proband.study.fields.captured import Captured as Captured
 from proband.study.fields.choice import Choice as Choice
 from proband.study.fields.choice import Choices as Choices
 from proband.study.fields.choice import Ranking as Ranking
+from proband.study.fields.custom import CustomField as CustomField
 from proband.study.fields.numeric import Integer as Integer
 from proband.study.fields.numeric import Money as Money
 from proband.study.fields.numeric import Number as Number
@@ -29,6 +30,10 @@ from proband.study.fields.text import LongText as LongText
 from proband.study.fields.text import Text as Text
 from proband.study.fields.upload import Upload as Upload
 from proband.study.forms.view import View as View
+from proband.study.media.pictures import Picture as Picture
+from proband.study.media.playing import Sound as Sound
+from proband.study.media.playing import Video as Video
+from proband.study.media.recording import Recording as Recording
 from proband.study.steps.assign import Assign as Assign
 from proband.study.steps.conjoint import Conjoint as Conjoint
 from proband.study.steps.flow import Block as Block

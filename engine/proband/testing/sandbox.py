@@ -249,12 +249,14 @@ class Participant:
         screen = self._screen
         with self._box._engine.read_as_player(self._token) as (ctx, number):
             visit = Visit.of(ctx, number)
+            if visit is None and isinstance(move, Act):
+                visit = Visit.of_waiting(ctx, number)
             if visit is None:
                 where = f"is at {screen.player.position.step} ({screen.player.status})"
                 raise ProbandError(f"Participant {number} {where}, and has no page to send.")
             sent = submissions.from_answers(visit, move)
         screen = send(self._token, sent)
-        self._refusal = sent.visit, screen.view.errors if screen.view else {}
+        self._refusal = sent.visit, screen.form.errors if screen.form else {}
         self._box._run_due_jobs()
 
 

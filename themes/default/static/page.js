@@ -113,6 +113,8 @@ function afterSwap() {
     document.dispatchEvent(new Event("proband:update"));
   }
   widgets.refresh();
+  if (document.querySelector("[data-media]")) import("./proband/media.js").then((media) => media.refresh(leaving.signal));
+  if (document.querySelector("[data-recorder]")) import("./proband/recorder.js").then((recorder) => recorder.refresh(leaving.signal));
   actions.followChats();
   sending.refresh();
   redraws.refresh();

@@ -42,7 +42,7 @@ _GONE_SECONDS = 300
 
 
 class ModelTask:
-    """Implements `Task` for one turn of a model: one prompt, one reply, and what follows from it.
+    """Implements `JobTask` for one turn of a model: one prompt, one reply, and what follows.
 
     A second try is a new task, which reads the earlier tries from the log. A stand-in takes the
     same path, with a bot answering in place of the endpoint.

@@ -20,9 +20,9 @@ from proband.runtime.admin import study_actions
 from proband.runtime.context import SessionContext
 from proband.runtime.flow.parking import Resume
 from proband.runtime.flow.runner import FlowRunner
-from proband.runtime.groups import waiting
+from proband.runtime.groups import leaving, waiting
 from proband.runtime.groups.lobby import MatchHandler
-from proband.runtime.pages import actions
+from proband.runtime.pages import actions, ticks
 from proband.runtime.pages.visit import Visit
 from proband.runtime.sessions.lifecycle import require_session
 from proband.runtime.sessions.versions import VersionCache
@@ -134,6 +134,10 @@ def _run(
     elif kind is RunKind.MATCH:
         pool, present, out_of_time = arguments
         MatchHandler(ctx, WaitingPlace(pool, at)).form_groups(present, out_of_time)
+    elif kind is RunKind.TICK:
+        ticks.run_tick(ctx, at, *arguments)
+    elif kind is RunKind.LEAVE:
+        leaving.run_on_leave(ctx, at, *arguments)
     elif kind is RunKind.BUTTON:
         study_actions.perform(ctx, first["action"], first["key"], codec.decode(first["values"]))
     else:

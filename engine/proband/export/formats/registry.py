@@ -1,9 +1,14 @@
 """Lists the file formats. The command line, the admin and the API all offer what is listed here."""
 
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
+from importlib.metadata import entry_points
 from importlib.util import find_spec
 from pkgutil import resolve_name
 from typing import IO, TYPE_CHECKING
+
+from proband.core.errors import ProbandError
 
 if TYPE_CHECKING:
     from proband.export.snapshot import Sheet
@@ -32,7 +37,30 @@ class Format:
         resolve_name(self.writer)(sheet, file)
 
 
-FORMATS = {
+class AddedFormat(Format):
+    """Describes a format that another package adds. Its function gets no object of Proband's."""
+
+    def write(self, sheet: "Sheet", file: IO[bytes]) -> None:
+        try:
+            writer = resolve_name(self.writer)
+        except (ImportError, AttributeError) as error:
+            raise ProbandError(
+                f'The format "{self.ending}" could not be loaded: {error}.\n'
+                "Install its package again."
+            ) from None
+        writer(list(sheet.columns), sheet.rows, file)
+
+
+def _added_formats() -> Iterator[tuple[str, Format]]:
+    """Yield the formats of installed packages. One cannot take the place of Proband's own."""
+    for entry in entry_points(group="proband.export_formats"):
+        if entry.name not in FORMATS and re.fullmatch(r"[a-z0-9_-]+", entry.name):
+            about = f"From the package {entry.dist.name if entry.dist else entry.module}"
+            name, kind = entry.name, "application/octet-stream"
+            yield name, AddedFormat(name, about, entry.value, name, kind)
+
+
+FORMATS: dict[str, Format] = {
     "xlsx": Format(
         "Excel",
         "Text stays text, in every country",
@@ -81,3 +109,4 @@ FORMATS = {
         binary=False,
     ),
 }
+FORMATS |= dict(_added_formats())

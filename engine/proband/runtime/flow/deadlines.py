@@ -12,6 +12,7 @@ from proband.runtime.context import EventWriter, SessionContext
 from proband.runtime.flow.parking import Resume, park
 from proband.runtime.flow.runner import FlowRunner
 from proband.runtime.groups import waiting
+from proband.runtime.pages import ticks
 from proband.runtime.pages.visit import Visit
 from proband.store import payloads
 from proband.store.events import Cause, EventKind
@@ -69,9 +70,14 @@ def catch_up(ctx: SessionContext, number: int) -> None:
 def stop_expired_clock(ctx: SessionContext, deadline: Deadline) -> None:
     """Stop an expired clock that moves nobody, such as a group's or the session's.
 
-    Each player under a shared clock has a deadline of their own, which `catch_up` handles.
+    Each player under a shared clock has a deadline of their own, which `catch_up` handles. The
+    clock of a page's ticks is not just stopped: its function runs, and it is set again.
     """
     _make_up_for_outage(ctx)
+    if ticks.is_tick(deadline.position):
+        if not ctx.paused:
+            ticks.run_due(ctx, deadline.unit, deadline.position, ctx.cutoff)
+        return
     for current in ctx.tx.state.deadlines(deadline.session, deadline.unit):
         if current.position == deadline.position and current.due <= ctx.cutoff:
             ctx.emit(EventKind.CLOCK_STOPPED, deadline.unit, deadline.position)
@@ -125,6 +131,11 @@ def _end_expired_step(ctx: SessionContext, player: PlayerState, deadline: Deadli
     Without a deadline, end the player's page because its `until=` holds.
     """
     visit, at = Visit.of(ctx, player.number), player.position
+    if visit and visit.page.every and deadline and player.pool:
+        # The number of ticks must not depend on whether the ticker has come round to the last one.
+        ticks.run_due(ctx, player.pool, at, deadline.due)
+        if ctx.player(player.number).parked:
+            return
     if deadline is None or deadline.position == at:
         if visit:
             visit.run_out(timed_out=bool(deadline and not deadline.fixed))

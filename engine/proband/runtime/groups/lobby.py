@@ -60,8 +60,9 @@ class MatchHandler(WaitingHandler):
         """Form the groups that are possible. `expired` is a player whose time has just run out.
 
         A lobby that takes anyone forms a group as soon as it can. Any other waits until everyone is
-        there or someone's time is up. Those who are left over then get agents as partners if the
-        `Match` has `fill=`, and otherwise end as "unmatched".
+        there or someone's time is up. Those who are left over then form a smaller group if the
+        `Match` has `min_size=`, get agents as partners if it has `fill=`, and otherwise end as
+        "unmatched".
         """
         if self.takes_anyone and self._missing_for_next_group() in (0, None):
             self._form_groups()
@@ -70,6 +71,7 @@ class MatchHandler(WaitingHandler):
             return
         if not self.takes_anyone:
             self._form_groups(out_of_time=not nobody_to_come)
+        self._form_smaller_group(None if nobody_to_come else expired)
         left_over = {player.number: player for player in self.waiting()}
         if nobody_to_come:
             while self.match.fill and (ready := self._ready()) and self._fill_with_agents(ready):
@@ -81,6 +83,18 @@ class MatchHandler(WaitingHandler):
                 self.match.fill and left_over[expired] in ready and self._fill_with_agents(ready)
             ):
                 self._end_unmatched([left_over[expired]])
+
+    def _form_smaller_group(self, expired: int | None) -> None:
+        """Seat those who are left over in one group, if they are enough for `min_size=`.
+
+        With a `how=` function, that alone decides who may be together.
+        """
+        if self.match.min_size is None or callable(self.way):
+            return
+        numbers = [player.number for player in self._ready()]
+        if len(numbers) >= self.match.min_size and expired in (None, *numbers):
+            seats = self._seats(self.ctx.player(numbers[0]))
+            self._seat(seats[: len(numbers)], numbers)
 
     def _missing_for_next_group(self) -> int | None:
         """Return how many more players the next group needs.
@@ -176,7 +190,7 @@ class MatchHandler(WaitingHandler):
                 groups = self._divide(ready, roles, out_of_time)
                 # By arrival, form one group at a time: its seats may depend on its first member.
                 for group in groups[:1] if self.way == "arrival" else groups:
-                    self._seat(seats, group)
+                    self._seat(seats[: len(group)] if self.match.min_size else seats, group)
                 if not groups or self.way != "arrival":
                     return
 
@@ -212,11 +226,13 @@ class MatchHandler(WaitingHandler):
         numbers = [[getattr(player, "number", None) for player in group] for group in groups]
         named = [number for group in numbers for number in group]
         known = {player.number for player in ready}
-        fits = all(len(group) == len(roles) for group in numbers)
+        smallest = min(self.match.min_size or len(roles), len(roles))
+        sizes = len(roles) if smallest == len(roles) else f"{smallest} to {len(roles)}"
+        fits = all(smallest <= len(group) <= len(roles) for group in numbers)
         if not fits or len(set(named)) < len(named) or not known.issuperset(named):
             raise UsageError(
                 f"got {groups!r:.200} from how=.\n"
-                f"Return lists of {len(roles)} of the waiting players, with nobody in two."
+                f"Return lists of {sizes} of the waiting players, with nobody in two."
             )
         return [[number for number in group if number] for group in numbers]
 

@@ -14,6 +14,7 @@ from proband.runtime.context import SessionContext
 from proband.runtime.flow.ending import end_player
 from proband.runtime.flow.runner import FlowRunner
 from proband.runtime.flow.step_reader import RuntimeStepReader
+from proband.runtime.groups import leaving
 from proband.store import payloads
 from proband.store.events import EventKind, ValueSource
 from proband.store.queries.groups import WaitingPlace
@@ -103,6 +104,8 @@ def handle_leavers(
     The rule ends the study for those who are `waiting`, goes on without the leavers, or seats
     stand-ins. Return True if the group goes on.
     """
+    if ctx.plan.has_on_leave and not leaving.notice_leavers(ctx, group):
+        return False
     seated = members(ctx, group)
     leavers = [p for p in seated if p.left and p.group == group and not _had_passed(ctx, p, at)]
     if not leavers:

@@ -63,6 +63,13 @@ class Screen:
     can_go_back: bool = False
     wait_left: float | None = None
     """How many seconds of the page's minimum time are left, or None if it has none."""
+    chat: View | None = None
+    """The chat on a waiting page, if it has one."""
+
+    @property
+    def form(self) -> View | None:
+        """Return the part of the screen that can be sent: the page, or a waiting page's chat."""
+        return self.view or self.chat
 
     @property
     def seconds_left(self) -> float | None:
@@ -123,7 +130,8 @@ def screen(
         return Screen(*basics)
     progress, visit = _progress(ctx, player) if has_bar else None, Visit.of(ctx, number)
     if visit is None:
-        return Screen(*basics, waiting=_waiting_text(ctx, player, renderer), progress=progress)
+        text, chat = _waiting_text(ctx, player, renderer), _chat(ctx, player, renderer, refused)
+        return Screen(*basics, waiting=text, progress=progress, chat=chat)
     typed = _masked_draft(visit, refused.sent if refused else None) if masked else visit.draft()
     errors = dict[str, str]()
     if refused and refused.errors and refused.sent.visit == player.visit:
@@ -173,6 +181,18 @@ def _waiting_text(ctx: SessionContext, player: PlayerState, renderer: Renderer) 
     with step.reporting_errors():
         html = renderer.html(step.text, inline=False)
     return html or _paragraph(renderer.language, step.default_message)
+
+
+def _chat(
+    ctx: SessionContext, player: PlayerState, renderer: Renderer, result: SubmissionResult | None
+) -> View | None:
+    """Return a waiting page's chat, with the message that has just been refused, if any."""
+    visit = Visit.of_waiting(ctx, player.number)
+    if visit is None:
+        return None
+    if result and result.errors and result.sent.visit == player.visit:
+        return visit.page.view(result.sent.typed, result.errors, renderer)
+    return visit.page.view({}, {}, renderer)
 
 
 def _paragraph(language: Language, key: str) -> Markup:

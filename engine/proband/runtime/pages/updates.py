@@ -15,6 +15,7 @@ from proband.runtime.groups.waiting import handler_at
 from proband.runtime.sessions import presence
 from proband.store.queries.groups import WaitingPlace
 from proband.store.queries.state import PlayerState
+from proband.study.steps.waiting import WaitingStep
 
 _CROWD = 20
 """If more players than this wait at one place, an arrival wakes none of their pages.
@@ -95,6 +96,11 @@ def poll_state(ctx: SessionContext, player: PlayerState, crowds: CachedCounts) -
         # A sum, not the maximum: on PostgreSQL, an earlier event may commit after a later one.
         revision = sum(ctx.tx.log.last_of(player.session, unit) for unit in channels)
         return PollState(visit, revision, None, left, tuple(channels), poll_interval)
+    node = ctx.plan_of(player.number).nodes.get(player.position.step)
+    if node and isinstance(node.step, WaitingStep) and (chat := node.step.chat_page):
+        shared = group_key(player.group) if chat.per == "group" and player.group else SESSION
+        channels.append(shared)
+        revision += ctx.tx.log.last_of(player.session, shared)
     counted_at, missing = crowds.get((player.session, place), (0, None))
     if ctx.now - counted_at > _CROWD_SECONDS:
         handler = handler_at(ctx, place)

@@ -31,6 +31,8 @@ from proband.study.forms.reminders import remind
 from proband.study.forms.timeout import keep_valid_answers
 from proband.study.forms.view import PAGE, FormData
 from proband.study.steps.base import Node
+from proband.study.steps.page import Page
+from proband.study.steps.waiting import WaitingStep
 from proband.study.text.renderer import Renderer
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f\ud800-\udfff]")
@@ -64,7 +66,7 @@ class Visit:
         self.at = player.position
         self.plan = ctx.plan_of(player.number)
         self.node = self.plan.nodes[self.at.step]
-        self.page = self.plan.pages[self.at.step]
+        self.page: Page = self.plan.pages.get(self.at.step) or _chat_page(self.node)
 
     @property
     def answers(self) -> PageAnswers:
@@ -81,6 +83,17 @@ class Visit:
         free = player.active and not (player.parked or player.held)
         on_page = free and player.position.step in ctx.plan_of(number).pages
         return cls(ctx, player) if on_page and visit in (None, player.visit) else None
+
+    @classmethod
+    def of_waiting(
+        cls, ctx: SessionContext, number: int, visit: int | None = None
+    ) -> "Visit | None":
+        """Return the player's stay on a waiting page that has a chat, or None. Only chat on it."""
+        player = ctx.player(number)
+        node = ctx.plan_of(number).nodes.get(player.position.step)
+        waits = player.active and player.pool and not (player.parked or player.held)
+        has_chat = node and isinstance(node.step, WaitingStep) and node.step.chat_page
+        return cls(ctx, player) if waits and has_chat and visit in (None, player.visit) else None
 
     def renderer(self) -> Renderer:
         return StudyData(self.ctx, self.player.number, self.at).renderer()
@@ -294,6 +307,11 @@ class Visit:
         )
         ctx.tx.drafts.put(self.player, typed)
         park(ctx, number, self.at, Resume.SUBMIT, error, seq)
+
+
+def _chat_page(node: Node) -> Page:
+    assert isinstance(node.step, WaitingStep) and node.step.chat_page
+    return node.step.chat_page
 
 
 def _with_new_questions_notice(

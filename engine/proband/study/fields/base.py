@@ -42,11 +42,12 @@ class InvalidAnswer(Exception):
     """Raised when a field refuses an answer.
 
     `key` names the built-in message for the participant, such as "min", and `values` fill its
-    placeholders.
+    placeholders. A `CustomField` gives a `text` of its own instead.
     """
 
-    def __init__(self, key: str, **values: object) -> None:
+    def __init__(self, key: str, text: str = "", /, **values: object) -> None:
         self.key = key
+        self.text = text
         self.values = values
 
 
@@ -230,6 +231,10 @@ class Field(Part):
     def blank(self) -> Any:
         """Return the value to store when an optional question is left empty."""
         return None
+
+    def measurements(self, row: Input, typed: FormData) -> Mapping[str, Any]:
+        """Return further values to store beside the row's answer, by the suffix of their names."""
+        return {}
 
     def is_correct(self, value: Any, correct: Any) -> bool:
         """Return True if an answer matches the author's `correct=`."""

@@ -183,6 +183,8 @@ class Form:
         return reading
 
     def _message(self, source: Field, refusal: InvalidAnswer) -> str:
+        if refusal.text:
+            return self.renderer.language.translate(refusal.text)
         return self.renderer.language.message(refusal.key, source.errors, **refusal.values)
 
     def validate(self, name: str, reading: FieldResult, complete: bool) -> dict[str, str]:

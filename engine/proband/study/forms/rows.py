@@ -61,6 +61,8 @@ def read_row(
     source: Field, row: Input, typed: FormData, renderer: Renderer, result: FieldResult
 ) -> None:
     """Add a row's answer to `result`, or raise `InvalidAnswer`."""
+    for suffix, measured in source.measurements(row, typed).items():
+        result.note(suffix, row, measured)
     if row.default is not None:
         result.note(UNTOUCHED, row, False)
     if row.opt_outs:

@@ -75,6 +75,9 @@ def _merge(form: Form, defaults: Mapping[str, Any], dropped: set[str]) -> FormRe
         elif name in defaults or not question.required:
             found.defaults[name] = reading.whole(fallback)
             found.defaults.update(_unanswered_companions(name, reading))
+            for row in question.inputs:
+                measured = form.fields[name].measurements(row, form.typed)
+                found.notes.update({row.part(suffix): value for suffix, value in measured.items()})
     return found
 
 

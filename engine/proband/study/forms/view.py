@@ -24,6 +24,9 @@ PAGE = "_page"
 REMINDED = "_reminded"
 """The input that lists the unanswered questions which have been pointed out."""
 
+# A page's template leaves these marks where the theme is to put the buttons and the clock.
+BUTTONS_PLACE, CLOCK_PLACE = Markup("<!--buttons-->"), Markup("<!--clock-->")
+
 # These are suffixes of the names of inputs and variables, as in `age__opt_out`.
 OTHER, OPT_OUT, TOUCHED, UNTOUCHED = "other", "opt_out", "touched", "untouched"
 

@@ -39,6 +39,7 @@ from proband.study.loading.hazards.usage import Usage
 from proband.study.loading.plan import Plan
 from proband.study.loading.tree import exclusive
 from proband.study.loading.written_texts import written_texts
+from proband.study.media.playing import MediaField
 from proband.study.part import Part
 from proband.study.steps.base import Node
 from proband.study.steps.flow import End
@@ -245,11 +246,13 @@ def _check_files(plan: Plan) -> None:
             raise page.error(f'{page} has no template "{page.template}".{hint}')
         if path := plan.texts.locate(page.template or ""):
             page.check_template(plan.texts.templates[path])
-        needed = {
+        needed: dict[str, tuple[str, ...]] = {
             "script": (*page.scripts, *page.libraries),
             "stylesheet": page.styles,
             "file": (page.file,) if isinstance(page, Task) else (),
         }
+        played = (field.static_file() for field in page.fields if isinstance(field, MediaField))
+        needed["file"] += tuple(filter(None, played))
         for kind, name in ((kind, name) for kind, names in needed.items() for name in names):
             if f"static/{name}" not in plan.files:
                 known = [path.removeprefix("static/") for path in plan.files]

@@ -104,9 +104,15 @@ class Plan:
         jinja = RestrictedJinja if self.built else Environment
         # The URL is relative, so it works from /p/... and /join/..., and behind a proxy's sub-path.
         self.texts = Texts(folder, templates, f"../static/{name}/{self.version}/", jinja)
+        self.texts.files = self.files
 
         self.personal = {v.name for v in self.codebook.variables if v.personal}
         self.declared = {v.name: v for v in reversed(self.codebook.variables)}
+
+    @cached_property
+    def has_on_leave(self) -> bool:
+        """True if a function must run when someone leaves a group."""
+        return any(match.on_leave for match in self.matches.values())
 
     def parts(self) -> Iterator[tuple[Node, Part]]:
         """Yield every step, field and action, each with the node that it belongs to."""

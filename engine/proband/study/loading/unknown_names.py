@@ -27,7 +27,7 @@ from proband.study.units import Group, Player, Session
 
 _READ_METHODS = ("get", "previous", "history", "label_of")
 _UNITS: Mapping[str, type] = {"player": Player, "group": Group, "session": Session}
-_TEXT_NAMES = {*_UNITS, "settings", "item", "field"}
+_TEXT_NAMES = {*_UNITS, "settings", "item", "field", "buttons", "clock"}
 
 
 @dataclass(frozen=True)

@@ -7,26 +7,39 @@ from typing import Any
 
 from markupsafe import Markup, escape
 
+from proband.core import limits
 from proband.core.codebook import Variable
 from proband.core.errors import UsageError, did_you_mean, quoted
 from proband.core.names import step_problem
 from proband.core.numbers import plain, to_decimal
+from proband.core.position import Position
 from proband.study.actions import Action
 from proband.study.builder_options import SECONDS, Argument, BuilderForm, ChildList
 from proband.study.fields.base import Field
 from proband.study.fields.common_keywords import ASK, check_constants, check_value
 from proband.study.forms.form import Form
 from proband.study.forms.script_data import to_json
-from proband.study.forms.view import ActionView, FormData, Fragment, Prose, Question, View
+from proband.study.forms.view import (
+    BUTTONS_PLACE,
+    CLOCK_PLACE,
+    ActionView,
+    FormData,
+    Fragment,
+    Prose,
+    Question,
+    View,
+)
 from proband.study.steps.base import NextStep, Node, Per, Step, StepContext, StepResult, seconds
 from proband.study.steps.flow import End
 from proband.study.steps.page_content import ConditionalText, PageContent
 from proband.study.text.renderer import UNSET, Label, Renderer, Unset, ValueOrFunction, is_function
 from proband.study.units import Unit
 
+TICK = ".tick"
 _LONGEST_MINIMUM = 366 * 24 * 3600
 _PLACING = re.compile(r"""\{\{-?\s*field\(\s*["'](\w+)["']""")
 _PLACED = re.compile(r"(?:<p>)?<!--field:(\w+)-->(?:</p>)?")
+_PLACES = {"buttons": lambda: BUTTONS_PLACE, "clock": lambda: CLOCK_PLACE}
 
 
 class Page(Step):
@@ -55,6 +68,8 @@ class Page(Step):
         data         values to pass to those scripts
         briefing     True marks instructions, which a language model always remembers
         humans_only  True makes agents skip the page
+        every        with `on_tick`, the seconds between two calls of that function
+        on_tick      a function of the group or the session that runs while they are on the page
         per          "group" or "session" gives all members one clock
     """
 
@@ -101,6 +116,8 @@ class Page(Step):
         data: ValueOrFunction = None,
         briefing: bool = False,
         humans_only: bool = False,
+        every: float | dt.timedelta | None = None,
+        on_tick: Callable[[Any], object] | None = None,
         per: Per = "player",
     ) -> None:
         if problem := step_problem(name):
@@ -124,6 +141,9 @@ class Page(Step):
             self.require_function(validate, "validate=", "answers", "player")
         if not isinstance(back, bool):
             self.require_function(back, "back=", "player")
+        self.on_tick = on_tick
+        self.every = self._checked_ticks(every)
+        """The seconds between two calls of `on_tick`, or None if there is no such function."""
         self.check_constant(timeout, seconds)
         self.check_constant(until, _moment)
         self.check_constant(min_seconds, _minimum)
@@ -166,6 +186,8 @@ class Page(Step):
         clocked = context.start_clock(self.timeout)
         if (moment := _moment(context.evaluate(self.until), constant=False)) is not None:
             context.wake_at(moment)
+        if self.every and clocked:
+            context.start_ticks(self.every)
         if clocked or not self.can_return_to:
             context.forbid_back()
         if self.layout.groups:
@@ -265,7 +287,14 @@ class Page(Step):
         return (self.title, *self.layout.texts(), self.button)
 
     def dynamic_arguments(self) -> Iterable[ValueOrFunction]:
-        return (self.timeout, self.on_timeout, self.until, self.data, *self.player_arguments())
+        return (
+            self.timeout,
+            self.on_timeout,
+            self.until,
+            self.data,
+            self.on_tick,
+            *self.player_arguments(),
+        )
 
     def player_arguments(self) -> Iterable[ValueOrFunction]:
         """Return the arguments whose functions get the player, whatever `per=` says."""
@@ -303,6 +332,22 @@ class Page(Step):
         fields = self.layout.fields(content) if self.layout.groups else self.fields
         return Form(self, fields, typed, renderer)
 
+    def _checked_ticks(self, every: Any) -> float | None:
+        """Check `every=` and `on_tick=`, and return the seconds between ticks."""
+        if every is None and self.on_tick is None:
+            return None
+        if every is None or self.on_tick is None or self.per == "player" or self.timeout is None:
+            raise self.error(
+                f"{self} needs every=, on_tick=, timeout= and per= together.\n"
+                'For example: every=1, on_tick=earn, timeout=60, per="group".'
+            )
+        self.require_function(self.on_tick, "on_tick=", self.per)
+        number = every.total_seconds() if isinstance(every, dt.timedelta) else every
+        shortest = limits.SHORTEST_TICK_SECONDS
+        if type(number) not in (int, float) or not shortest <= number <= _LONGEST_MINIMUM:
+            raise self.error(f"{self} has every={every!r:.60}.\nGive {shortest} seconds or more.")
+        return float(number)
+
     def _check_minimum(self, node: Node) -> None:
         """Refuse a minimum time that could never pass, or that holds nothing back."""
         minimum = 0 if is_function(self.min_seconds) else _minimum(self.min_seconds)
@@ -330,7 +375,7 @@ class Page(Step):
             if view := action.view(typed, renderer, self.shared(renderer)):
                 left[action.name] = view
         if self.template:
-            pieces = _PLACED.split(renderer.template(self.template, field=self._place))
+            pieces = _PLACED.split(renderer.template(self.template, field=self._place, **_PLACES))
             for index, piece in enumerate(pieces):
                 if index % 2 == 0:
                     yield Fragment(Markup(piece))
@@ -398,6 +443,11 @@ class Page(Step):
                 f'Say what counts then: on_timeout={{"{missing[0]}": None}}, or an End.'
             )
         return defaults
+
+
+def tick_position(page: Position) -> Position:
+    """Return the position under which the deadline of a page's next tick is kept."""
+    return Position(page.step + TICK, page.scope)
 
 
 def _minimum(value: Any) -> float:

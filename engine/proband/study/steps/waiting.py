@@ -11,6 +11,7 @@ from typing import Any, ClassVar
 from proband.core.codebook import Variable
 from proband.core.errors import UsageError, did_you_mean
 from proband.core.names import variable_problem
+from proband.study.actions import Chat
 from proband.study.keys import as_list
 from proband.study.steps.base import (
     NextStep,
@@ -23,6 +24,7 @@ from proband.study.steps.base import (
     seconds,
 )
 from proband.study.steps.flow import End, function_name
+from proband.study.steps.page import Page
 from proband.study.text.renderer import Label, ValueOrFunction, is_function
 
 POLICIES = ("end", "continue")
@@ -38,6 +40,17 @@ class WaitingStep(Step):
     """The key of the built-in message that is shown if the author gives no `text`."""
     on_release: Callable[[Any], object] | None = None
     """The author's function that runs once, just before the waiting players go on."""
+    chat_page: Page | None = None
+    """A page that holds only the chat of those who wait, if they have one."""
+
+    def add_chat(self, chat: Chat | None, per: Per) -> None:
+        """Let the waiting players write to each other, within their group or the session."""
+        if chat is None:
+            return
+        if not isinstance(chat, Chat):
+            raise self.error(f'{self} has chat={chat!r:.60}.\nWrite chat=Chat("talk").')
+        self.actions = [chat]
+        self.chat_page = Page("waiting", chat, button=None, per=per)
 
     def texts(self) -> Iterable[ValueOrFunction]:
         return (self.text,)
@@ -66,9 +79,9 @@ class Wait(WaitingStep):
             group["pot"] = sum(player["contribution"] for player in group.players)
         Wait(add_up)
 
-    `text` is shown on the waiting page. `per="session"` waits for everyone in the session, and
-    gives the function the session. Put a `Wait` after an `If`, not inside it: it does not wait for
-    someone who has taken another branch.
+    `text` is shown on the waiting page, and `chat` takes a `Chat` for those who wait.
+    `per="session"` waits for everyone in the session, and gives the function the session. Put a
+    `Wait` after an `If`, not inside it: it does not wait for someone who has taken another branch.
     """
 
     kind = "wait"
@@ -79,6 +92,7 @@ class Wait(WaitingStep):
         fn: Callable[[Any], object] | None = None,
         text: Label | None = None,
         *,
+        chat: Chat | None = None,
         per: Per = "group",
         name: str | None = None,
     ) -> None:
@@ -91,6 +105,7 @@ class Wait(WaitingStep):
             )
         if fn is not None:
             self.require_function(fn, "its first argument", per)
+        self.add_chat(chat, per)
 
     def __str__(self) -> str:
         return f"Wait({self.name or self.stem() or ''})"
@@ -181,6 +196,7 @@ class Match(WaitingStep):
 
     These keywords are optional:
 
+        min_size    the size of the smallest group that may be formed of those who are left over
         roles       a role for each seat, or counts such as {"buyer": 3, "seller": 3}
         how         "arrival" (the default outside loops), "random" (the default inside),
                     "perfect_stranger", or a function that divides a list of players into groups
@@ -190,7 +206,9 @@ class Match(WaitingStep):
         fill        the name of an agent that takes the empty seats instead
         agents      seats that agents always take, such as {"seller": "computer"}
         dropout     what follows when a member leaves: "end", "continue" or an agent's name
+        on_leave    a function that is called with each member who leaves
         text        the text of the lobby
+        chat        a `Chat` for those in the lobby
         name        a variable in which to store the group's number
 
     Random and perfect-stranger matching wait for everyone, so the session must have a size or be
@@ -203,6 +221,7 @@ class Match(WaitingStep):
         self,
         size: ValueOrFunction,
         *,
+        min_size: int | None = None,
         roles: ValueOrFunction = None,
         how: str | Callable[[list[Any]], Any] | None = None,
         within: Sequence[str] | str = (),
@@ -211,7 +230,9 @@ class Match(WaitingStep):
         fill: str | None = None,
         agents: ValueOrFunction = None,
         dropout: str = "end",
+        on_leave: Callable[[Any], object] | None = None,
         text: Label | None = None,
+        chat: Chat | None = None,
         name: str | None = None,
     ) -> None:
         if name is not None and (problem := variable_problem(name)):
@@ -220,7 +241,16 @@ class Match(WaitingStep):
         self.size, self.roles, self.how, self.keep_roles = size, roles, how, keep_roles
         self.timeout, self.fill, self.agents, self.dropout = timeout, fill, agents, dropout
         self.within = [within] if isinstance(within, str) else list(within)
-        self.text = text
+        self.text, self.min_size, self.on_leave = text, min_size, on_leave
+        if on_leave is not None:
+            self.require_function(on_leave, "on_leave=", "player")
+        if chat is not None and self.within:
+            raise self.error(
+                f"{self} has both chat= and within=, so people in separate lobbies would read each "
+                "other's messages.\nPut the chat on a page after the Match."
+            )
+        self.add_chat(chat, "session")
+        self._check_min_size()
         if is_function(how):
             self.require_function(how, "how=", "players", may_yield=True)
         elif how not in (None, *_WAYS):
@@ -239,6 +269,24 @@ class Match(WaitingStep):
         context.forbid_back()
         context.queue(self.within, self.timeout)
         return StepResult.STAY
+
+    def _check_min_size(self) -> None:
+        smallest = self.min_size
+        if smallest is None:
+            return
+        if (
+            type(smallest) is not int
+            or smallest < 1
+            or (type(self.size) is int and smallest > self.size)
+        ):
+            raise self.error(
+                f"{self} has min_size={smallest!r}.\nGive a whole number from 1 up to its size."
+            )
+        if self.fill or self.agents or self.keep_roles or self.how == "perfect_stranger":
+            raise self.error(
+                f"{self} cannot have min_size= together with fill=, agents=, keep_roles= or "
+                "perfect strangers.\nRemove one of them."
+            )
 
     def way(self, node: Node) -> str | Callable[[list[Any]], Any]:
         """Return `how`, or its default: "random" inside a loop, and "arrival" outside."""
@@ -290,7 +338,7 @@ class Match(WaitingStep):
         return [Variable(self.name, "group", "Number of the group")] if self.name else []
 
     def dynamic_arguments(self) -> Iterable[ValueOrFunction]:
-        return (self.size, self.roles, self.timeout, self.agents)
+        return (self.size, self.roles, self.timeout, self.agents, self.on_leave)
 
     def reads(self) -> Iterable[str]:
         return self.within

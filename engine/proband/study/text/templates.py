@@ -214,6 +214,8 @@ class Texts:
         """Caches the questions that are the same for everyone, by language code and field."""
         self.markdown_variables: Mapping[str, list[str]] = {}
         """The variables that only ever hold the author's own Markdown, each with its texts."""
+        self.files: Collection[str] = ()
+        """The paths of all the study's files."""
         self._values_in_styles = any(
             "{" in style for text in templates.values() for style in styles.ATTRIBUTE.findall(text)
         )
@@ -261,6 +263,10 @@ class Texts:
     def url(self, source: str, names: Mapping[str, Any]) -> str:
         """Fill in the Jinja of a URL, percent-encoding each inserted value."""
         return self._url_jinja.from_string(source).render(names)
+
+    def has_static(self, path: str) -> bool:
+        """Return True if the study's static/ folder has this file."""
+        return f"static/{path}" in self.files
 
     def static(self, path: str) -> str:
         """Return the URL of a file in the study's static/ folder."""

@@ -112,8 +112,8 @@ def submit(token: str) -> ResponseReturnValue:
         log.error("%s", error)
         return _screen_response(_with_unsaved_answers(engine.show(token), submission), token, 503)
     state.watcher.check_feed()
-    same_visit = screen.view is not None and screen.player.visit == submission.visit
-    if screen.view and screen.view.errors:
+    same_visit = screen.form is not None and screen.player.visit == submission.visit
+    if screen.form and screen.form.errors:
         return _screen_response(screen, token, 422, same_visit)
     if (
         command == "draft"

@@ -52,6 +52,6 @@ def _for_study(sources: str) -> str:
     # Every browser knows style-src, so `style=` works in all of them. Those that also know
     # style-src-elem go on blocking <style>.
     return (
-        f"default-src 'self'; img-src {sources} data: blob:; media-src {sources} blob:; "
+        f"default-src 'self'; img-src {sources} data: blob:; media-src {sources} data: blob:; "
         f"frame-src {sources}; style-src 'self' 'unsafe-inline'; style-src-elem 'self'; {_FIXED}"
     )

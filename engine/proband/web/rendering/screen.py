@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from proband.core import limits
 from proband.runtime.pages.screen import Screen
-from proband.study.forms.view import ActionView, Prose, Question, View
+from proband.study.forms.view import CLOCK_PLACE, ActionView, Prose, Question, View
 from proband.study.text import styles
 from proband.web.rendering import policy
 from proband.web.rendering.look import has_pictures
@@ -41,7 +41,8 @@ def render_screen(
         poll = min(poll or _EDIT_POLL_SECONDS, _EDIT_POLL_SECONDS)
     if not partial:
         policy.allow_for_study(screen.plan.study.allow)
-    blocks = list(_blocks(theme, view, screen, token)) if view else []
+    form = screen.form
+    blocks = list(_blocks(theme, form, screen, token)) if form else []
     look, held = theme.look, None
     if view:
         unknown = [block for block in blocks if id(block) not in theme.plain_questions]
@@ -61,7 +62,7 @@ def render_screen(
         screen=screen,
         view=view,
         token=token,
-        key=secrets.token_hex(12) if view and view.live else "",
+        key=secrets.token_hex(12) if form and form.live else "",
         test=screen.session.test,
         poll=poll,
         refresh=_reload_seconds(screen),
@@ -69,6 +70,7 @@ def render_screen(
         partial=partial,
         still=read_only,
         blocks=blocks,
+        places_clock=CLOCK_PLACE in html,
         pictures=limits.PICTURE_SECONDS if waits else 0,
         held=held is not None,
         light=has_styles and not look.own_dark_mode and styles.sets_colours(html),

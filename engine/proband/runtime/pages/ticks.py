@@ -1,0 +1,70 @@
+"""Runs a live page's `on_tick` function every few seconds, for the group or session on the page.
+
+The next tick is a deadline of that unit, at the page's `tick_position`. It therefore outlasts a
+restart, and stands still during a pause or an outage, as the page's own clock does.
+"""
+
+from proband.core.errors import StudyError
+from proband.core.position import Position
+from proband.runtime.context import SessionContext
+from proband.runtime.flow.parking import park_all
+from proband.runtime.variables.access import StudyData
+from proband.store import payloads
+from proband.store.events import EventKind, RunKind, ValueSource
+from proband.store.queries.groups import WaitingPlace
+from proband.study.steps.page import TICK, tick_position
+
+_SAME_MOMENT_SECONDS = 0.001
+"""A tick that is due as the page ends still counts, although the two sums may differ a little."""
+
+
+def is_tick(position: Position) -> bool:
+    return position.step.endswith(TICK)
+
+
+def run_due(ctx: SessionContext, unit: str, position: Position, until: float) -> None:
+    """Run the ticks that are due by the time `until`. `position` is the page's or its tick's.
+
+    The ticks stop when nobody is on the page any longer.
+    """
+    at = Position(position.step.removesuffix(TICK), position.scope)
+    place, clock = WaitingPlace(unit, at), tick_position(at)
+    while tick := next(
+        (d for d in ctx.tx.state.deadlines(ctx.session.name, unit) if d.position == clock), None
+    ):
+        if tick.due > until + _SAME_MOMENT_SECONDS:
+            return
+        ctx.emit(EventKind.CLOCK_STOPPED, unit, clock)
+        page, players = ctx.plan_at(place).pages.get(at.step), ctx.waiting_at(place)
+        in_time = [
+            player
+            for player in players
+            if all(d.due + _SAME_MOMENT_SECONDS >= tick.due for d in ctx.deadlines(player.number))
+        ]
+        if not (page and page.every and in_time):
+            return
+        payload = payloads.ClockSet(due=tick.due + page.every, fixed=False)
+        ctx.emit(EventKind.CLOCK_SET, unit, clock, payload)
+        if any(player.parked for player in players):
+            continue  # Their clocks stand still, so the game does too.
+        try:
+            with ctx.savepoint():
+                run_tick(ctx, at, in_time[0].number)
+        except StudyError as error:
+            park_all(ctx, players, error)
+
+
+def run_tick(ctx: SessionContext, at: Position, number: int) -> None:
+    """Call the page's function with a player's unit. `proband verify` also calls this."""
+    page = ctx.plan_of(number).pages[at.step]
+    assert page.on_tick
+    with ctx.replayable(RunKind.TICK, at, number), page.reporting_errors():
+        unit = page.shared(StudyData(ctx, number, at).renderer())._key
+        # Counting the ticks gives each one random numbers of its own.
+        name = f"{at.step}__ticks"
+        last = next(ctx.tx.variables.newest(ctx.session.name, unit, name, at.scope), None)
+        count = int(last.text) + 1 if last else 1
+        ctx.set(unit, at, {name: count}, ValueSource.DECISION)
+        data = StudyData(ctx, number, at, writable=True, salt=-count)
+        ctx.plan.code_timer.call(page.on_tick, page.shared(data.renderer()))
+        data.finish()
