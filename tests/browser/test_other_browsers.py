@@ -9,6 +9,7 @@ import pytest
 from selenium import webdriver
 from selenium.common.exceptions import StaleElementReferenceException
 from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver.common.action_chains import ActionChains
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.ui import WebDriverWait
 
@@ -285,3 +286,28 @@ def test_an_unattended_kiosk(serve, person, tmp_path):
         ("dropped", "Ada", ""),
         ("finished", "Bob", "Rain"),
     ]
+
+
+def test_a_task_gets_its_files_and_the_keyboard_but_not_the_address(serve, person, tmp_path):
+    html = """<!doctype html><link rel="stylesheet" href="a.css"><p>Press a key
+    <script type="module">
+    import five from "./five.js";
+    let address;
+    try { address = parent.location.href } catch { address = document.referrer }
+    const colour = getComputedStyle(document.querySelector("p")).color;
+    onkeydown = ({ key }) => (proband.record({ key }), proband.finish());
+    onload = () => proband.record({ five, address, colour, data: proband.data });
+    </script>"""
+    link = serve(
+        'study = Study("T", Task("t", "t.html", data=7), Page("a", "Well done"))',
+        static__t_html=html,
+        static__a_css="p { color: rgb(1, 2, 3) }",
+        static__five_js="export default 5",
+    )
+    ann = person().start(link)
+    (first,) = ann.until(lambda: exported(tmp_path / "x.db", "s", "records:t"))
+    found = [first[name] for name in ("five", "address", "colour", "data")]
+    assert found == ["5", "", "rgb(1, 2, 3)", "7"]
+    ActionChains(ann.driver).send_keys("j").perform()
+    ann.sees("Well done")
+    assert exported(tmp_path / "x.db", "s", "records:t")[1]["key"] == "j"

@@ -1,5 +1,8 @@
 """A page's own script can use actions, save rows and attach files, and bring its own files."""
 
+import subprocess
+import sys
+
 import pytest
 from playwright.sync_api import expect
 
@@ -111,4 +114,5 @@ def test_browser_bots_pass_a_task_and_use_a_hidden_action(tmp_path):
     )
     """
     folder = write_study(tmp_path / "s", study, static__t_html="<p>Hi")
-    assert "Passed" in run("test", folder, "-n", 2, "--browser").output
+    line = [sys.executable, "-m", "proband", "test", folder, "-n", "2", "--browser"]
+    assert "Passed" in subprocess.run(line, capture_output=True, text=True, check=False).stdout

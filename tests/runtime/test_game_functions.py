@@ -202,6 +202,26 @@ def test_a_failing_tick_stops_those_on_the_page(tmp_path):
     assert "went wrong" in ann.reload() and "ZeroDivisionError" in str(site.errors[0])
 
 
+@pytest.mark.parametrize("per", ["group", "session"])
+def test_ticks_rest_while_all_are_stopped_and_go_on_with_them(tmp_path, per):
+    broken = [True]
+
+    def earn(unit):
+        unit.record("ticks", n=1)
+        assert not broken
+
+    site = Site(tmp_path, ticking(per, on_tick=earn))
+    site.join(), site.join()
+    site.wait(2)
+    events = len(site.table("log"))
+    site.wait(4)
+    assert len(site.table("log")) == events
+    broken.clear()
+    site.intervene(1, "retry")
+    site.wait(1.5)
+    assert len(site.table("records:ticks")) == 2
+
+
 def test_a_test_can_write_in_a_waiting_chat():
     ann = box_of(Do(lambda p: None), Match(2, chat=Chat("lobby")), Page("a")).join()
     ann.act("lobby", text="Anyone?")

@@ -43,6 +43,7 @@ TRAITS = {
     "upload": Trait.FILE,
     "captured": Trait.FROM_SCRIPT,
     "played": Trait.OPTION | Trait.FROM_SCRIPT,
+    "custom": Trait.FREE_TEXT,  # Its codebook entry has the kind that fits its schema.
     "plays": Trait.NUMBER,
     "played_seconds": Trait.NUMBER,
     "failed": Trait.OPTION,

@@ -14,6 +14,7 @@ from proband.runtime.flow.agent_jobs import wake_agent
 from proband.runtime.flow.ending import end_player
 from proband.runtime.flow.parking import park_all
 from proband.runtime.groups import leaving, membership, waiting
+from proband.runtime.pages import ticks
 from proband.store.queries.groups import WaitingPlace
 from proband.store.queries.state import PlayerState
 
@@ -38,6 +39,8 @@ def settle(ctx: SessionContext) -> None:
             _end_blocked_by_erasure(ctx, ctx.player(min(ctx.blocked_by_erasure)))
         if not (ctx.plan.interactive or ctx.mixes_versions):
             return  # In this study, no player's move can affect another.
+        for number in players if ctx.plan.has_ticks else ():
+            ticks.start(ctx, ctx.player(number))
         if ctx.plan.has_on_leave:
             for group in filter(None, dict.fromkeys(ctx.player(n).group for n in players)):
                 leaving.notice_leavers(ctx, group)

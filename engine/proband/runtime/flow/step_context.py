@@ -27,7 +27,7 @@ from proband.store.events import EventKind, ValueSource
 from proband.store.queries.groups import WaitingPlace
 from proband.study.steps import waiting
 from proband.study.steps.base import Node, seconds
-from proband.study.steps.page import Page, tick_position
+from proband.study.steps.page import Page
 from proband.study.text.renderer import Renderer, ValueOrFunction, is_function
 from proband.study.text.templates import visible_text
 
@@ -176,14 +176,6 @@ class RuntimeStepContext(RuntimeStepReader):
         for unit in dict.fromkeys([owner, self.unit] if first else [self.unit]):
             ctx.emit(EventKind.CLOCK_SET, unit, self.at, payloads.ClockSet(due=due, fixed=False))
         return True
-
-    def start_ticks(self, every: float) -> None:
-        """Set the deadline of the unit's next tick on this page, unless there is one."""
-        ctx, position = self.ctx, tick_position(self.at)
-        clocks = ctx.tx.state.deadlines(ctx.session.name, self.owner)
-        if all(clock.position != position for clock in clocks):
-            payload = payloads.ClockSet(due=ctx.clock_time + every, fixed=False)
-            ctx.emit(EventKind.CLOCK_SET, self.owner, position, payload)
 
     def wake_at(self, time: float) -> None:
         """Set a deadline at a fixed time of day, which an outage does not move."""

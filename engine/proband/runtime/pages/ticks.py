@@ -1,6 +1,6 @@
 """Runs a live page's `on_tick` function every few seconds, for the group or session on the page.
 
-The next tick is a deadline of that unit, at the page's `tick_position`. It therefore outlasts a
+The next tick is a deadline of that unit, at a position beside the page's. It therefore outlasts a
 restart, and stands still during a pause or an outage, as the page's own clock does.
 """
 
@@ -12,23 +12,28 @@ from proband.runtime.variables.access import StudyData
 from proband.store import payloads
 from proband.store.events import EventKind, RunKind, ValueSource
 from proband.store.queries.groups import WaitingPlace
-from proband.study.steps.page import TICK, tick_position
+from proband.store.queries.state import PlayerState
 
+_TICK = ".tick"
 _SAME_MOMENT_SECONDS = 0.001
 """A tick that is due as the page ends still counts, although the two sums may differ a little."""
 
 
 def is_tick(position: Position) -> bool:
-    return position.step.endswith(TICK)
+    return position.step.endswith(_TICK)
+
+
+def _tick_position(page: Position) -> Position:
+    return Position(page.step + _TICK, page.scope)
 
 
 def run_due(ctx: SessionContext, unit: str, position: Position, until: float) -> None:
     """Run the ticks that are due by the time `until`. `position` is the page's or its tick's.
 
-    The ticks stop when nobody is on the page any longer.
+    The ticks stop when nobody is on the page any longer, or all who are there are parked.
     """
-    at = Position(position.step.removesuffix(TICK), position.scope)
-    place, clock = WaitingPlace(unit, at), tick_position(at)
+    at = Position(position.step.removesuffix(_TICK), position.scope)
+    place, clock = WaitingPlace(unit, at), _tick_position(at)
     while tick := next(
         (d for d in ctx.tx.state.deadlines(ctx.session.name, unit) if d.position == clock), None
     ):
@@ -39,19 +44,29 @@ def run_due(ctx: SessionContext, unit: str, position: Position, until: float) ->
         in_time = [
             player
             for player in players
+            if not player.parked
             if all(d.due + _SAME_MOMENT_SECONDS >= tick.due for d in ctx.deadlines(player.number))
         ]
         if not (page and page.every and in_time):
             return
         payload = payloads.ClockSet(due=tick.due + page.every, fixed=False)
         ctx.emit(EventKind.CLOCK_SET, unit, clock, payload)
-        if any(player.parked for player in players):
-            continue  # Their clocks stand still, so the game does too.
         try:
             with ctx.savepoint():
                 run_tick(ctx, at, in_time[0].number)
         except StudyError as error:
             park_all(ctx, players, error)
+
+
+def start(ctx: SessionContext, player: PlayerState) -> None:
+    """Start the ticks of the player's page unless they run. `settle` calls this."""
+    page = ctx.plan_of(player.number).pages.get(player.position.step)
+    if not (page and page.every and player.pool and player.active) or player.parked or player.held:
+        return
+    clock = _tick_position(player.position)
+    if all(d.position != clock for d in ctx.tx.state.deadlines(player.session, player.pool)):
+        payload = payloads.ClockSet(due=ctx.clock_time + page.every, fixed=False)
+        ctx.emit(EventKind.CLOCK_SET, player.pool, clock, payload)
 
 
 def run_tick(ctx: SessionContext, at: Position, number: int) -> None:

@@ -110,6 +110,11 @@ class Plan:
         self.declared = {v.name: v for v in reversed(self.codebook.variables)}
 
     @cached_property
+    def has_ticks(self) -> bool:
+        """True if some page has a function that runs every few seconds."""
+        return any(page.every for page in self.pages.values())
+
+    @cached_property
     def has_on_leave(self) -> bool:
         """True if a function must run when someone leaves a group."""
         return any(match.on_leave for match in self.matches.values())

@@ -28,7 +28,6 @@ class MediaField(Field):
     The page's script sends one JSON object with `finished`, `failed`, `plays` and `played_seconds`.
     """
 
-    builder_form = BuilderForm(None)
     kind = "played"
     widget = "media"
     blank_key = "play_through"
@@ -130,6 +129,7 @@ class Sound(MediaField):
     it. `file` may be a function of the player that returns a file's name, or the sound as bytes.
     """
 
+    builder_form = BuilderForm(None)
     element = "audio"
     usual_format = "wav"
 
@@ -137,9 +137,12 @@ class Sound(MediaField):
 class Video(MediaField):
     """Plays a video when the participant presses Play. It has the keywords of `Sound`.
 
-    Video("advert", "Please watch this.", file="advert.mp4")
+    The file is in `static/`, or on a website that the study allows:
+
+        Video("advert", "Please watch this.", file="advert.mp4")
     """
 
+    builder_form = BuilderForm(None)
     element = "video"
     usual_format = "mp4"
 

@@ -162,9 +162,6 @@ class StepContext(StepReader, Protocol):
     def start_clock(self, timeout: ValueOrFunction) -> bool:
         """Start the unit's time limit, or join one that is running. Return False if it has none."""
 
-    def start_ticks(self, every: float) -> None:
-        """Have the page's `on_tick` called every so many seconds, unless that has begun."""
-
     def wake_at(self, time: float) -> None:
         """Set a deadline for the player at a fixed Unix time."""
 

@@ -12,7 +12,6 @@ from proband.core.codebook import Variable
 from proband.core.errors import UsageError, did_you_mean, quoted
 from proband.core.names import step_problem
 from proband.core.numbers import plain, to_decimal
-from proband.core.position import Position
 from proband.study.actions import Action
 from proband.study.builder_options import SECONDS, Argument, BuilderForm, ChildList
 from proband.study.fields.base import Field
@@ -35,7 +34,6 @@ from proband.study.steps.page_content import ConditionalText, PageContent
 from proband.study.text.renderer import UNSET, Label, Renderer, Unset, ValueOrFunction, is_function
 from proband.study.units import Unit
 
-TICK = ".tick"
 _LONGEST_MINIMUM = 366 * 24 * 3600
 _PLACING = re.compile(r"""\{\{-?\s*field\(\s*["'](\w+)["']""")
 _PLACED = re.compile(r"(?:<p>)?<!--field:(\w+)-->(?:</p>)?")
@@ -186,8 +184,6 @@ class Page(Step):
         clocked = context.start_clock(self.timeout)
         if (moment := _moment(context.evaluate(self.until), constant=False)) is not None:
             context.wake_at(moment)
-        if self.every and clocked:
-            context.start_ticks(self.every)
         if clocked or not self.can_return_to:
             context.forbid_back()
         if self.layout.groups:
@@ -443,11 +439,6 @@ class Page(Step):
                 f'Say what counts then: on_timeout={{"{missing[0]}": None}}, or an End.'
             )
         return defaults
-
-
-def tick_position(page: Position) -> Position:
-    """Return the position under which the deadline of a page's next tick is kept."""
-    return Position(page.step + TICK, page.scope)
 
 
 def _minimum(value: Any) -> float:

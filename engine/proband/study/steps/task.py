@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 from proband.core.errors import UsageError
-from proband.study.builder_options import BuilderForm
 from proband.study.fields.captured import Captured
 from proband.study.forms.view import Question
 from proband.study.steps.base import NextStep, StepContext, StepResult, seconds
@@ -29,8 +28,6 @@ class Task(Page):
         timeout     a time limit in seconds
         skip_after  how many seconds may pass without a row before a button offers a way on
     """
-
-    builder_form = BuilderForm(None)
 
     def __init__(
         self,
