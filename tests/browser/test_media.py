@@ -185,3 +185,23 @@ def test_people_chat_in_a_lobby_until_their_group_is_complete(context, serve):
     assert violations(ann) == []
     start(context, link)
     expect(ann.locator("main")).to_contain_text("Well done")
+
+
+def test_back_while_recording_keeps_the_earlier_recording(context, serve):
+    context.add_init_script(MICROPHONE)
+    study = (
+        'study = Study("T", Page("a", "First"), Page("b", Recording("story", "Tell"), back=True))'
+    )
+    page = start(context, serve(study))
+    page.click("#_next")
+    for ending in (".player button", "#_back"):
+        page.wait_for_timeout(600)
+        page.click(".player button")
+        page.wait_for_timeout(600)
+        page.click(ending)
+        if ending != "#_back":
+            first = page.locator(".attached a").get_attribute("href")
+    expect(page.locator("main")).to_contain_text("First")
+    page.wait_for_timeout(600)
+    page.click("#_next")
+    expect(page.locator(".attached a")).to_have_attribute("href", first)

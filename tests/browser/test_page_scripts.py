@@ -42,7 +42,7 @@ def test_an_action_replies_once_and_the_page_waits_for_what_is_unsent(context, s
     page.route("**/act?*", lambda route: (route.fetch(), route.abort()), times=1)
     assert page.evaluate(act, 2) == {"total": 2}
     assert page.evaluate(act, 13) == "Unlucky."
-    assert page.evaluate(act, 21) == "amount: Please enter 20 or less."
+    assert page.evaluate(act, 21) == "Please enter 20 or less."
     for path in ("act", "rows"):
         page.route(f"**/{path}?*", lambda route: route.abort(), times=1)
     page.evaluate("proband.record('keys', { a: 1 }); void proband.act('add', { amount: 3 })")

@@ -54,6 +54,7 @@ def test_a_field_needs_only_a_template_and_two_methods():
     [
         ({"read": CustomField.read}, "lacks read"),
         ({"template": "{% if %}"}, "mistake in its line 1"),
+        ({"template": '<input name="own">'}, "another name"),
         ({"template": "{{ nmae }}"}, "'nmae' is undefined"),
     ],
 )
@@ -85,8 +86,9 @@ def test_an_installed_package_adds_an_export_format(tmp_path):
 
 def test_a_picture_is_described_and_a_wrong_result_is_explained(tmp_path):
     assert "A <chart>" in one(Page("a", Picture(lambda player: b"png", "A <chart>"))).text
-    with pytest.raises(StudyError, match="Return bytes"):
-        one(Page("a", Picture(lambda player: None, "A chart"))).submit()
+    for wrong in (lambda player: None, lambda player: b"<svg></svg>"):
+        with pytest.raises(StudyError, match="An SVG needs"):
+            one(Page("a", Picture(wrong, "A chart"))).submit()
     study = 'study = Study("T", Page("a", Picture(lambda p: b"", "A", format="pdf")))'
     with pytest.raises(StudyError, match=r"study.py:2.*no image format 'pdf'"):
         Sandbox(write_study(tmp_path / "s", study))

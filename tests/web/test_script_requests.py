@@ -200,3 +200,18 @@ def test_agents_give_the_example(tmp_path):
     ann = Sandbox(write_study(tmp_path / "s", study, static__t_html="")).join()
     ann.submit(t={"a": 2})
     assert "1 point" in ann.text
+
+
+@pytest.mark.parametrize(
+    ("step", "warns"),
+    [
+        ('Do(lambda p: p.pay(p["t"]["a"]))', True),
+        ('Page("b", "{{ player.t.a }}")', True),
+        ('Do(lambda p: p.pay(p["t"]["a"] if p["t"] else 0))', False),
+        ('Page("b", "{% if player.t %}{{ player.t.a }}{% endif %}")', False),
+    ],
+)
+def test_check_warns_of_code_that_counts_on_the_result(tmp_path, step, warns):
+    study = f'study = Study("T", Task("t", "t.html", example={{"a": 1}}), {step})'
+    output = run("check", write_study(tmp_path / "s", study, static__t_html="")).output
+    assert ("could not finish" in output) == warns

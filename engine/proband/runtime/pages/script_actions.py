@@ -79,7 +79,9 @@ def _perform(visit: Visit, call: ScriptCall) -> str | None:
     errors = actions.use(visit, replace(submission, key=call.key), for_script=True)
     prefix = action.prefix(submission.action or "")
     named = (
-        text if name.startswith("_") else f"{name.removeprefix(prefix)}: {text}"
+        text
+        if name.startswith("_") or len(action.fields) == 1
+        else f"{name.removeprefix(prefix)}: {text}"
         for name, text in errors.items()
     )
     return " ".join(named) or None

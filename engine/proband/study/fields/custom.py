@@ -25,6 +25,7 @@ from proband.study.keys import key_text
 from proband.study.text.language import Language
 from proband.study.text.renderer import Label, Renderer, ValueOrFunction
 
+_PROBE = "name_of_the_input"
 _KINDS = {"integer": "integer", "number": "number", "boolean": "yes_no"}
 """For each type of a JSON schema, the kind of field whose answers are exported in the same way."""
 
@@ -102,7 +103,11 @@ class CustomField(Field):
     def finish(self, question: Question, renderer: Renderer) -> Question:
         draw = partial(self._draw, renderer.language.translate)
         # Drawing it once here makes a mistake in the template an error of the study.
-        draw(self.name, "")
+        if _PROBE not in draw(_PROBE, ""):
+            raise UsageError(
+                "has a template whose input has another name, so nobody could answer it.\n"
+                'Give the input name="{{ name }}".'
+            )
         return replace(question, hints={"draw": draw})
 
     def describe(self, variable: Variable) -> Iterator[Variable]:

@@ -57,6 +57,8 @@ def data_url(content: object, kind: str) -> str:
     """Return an address that holds a file's content itself."""
     if isinstance(content, str) and kind == "image/svg+xml":
         content = content.encode()
+    elif isinstance(content, bytes) and content.startswith(b"<") and kind != "image/svg+xml":
+        content = content.decode(errors="replace")  # It is an SVG, and is refused below.
     if not isinstance(content, bytes | bytearray):
         raise UsageError(
             f"has a function that returned {content!r:.60} as its {kind}.\n"

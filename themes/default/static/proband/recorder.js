@@ -24,6 +24,7 @@ function begin(box, signal) {
   let recorder = null;
   let asking = false;
   let afterStop = null;
+  let abandoned = false;
 
   function offer(blob) {
     URL.revokeObjectURL(audio.src);
@@ -41,10 +42,14 @@ function begin(box, signal) {
     if (response?.ok && !audio.src) offer(await response.blob());
   }
 
+  function untick() {
+    for (const optOut of box.closest(".row").querySelectorAll(".opt-out input")) optOut.checked = false;
+  }
+
   function attach(blob) {
     const chosen = new DataTransfer();
     chosen.items.add(new File([blob], `recording.${ENDINGS[blob.type.split(";")[0]] ?? "webm"}`));
-    for (const optOut of box.closest(".row").querySelectorAll(".opt-out input")) optOut.checked = false;
+    untick();
     beside("[type=file]").files = chosen.files;
     beside("[type=file]").dispatchEvent(new Event("change", { bubbles: true }));
     offer(blob);
@@ -70,11 +75,13 @@ function begin(box, signal) {
       button.textContent = box.dataset.record;
       const blob = new Blob(parts, { type: parts[0]?.type });
       if (!box.isConnected) return;
-      if (blob.size) attach(blob);
+      if (blob.size && !abandoned) attach(blob);
       afterStop?.();
       afterStop = null;
     };
     recorder.start();
+    abandoned = false;
+    untick();
     audio.pause();
     audio.hidden = true;
     button.textContent = box.dataset.stop;
@@ -97,11 +104,12 @@ function begin(box, signal) {
     asking = false;
   });
 
-  // Someone who presses Next while they record means to send what they have said.
+  // Someone who presses Next while they record means to send what they have said. Back keeps what they had before.
   function onSubmit(event) {
     if (!recorder || event.target !== form()) return;
     event.preventDefault();
     event.stopImmediatePropagation();
+    abandoned = event.submitter?.id === "_back";
     afterStop = () => form().requestSubmit(event.submitter);
     recorder.stop();
   }

@@ -1,4 +1,4 @@
-"""Warns of what a task's HTML file asks for but will not get: missing files and outside hosts."""
+"""Warns of a task's missing files and blocked hosts, and of code that counts on its result."""
 
 import posixpath
 import re
@@ -18,8 +18,14 @@ _SCHEME = re.compile(r"[a-z][a-z0-9+.-]*:", re.IGNORECASE)
 
 
 def find(plan: Plan) -> Iterator[StudyError]:
-    """Yield a warning for each missing file, and for each host that the study does not allow."""
+    """Yield a warning for each missing file, blocked host and unchecked use of a result."""
     for task in (page for page in plan.pages.values() if isinstance(page, Task)):
+        if _is_read_unchecked(plan, task.name):
+            yield task.error(
+                f"The result of {task} is None for someone who could not finish it, but the "
+                "study reads from it without checking.\n"
+                f'Check first, as in: if player["{task.name}"]: ...'
+            )
         for path, address in _addresses(plan, f"static/{task.file}"):
             if origin := origin_of(f"https:{address}" if address.startswith("//") else address):
                 if origin not in plan.study.allow:
@@ -33,6 +39,15 @@ def find(plan: Plan) -> Iterator[StudyError]:
                     f'{task} asks for "{address}" in {path}, but there is no such file.\n'
                     "Put it into static/, and give its path from that file, without a leading /."
                 )
+
+
+def _is_read_unchecked(plan: Plan, name: str) -> bool:
+    """Return True if the study reads a part of the result, but never tests the result itself."""
+    own = (p for p in plan.files if p.endswith((".py", ".md", ".html")))
+    source = "\n".join(_text(plan, p) for p in own if not p.startswith(("static/", "test_")))
+    result = rf"""(?:\[["']{name}["']\]|\bplayer\.{name}\b)"""
+    checked = rf"""{result}\s*(?:(?:is|or|and|else)\b|:|-?%\}}|[!=]=)|get\(["']{name}["']"""
+    return bool(re.search(rf"{result}(?:\[|\.\w)", source)) and not re.search(checked, source)
 
 
 def _addresses(plan: Plan, entry: str) -> Iterator[tuple[str, str]]:
