@@ -23,10 +23,11 @@ def allow_for_study(hosts: Sequence[str]) -> None:
 def allow_for_task(hosts: Sequence[str], own_host: str) -> None:
     """Let a task's file run as on any web server, but apart from the pages around it.
 
-    The sandbox holds even if someone opens the file outside its frame. Some browsers then no longer
-    take this server for 'self', so its name is given too.
+    The sandbox holds even if someone opens the file outside its frame. Within it, Safari does not
+    take this server for 'self', and needs its address with a scheme.
     """
-    own = [own_host] if re.fullmatch(r"[\w.:-]+", own_host, re.ASCII) else []
+    is_plain = re.fullmatch(r"[\w.:-]+", own_host, re.ASCII)
+    own = [f"http://{own_host}", f"https://{own_host}"] if is_plain else []
     sources = " ".join([_SELF, *own, *hosts])
     g.policy = (
         f"default-src {sources} data: blob: 'unsafe-inline' 'unsafe-eval'; form-action {sources}; "

@@ -17,6 +17,12 @@ export function run(box, signal) {
 
   const offerExit = (offered = true) => box.toggleAttribute("data-stuck", offered && !over);
 
+  // Browsers differ in which of the two sends the keys to the frame.
+  function focus() {
+    frame.focus({ preventScroll: true });
+    frame.contentWindow?.focus();
+  }
+
   function expectRow() {
     offerExit(false);
     clearTimeout(timer);
@@ -39,7 +45,7 @@ export function run(box, signal) {
   const handlers = {
     started() {
       started = true;
-      frame.contentWindow.focus();
+      focus();
     },
     record({ json }) {
       rows.add(name, json);
@@ -86,7 +92,7 @@ export function run(box, signal) {
   }
 
   // Keys must reach the task without a click on it, also after a click beside it.
-  const giveFocus = () => document.activeElement?.matches("button, a, input, iframe") || frame.contentWindow?.focus();
+  const giveFocus = () => document.activeElement?.matches("button, a, input, iframe") || focus();
   addEventListener("message", onMessage, { signal });
   addEventListener("click", giveFocus, { signal });
   document.addEventListener("proband:update", giveFocus, { signal });
