@@ -215,3 +215,25 @@ def test_check_warns_of_code_that_counts_on_the_result(tmp_path, step, warns):
     study = f'study = Study("T", Task("t", "t.html", example={{"a": 1}}), {step})'
     output = run("check", write_study(tmp_path / "s", study, static__t_html="")).output
     assert ("could not finish" in output) == warns
+
+
+def test_a_tasks_policy_names_the_host_that_the_browser_used(site):
+    file = site.join().find(r'data-file="\.\.([^"]*)"')
+    for host, is_named in (("uni.example:8443", True), ("a; script-src *", False)):
+        reply = site.client.get(file, headers={"X-Forwarded-Host": host})
+        policy = reply.headers["Content-Security-Policy"]
+        assert (f"https://{host}" in policy) == is_named and "sandbox" in policy
+
+
+def test_verify_notices_a_payment_that_the_rows_do_not_give(tmp_path):
+    def study(column):
+        pay = f'Do(lambda p: p.pay(sum(row["{column}"] for row in p.records("t"))))'
+        source = f'study = Study("T", Task("t", "t.html"), {pay})'
+        return load(write_study(tmp_path / column / "s", source, static__t_html=""))
+
+    site = Site(tmp_path, study("a"))
+    ann = site.join()
+    save(ann, {"a": 2, "b": 1}, {"a": 3, "b": 1})
+    ann.post(t="true")
+    assert replayed(site.db, "s", site.plan)[0] == []
+    assert "payoff" in replayed(site.db, "s", study("b"))[0][0]

@@ -48,9 +48,13 @@ def public_address(path: str) -> str:
     accepted from any sender, because they affect only the response to that sender.
     """
     scheme = _first_forwarded("Proto", request.scheme)
-    host = _first_forwarded("Host", request.host)
     prefix = _first_forwarded("Prefix", request.script_root).rstrip("/")
-    return f"{scheme}://{host}{prefix}/{path}"
+    return f"{scheme}://{public_host()}{prefix}/{path}"
+
+
+def public_host() -> str:
+    """Return the host name that the browser used, with its port if it gave one."""
+    return _first_forwarded("Host", request.host)
 
 
 def _first_forwarded(name: str, default: str) -> str:

@@ -17,6 +17,7 @@ from proband.study.fields.base import InvalidAnswer
 from proband.study.fields.captured import read_json
 from proband.study.steps.task import Task
 from proband.web.app_state import app_state
+from proband.web.proxy import public_host
 from proband.web.rendering import policy
 from proband.web.rendering.static_files import send_static
 
@@ -33,7 +34,7 @@ def task_file(study: str, version: str, path: str) -> Response:
     plan, file = theme.plan, theme.static_file(path)
     if not (plan and file is not None and any(isinstance(p, Task) for p in plan.pages.values())):
         abort(404)
-    policy.allow_for_task(plan.study.allow, request.host)
+    policy.allow_for_task(plan.study.allow, public_host())
     if path.lower().endswith((".html", ".htm")):
         html = decode(file if isinstance(file, bytes) else file.read_bytes(), SourceLocation(path))
         script = f'<script src="{"../" * path.count("/")}proband/task_frame.js"></script>'
