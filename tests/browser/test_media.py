@@ -118,6 +118,8 @@ def test_a_recording_can_be_heard_again_and_is_exported_and_erased(context, serv
     page.wait_for_timeout(400)
     assert finish(page, tmp_path)["story__opt_out"] == ""
     database, files = ("--db", tmp_path / "x.db"), tmp_path / "files.zip"
+    said = run("export", "s", *database, "--shape", "uploads", "-o", tmp_path / "none.zip").output
+    assert 'The files of "story" are personal' in said
     run("export", "s", *database, "--shape", "uploads", "--personal", "-o", files)
     (name,) = zipfile.ZipFile(files).namelist()
     sound = zipfile.ZipFile(files).read(name)

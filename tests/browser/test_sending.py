@@ -133,15 +133,22 @@ def test_the_offline_notice_leaves_the_clock_in_view(context, serve, width):
 def test_the_offline_notice_goes_with_the_first_reply(context, serve):
     page = start(context, serve(LIVE))
     page.clock.install()
-    page.route("**/poll?*", lambda route: route.abort())
+    online, let_through = False, []
+
+    def connection(route):
+        if not online:
+            return route.abort()
+        let_through.append(route.request.url)
+        return route.continue_()
+
+    page.route("**/poll?*", connection)
     while not page.inner_text("#notice"):
         page.evaluate("dispatchEvent(new Event('online'))")
     # The server would keep a request with a `hold` to itself for as long as nothing changes.
-    with page.expect_request("**/poll?*") as asked:
-        page.unroute_all(behavior="ignoreErrors")
-        page.clock.fast_forward(2000)
-    assert asked.value.url.endswith("hold=0")
+    online = True
+    page.clock.fast_forward(2000)
     expect(page.locator("#notice")).to_be_empty()
+    assert let_through[0].endswith("hold=0")
 
 
 @pytest.mark.slow

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import IO
 
-from proband.core.errors import ProbandError, did_you_mean
+from proband.core.errors import ProbandError, did_you_mean, quoted
 from proband.export.formats.registry import FORMATS
 from proband.export.shapes import registry, rows
 from proband.export.snapshot import Snapshot
@@ -61,4 +61,10 @@ class Export:
             with zipfile.ZipFile(file, "w") as archive:
                 for path, content in rows.files(snapshot):
                     archive.writestr(path, content)
+            fields = (v.name for v in snapshot.codebook.variables if v.spread == "file")
+            if left_out := sorted(snapshot.withheld.intersection(fields)):
+                return [
+                    f"The files of {quoted(left_out)} are personal, and were left out. "
+                    "To get them, export with personal data (--personal)."
+                ]
             return ()
