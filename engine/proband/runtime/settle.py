@@ -43,7 +43,7 @@ def settle(ctx: SessionContext) -> None:
             ticks.start(ctx, ctx.player(number))
         if ctx.plan.has_on_leave:
             for group in filter(None, dict.fromkeys(ctx.player(n).group for n in players)):
-                leaving.notice_leavers(ctx, group)
+                leaving.run_for_new_leavers(ctx, group)
         for place in dict.fromkeys(
             place for unit in units for place in waiting.places_affected_by(ctx, unit)
         ):

@@ -1,6 +1,6 @@
 """Runs a `Match`'s `on_leave` function, once for each member who leaves a group.
 
-`settle` calls `notice_leavers` in the transaction in which someone leaves. So does
+`settle` calls `run_for_new_leavers` in the transaction in which someone leaves. So does
 `membership.handle_leavers`, so that the function runs before the rule for dropouts is applied.
 """
 
@@ -16,7 +16,7 @@ from proband.store.events import RunKind, ValueSource
 from proband.store.queries.state import PlayerState
 
 
-def notice_leavers(ctx: SessionContext, group: int) -> bool:
+def run_for_new_leavers(ctx: SessionContext, group: int) -> bool:
     """Run the function for the leavers for whom it has not run. Return False if it fails.
 
     The other members are then parked, and it is tried again when they go on.

@@ -104,7 +104,7 @@ def handle_leavers(
     The rule ends the study for those who are `waiting`, goes on without the leavers, or seats
     stand-ins. Return True if the group goes on.
     """
-    if ctx.plan.has_on_leave and not leaving.notice_leavers(ctx, group):
+    if ctx.plan.has_on_leave and not leaving.run_for_new_leavers(ctx, group):
         return False
     seated = members(ctx, group)
     leavers = [p for p in seated if p.left and p.group == group and not _had_passed(ctx, p, at)]

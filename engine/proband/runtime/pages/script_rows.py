@@ -55,12 +55,12 @@ def store(ctx: SessionContext, number: int, batch: RowBatch) -> list[str]:
         return ["The rows were not saved, because this page takes none."]
     at, page = found
     state, problems = _state(ctx, unit, at, batch.key), []
-    done = state["rows"]
+    plan, done = ctx.plan_of(number), state["rows"]
     for index, (name, text) in enumerate(batch.rows, batch.first):
         if index <= done:
             continue
         state["rows"] = index
-        if problem := _name_problem(ctx.plan_of(number), page, name, state["names"]):
+        if problem := _name_problem(plan, page, name, state["names"]):
             problems.append(f"Row {index} was not saved: {problem}")
             continue
         was_full = state["bytes"] > limits.RECORDED_BYTES

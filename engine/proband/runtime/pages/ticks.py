@@ -12,7 +12,7 @@ from proband.runtime.variables.access import StudyData
 from proband.store import payloads
 from proband.store.events import EventKind, RunKind, ValueSource
 from proband.store.queries.groups import WaitingPlace
-from proband.store.queries.state import PlayerState
+from proband.store.queries.state import Deadline, PlayerState
 
 _TICK = ".tick"
 _SAME_MOMENT_SECONDS = 0.001
@@ -27,6 +27,11 @@ def _tick_position(page: Position) -> Position:
     return Position(page.step + _TICK, page.scope)
 
 
+def _next_tick(ctx: SessionContext, unit: str, clock: Position) -> Deadline | None:
+    deadlines = ctx.tx.state.deadlines(ctx.session.name, unit)
+    return next((deadline for deadline in deadlines if deadline.position == clock), None)
+
+
 def run_due(ctx: SessionContext, unit: str, position: Position, until: float) -> None:
     """Run the ticks that are due by the time `until`. `position` is the page's or its tick's.
 
@@ -34,9 +39,7 @@ def run_due(ctx: SessionContext, unit: str, position: Position, until: float) ->
     """
     at = Position(position.step.removesuffix(_TICK), position.scope)
     place, clock = WaitingPlace(unit, at), _tick_position(at)
-    while tick := next(
-        (d for d in ctx.tx.state.deadlines(ctx.session.name, unit) if d.position == clock), None
-    ):
+    while tick := _next_tick(ctx, unit, clock):
         if tick.due > until + _SAME_MOMENT_SECONDS:
             return
         ctx.emit(EventKind.CLOCK_STOPPED, unit, clock)
@@ -64,7 +67,7 @@ def start(ctx: SessionContext, player: PlayerState) -> None:
     if not (page and page.every and player.pool and player.active) or player.parked or player.held:
         return
     clock = _tick_position(player.position)
-    if all(d.position != clock for d in ctx.tx.state.deadlines(player.session, player.pool)):
+    if _next_tick(ctx, player.pool, clock) is None:
         payload = payloads.ClockSet(due=ctx.clock_time + page.every, fixed=False)
         ctx.emit(EventKind.CLOCK_SET, player.pool, clock, payload)
 

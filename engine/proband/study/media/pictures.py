@@ -3,6 +3,7 @@
 import base64
 import mimetypes
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 from markupsafe import Markup
@@ -10,12 +11,7 @@ from markupsafe import Markup
 from proband.core import limits
 from proband.core.errors import UsageError
 
-_TYPES = {
-    **{ending[1:]: kind for ending, kind in mimetypes.MimeTypes().types_map[True].items()},
-    "webp": "image/webp",
-    "ogg": "audio/ogg",
-    "wav": "audio/wav",
-}
+_SVG = "image/svg+xml"
 
 
 class Picture:
@@ -46,20 +42,26 @@ class Picture:
 
 def media_type(format: str, family: str) -> str:
     """Return the media type of a format such as "png". `family` is "image", "audio" or "video"."""
-    found = _TYPES.get(str(format).lower().lstrip("."), "")
+    found = _types().get(str(format).lower().lstrip("."), "")
     if not found.startswith(family):
         example = {"image": "png", "audio": "wav", "video": "mp4"}[family]
         raise UsageError(f'There is no {family} format {format!r}.\nGive one such as "{example}".')
     return found
 
 
+@cache
+def _types() -> dict[str, str]:
+    """Return the media type of each format. Only a study with media pays for reading the table."""
+    known = {ending[1:]: kind for ending, kind in mimetypes.MimeTypes().types_map[True].items()}
+    return known | {"webp": "image/webp", "ogg": "audio/ogg", "wav": "audio/wav"}
+
+
 def data_url(content: object, kind: str) -> str:
     """Return an address that holds a file's content itself."""
-    if isinstance(content, str) and kind == "image/svg+xml":
+    if isinstance(content, str) and kind == _SVG:
         content = content.encode()
-    elif isinstance(content, bytes) and content.startswith(b"<") and kind != "image/svg+xml":
-        content = content.decode(errors="replace")  # It is an SVG, and is refused below.
-    if not isinstance(content, bytes | bytearray):
+    is_undeclared_svg = isinstance(content, bytes) and content.startswith(b"<") and kind != _SVG
+    if not isinstance(content, bytes | bytearray) or is_undeclared_svg:
         raise UsageError(
             f"has a function that returned {content!r:.60} as its {kind}.\n"
             'Return bytes, such as the getvalue() of an io.BytesIO. An SVG needs format="svg".'
