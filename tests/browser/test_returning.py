@@ -114,6 +114,7 @@ def test_start_leads_back_without_javascript(browser, serve, tmp_path):
         page = context.new_page()
         page.goto(serve(PAGES))
         page.click("#_start")
+        page.wait_for_selector("[data-page=a]")
         page.go_back()
         page.click("#_start")
         page.wait_for_selector("[data-page=a]")
