@@ -9,6 +9,7 @@ import click
 from benchmarks import (
     admin,
     builder,
+    claims,
     growth,
     importing,
     models,
@@ -20,6 +21,7 @@ from benchmarks import (
     turns,
     verify,
     waiting,
+    waves,
 )
 from benchmarks.peers import compare
 
@@ -37,6 +39,8 @@ BENCHMARKS: dict[str, Callable[[Path], Iterator[tuple[str, str]]]] = {
     "builder": builder.run,
     "import": importing.run,
     "tasks": tasks.run,
+    "waves": waves.run,
+    "claims": claims.run,
 }
 
 

@@ -25,9 +25,15 @@ gc.set_threshold(50_000)
 
 
 @pytest.fixture(autouse=True)
-def no_real_model(monkeypatch):
+def no_real_model_or_mail_server(monkeypatch):
     """Whatever the developer has set up, no test may reach it."""
-    for name in ("OPENAI_BASE_URL", "OPENAI_API_KEY", "PROBAND_MODEL"):
+    for name in (
+        "OPENAI_BASE_URL",
+        "OPENAI_API_KEY",
+        "PROBAND_MODEL",
+        "PROBAND_SMTP",
+        "PROBAND_URL",
+    ):
         monkeypatch.delenv(name, raising=False)
 
 

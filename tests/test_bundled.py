@@ -5,7 +5,7 @@ from decimal import Decimal
 import pytest
 from benchmarks.endpoint import Raw
 
-from proband.core.statuses import INVALID
+from proband.core.statuses import INVALID, TOOK_PART
 from proband.study.loading.loader import bundled, load
 from proband.study.steps.flow import End
 from proband.study.text.templates import visible_text
@@ -99,7 +99,8 @@ def test_every_ending_that_a_person_can_reach_names_the_payment(name):
     for node in plan.nodes.values():
         # A built game ends its agents' study with an End that has no text.
         is_for_agents = plan.built and str(node.step) == 'End "finished"' and not node.step.text
-        if isinstance(node.step, End) and not (node is built_in or is_for_agents):
+        is_unpaid = node is plan.ending(TOOK_PART)
+        if isinstance(node.step, End) and not (node is built_in or is_for_agents or is_unpaid):
             assert node.step.status in unreachable or "player.payment" in str(node.step.text)
 
 

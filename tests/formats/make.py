@@ -7,16 +7,25 @@ import io
 import os
 import shutil
 import tempfile
+import time
+from contextlib import closing
 from pathlib import Path
 
 from benchmarks.endpoint import Endpoint
 
 from proband.export.shapes.registry import SHAPES
+from proband.runtime.engine import Engine
+from proband.runtime.pages.visit import Submission
+from proband.runtime.sessions import lifecycle
+from proband.runtime.sessions.joining import JoinRequest
+from proband.runtime.sessions.lifecycle import SessionOptions
+from proband.store.database import open_database
 from proband.store.schema import FORMAT
 from proband.study.loading import loader
-from support import Site, run
+from support import Site, play_bots, run
 
 HERE = Path(__file__).parent
+APART = ("panel", "trust_apart")
 
 
 def play(folder):
@@ -45,6 +54,20 @@ def play(folder):
     return site.path
 
 
+def play_apart(location):
+    """Adds the sessions "panel" and "trust_apart", each with someone in the middle."""
+    plans = [loader.load(HERE / "apart" / name) for name in APART]
+    with closing(open_database(location)) as db:
+        engine = Engine(db, plans)
+        for plan in plans:
+            plan.folder = Path("/studies", plan.name)
+            with db.write() as tx:
+                lifecycle.open_session(tx, plan, time.time(), SessionOptions(plan.name, seed=1))
+            play_bots(engine, plan.name, 2)
+        late = engine.join("trust_apart", JoinRequest({"label": "late"}))
+        engine.submit(late, Submission(engine.show(late).player.visit))
+
+
 if __name__ == "__main__":
     os.environ.update(OPENAI_BASE_URL=Endpoint().url, OPENAI_API_KEY="none", PROBAND_MODEL="stub")
     target = HERE / str(FORMAT)
@@ -52,6 +75,7 @@ if __name__ == "__main__":
     target.mkdir()
     with tempfile.TemporaryDirectory() as scratch:
         db = play(Path(scratch))
+        play_apart(db)
         shutil.copy(db, target / "sample.sqlite")
         for shape in (*SHAPES, "records:chat"):
             file = target / f"{shape.replace(':', '-')}.jsonl"

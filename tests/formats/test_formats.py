@@ -1,17 +1,22 @@
 """A database of each format opens whole. docs/storage.md says when to add one."""
 
 import json
+import random
 import shutil
+import sqlite3
 import zipfile
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+import backends
 from proband.runtime.engine import Engine
 from proband.store.database import open_database
+from proband.store.postgres import schema as postgres_schema
 from proband.store.schema import FORMAT
 from proband.study.loading.loader import load
+from proband.testing import bots
 from support import run
 
 HERE = Path(__file__).parent
@@ -60,3 +65,55 @@ def test_the_sample_study_has_the_version_that_it_had(db):
     """A change to the codebook's stored form would give every running study a new version."""
     with closing(open_database(db)) as database, database.read() as tx:
         assert tx.state.session("s").versions == (load(HERE / "study").version,)
+
+
+@pytest.mark.parametrize(("name", "number"), [("panel", 1), ("trust_apart", 3)])
+def test_waves_and_claims_of_format_2_verify_and_go_on(tmp_path, name, number):
+    db = shutil.copy(HERE / "2" / "sample.sqlite", tmp_path)
+    assert "Replayed 0" not in run("verify", name, "--run-stored-source", "--db", db).output
+    with closing(open_database(db)) as database:
+        with database.read() as tx:
+            token, then = tx.tokens.of(name, number), tx.log.last_time(name)
+        engine = Engine(database, [load(HERE / "apart" / name)], lambda: then)
+        screen = engine.show(token)
+    assert screen.rest.code == "SLEEP1" if name == "panel" else screen.view.name == "return"
+
+
+def as_postgres_of_format_1(schemas):
+    """The sample's rows in tables that only the first migration has made."""
+    url = schemas.location(which="format_1")
+    schemas.connection.execute(postgres_schema._MIGRATIONS[0]())
+    with closing(
+        sqlite3.connect(f"file:{HERE / '1' / 'sample.sqlite'}?immutable=1", uri=True)
+    ) as old:
+        names = old.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+        for name in (name for (name,) in names if not name.startswith("_")):
+            for row in old.execute(f"SELECT * FROM {name}"):
+                marks = ", ".join(["%s"] * len(row))
+                schemas.connection.execute(f"INSERT INTO {name} VALUES ({marks})", row)
+    schemas.connection.execute(
+        "SELECT setval(pg_get_serial_sequence('events', 'seq'), max(seq)) FROM events"
+    )
+    return url
+
+
+@pytest.mark.parametrize(
+    "kind", ["sqlite", pytest.param("postgres", marks=backends.needs_postgres)]
+)
+def test_format_1_is_migrated_and_someone_in_the_middle_goes_on(request, tmp_path, kind):
+    db = shutil.copy(HERE / "1" / "sample.sqlite", tmp_path)
+    if kind == "postgres":
+        db = as_postgres_of_format_1(request.getfixturevalue("schemas"))
+    for shape in ("wide", "log", "payments"):
+        options = ["--shape", shape, "--format", "jsonl", "--personal", "--db", db]
+        then = rows((HERE / "1" / f"{shape}.jsonl").read_text("utf-8"))
+        now = rows(run("export", "s", *options).stdout)
+        assert [{key: row[key] for key in then[0]} for row in now] == then
+    with closing(open_database(db)) as database:
+        engine = Engine(database, [load(HERE / "study")])
+        with database.read() as tx:
+            token = tx.tokens.of("s", 6)
+            assert (tx.state.session("s").excludes, tx.waves.of("s", 6)) == ({}, [])
+        move = bots.choose(engine, token, random.Random(1))
+        assert engine.submit(token, move.submission).player.visit > move.visit
+    run("verify", "s", "--run-stored-source", "--db", db)

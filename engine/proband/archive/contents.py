@@ -33,7 +33,8 @@ def tables(tx: Transaction, session: SessionState) -> Iterator[tuple[str, FileWr
     transcripts = registry.sheet(Snapshot(tx, session.name, personal=False), "transcripts")
     records = [f"records:{name}" for name in tx.variables.record_names(session.name)]
     conjoints = [f"conjoint:{name}" for name in conjoints_in(codebook_of(tx, session))]
-    for shape in (*_SHAPES, *conjoints, *records, *["transcripts"] * any(transcripts.rows)):
+    items = [f"collection:{name}" for name in tx.claims.names(session.name)]
+    for shape in (*_SHAPES, *conjoints, *items, *records, *["transcripts"] * any(transcripts.rows)):
         yield f"data/{shape.replace(':', '-')}.csv", partial(write, shape)
 
 

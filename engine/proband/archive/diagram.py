@@ -16,6 +16,8 @@ _BRANCHES = {
     "if": ("if so", "otherwise"),
     "assign": ("if every arm is full",),
     "quota": ("if it is full",),
+    "wave": ("", "if missed"),
+    "claim": ("with an item", "without one"),
     "page": ("if time runs out",),
     "call": ("if time runs out",),
 }

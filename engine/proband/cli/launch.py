@@ -20,6 +20,8 @@ from proband.runtime.sessions import deploy
 from proband.runtime.sessions.lifecycle import SessionOptions
 from proband.services import sessions
 from proband.services.actor import Actor
+from proband.services.mail.mailer import site_address
+from proband.services.mail.smtp import MailServer
 from proband.store import codec
 from proband.store.database import is_url, open_database
 from proband.study.loading import checks
@@ -51,12 +53,18 @@ class Launch:
         run.prepare_process()
         logs.set_up(discreet=not self.suffix)
         plans = self._load()
-        self._prepare(plans, run.address(listener))
+        url, mail_server = (
+            run.address(listener),
+            None if self.suffix else MailServer.from_environment(),
+        )
+        site = url if self.suffix else site_address(url, mail_server)
+        self._prepare(plans, url)
+        self._say_how_mails_go(plans, site, mail_server)
         if any(len(unconnected(plan)) < len(plan.models) for plan in plans):
             # Importing this later, in a worker, would hold up participants' pages for a second.
             import openai  # noqa: F401
         calls_per_worker = max(1, self.model_calls // self.workers)
-        app = partial(process.start, self.db, plans, self.suffix, calls_per_worker)
+        app = partial(process.start, self.db, plans, self.suffix, calls_per_worker, site)
         master = os.getpid()
         for plan in plans:
             logs.log.info('Serving version %s of "%s".', plan.version, plan.name)
@@ -144,6 +152,18 @@ class Launch:
         if self.suffix and len(links) > 5:
             # So many links may have pushed the first line off the screen.
             click.secho(f"Start at the gallery: {url}/", bold=True)
+
+    def _say_how_mails_go(self, plans: list[Plan], site: str, server: MailServer | None) -> None:
+        if self.suffix or not (names := [plan.name for plan in plans if plan.study.contact]):
+            return
+        if server:
+            click.echo(f"Mails are sent from {server.sender}, with links to {site}.")
+        else:
+            click.secho(
+                f"No mails are sent for {', '.join(names)}, because PROBAND_SMTP is not set.\n"
+                "The admin's tab Waves lists who is due.",
+                fg="yellow",
+            )
 
     def _open_default_session(self, engine: Engine, plan: Plan) -> None:
         """Open the session that is named after the study, unless an earlier start has done so."""

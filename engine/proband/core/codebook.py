@@ -102,6 +102,11 @@ class Codebook:
     def has_ending_without_fee(self) -> bool:
         return any(variable.name == NO_FEE for variable in self.variables)
 
+    @cached_property
+    def waves(self) -> dict[str, str]:
+        """The name of each `Wave`, by the id of its step."""
+        return {v.step: field_of(v.name) for v in self.variables if v.kind == "wave"}
+
     @property
     def personal_fields(self) -> list[str]:
         return list(dict.fromkeys(v.name for v in self.variables if v.personal and v.asked))

@@ -10,6 +10,9 @@ UnitKind = Literal["player", "group", "session"]
 SESSION = "s"
 """The session's key. A player's key looks like "p12", and a group's like "g3"."""
 
+COLLECTIONS = "c"
+"""Stands for all of a session's collections. It owns the pool of those who wait for an item."""
+
 _KINDS: dict[str, UnitKind] = {"p": "player", "g": "group", SESSION: "session"}
 
 

@@ -12,8 +12,9 @@ from decimal import Decimal
 from functools import cached_property, lru_cache
 from typing import Any
 
+from proband.core import limits
 from proband.core.codebook import Codebook, Variable
-from proband.core.ids import SESSION, field_of, group_key
+from proband.core.ids import SESSION, field_of, group_key, is_player, number_of
 from proband.core.numbers import plain
 from proband.core.position import Scope, encloses, is_later_pass, parse_scope
 from proband.core.signals import DEVICE
@@ -26,6 +27,9 @@ from proband.store.queries.groups import Member
 from proband.store.queries.state import PlayerState
 from proband.store.queries.variables import StoredValue
 from proband.store.transaction import Transaction
+
+_AFTER_ALL = 2**61
+"""The sequence number of a value that is in no event."""
 
 
 @dataclass(frozen=True)
@@ -152,11 +156,30 @@ class Snapshot:
             if stored.source != decision and stored.name not in withheld
             if stored.source != inherited or stored.name.removesuffix("__key") in kept
         ]
+        if self.codebook.waves and is_player(unit) and names is None:
+            values += self._wave_links(number_of(unit))
         if self._has_signals:
             # The last kind of device sums up the others, and belongs on each of a person's rows.
             for earlier in [stored for stored in values if stored.name == DEVICE][:-1]:
                 values.remove(earlier)
         return values
+
+    def _wave_links(self, number: int) -> Iterator[StoredValue]:
+        """Yield the link parameters of each wave, as values such as `second__params__STUDY_ID`."""
+        player = self.tx.state.player(self.session.name, number)
+        for place, wave in enumerate(self.tx.waves.of(self.session.name, number)):
+            params = wave.params or (player.params if place == 0 and wave.began else {})
+            for key in sorted(params.keys() & self._wave_params):
+                if (name := self.codebook.waves.get(wave.at.step)) and params[key] != player.label:
+                    where = _AFTER_ALL, wave.at.step, wave.at.scope, wave.at.scope
+                    text = codec.to_text(params[key])
+                    yield StoredValue(f"{name}__params__{key}", *where, ValueSource.FLOW, text)
+
+    @cached_property
+    def _wave_params(self) -> set[str]:
+        """Return the parameters that get a column for each wave. Anyone can invent further ones."""
+        counts = self.tx.state.link_parameters(self.session.name)
+        return {*dict(counts.most_common(limits.URL_PARAMS)), "STUDY_ID", "SESSION_ID"}
 
     @cached_property
     def session_values(self) -> list[StoredValue]:

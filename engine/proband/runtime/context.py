@@ -162,6 +162,8 @@ class SessionContext(EventWriter):
         """The number of the player whose request is being handled, if there is one."""
         self.blocked_by_erasure: set[int] = set()
         """The players whose study code needs an erased value. `settle` ends their study."""
+        self.can_mail = session.test
+        """True if the mails of its waves are sent or, in a test session, shown."""
         self.is_replay = False
         """True while `proband verify` runs study code again on what has been logged."""
 

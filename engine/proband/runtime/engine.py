@@ -25,6 +25,8 @@ from proband.runtime.sessions.joining import JoinRequest
 from proband.runtime.sessions.lifecycle import NotFound
 from proband.runtime.settle import settle
 from proband.runtime.transactions import SessionHost, retry_with_wider_lock
+from proband.runtime.waves import letters, progress
+from proband.runtime.waves.zones import note_zone
 from proband.store.events import Cause, EventKind
 from proband.store.lock_scope import LockScope
 from proband.store.locking import locked
@@ -102,6 +104,24 @@ class Engine(SessionHost):
         """Handle a press of Back, and return what to show next."""
         self._send(token, submission, Visit.go_back)
         return self.show(token)
+
+    def begin_wave(self, token: str, submission: Submission) -> Screen:
+        """Handle a press of Start on the page between two waves, and return what to show next."""
+
+        def begin(ctx: SessionContext, number: int) -> None:
+            note_zone(ctx, number, submission.typed.get("_zone", [""])[0])
+            if ctx.player(number).visit == submission.visit:
+                progress.begin(ctx, number)
+
+        self._write(token, self.clock(), begin)
+        return self.show(token)
+
+    def choose_mails(self, token: str, wanted: bool) -> None:
+        """Stop a person's mails, or send them again. This is no sign that they are taking part."""
+        with self.read_as_player(token, present=False) as (ctx, number):
+            name = ctx.session.name
+        with self.writing(name) as ctx:
+            letters.choose(ctx, number, wanted)
 
     def save_rows(self, token: str, batch: script_rows.RowBatch) -> list[str]:
         """Store rows that a script has recorded, and return a message for each refused one."""
@@ -327,6 +347,8 @@ def _apply(
     """
     if submission.read and submission.read == ctx.player(number).message:
         ctx.emit(EventKind.READ, player_key(number))
+    if "_zone" in submission.typed:
+        note_zone(ctx, number, submission.typed["_zone"][0])
     visit = Visit.of(ctx, number, submission.visit)
     if visit is None and handler is actions.act:
         visit = Visit.of_waiting(ctx, number, submission.visit)

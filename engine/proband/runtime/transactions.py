@@ -107,6 +107,8 @@ class SessionHost:
         self._outdated: set[str] = set()
         self.clock = clock
         self.on_error = on_error
+        self.can_mail = False
+        """True if this process has a mail server to send invitations through."""
         self.expiries: dict[tuple[str, int], float] = {}
         """By session and player, until when they count as present. The ticker saves these."""
 
@@ -155,6 +157,7 @@ class SessionHost:
         plan = self.versions.session_plan(tx, self.plans[session.study], session)
         ctx = SessionContext(tx, plan, session, self.clock(), cause, self.versions)
         ctx.cutoff = self.stalls.cutoff(ctx.now)
+        ctx.can_mail |= self.can_mail
         return ctx
 
     def earlier_plan(self, study: str, version: str) -> Plan | None:

@@ -1,4 +1,4 @@
-"""Runs a server's deadlines and jobs in a thread, beside the requests that it answers."""
+"""Runs a server's deadlines, jobs and mails in threads, beside the requests that it answers."""
 
 import logging
 import threading
@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from proband.runtime.jobs import LEASE_SECONDS, claim
 from proband.runtime.ticker import Ticker
+from proband.services.mail.mailer import Mailer
 from proband.services.tasks import Tasks
 from proband.store.queries.jobs import Job
 from proband.store.sql import Unavailable
@@ -14,6 +15,7 @@ from proband.store.sql import Unavailable
 log = logging.getLogger("proband")
 
 _TICK_SECONDS = 0.1
+_MAIL_SECONDS = 1.0
 _JOBS_AT_ONCE = 256
 """This is above the limit on model calls, so jobs that queue for a model hold up no script."""
 
@@ -21,7 +23,7 @@ _JOBS_AT_ONCE = 256
 class Background:
     """Handles deadlines as they pass, claims due jobs, and runs each job in a thread of its own."""
 
-    def __init__(self, tasks: Tasks, real_time: bool = True) -> None:
+    def __init__(self, tasks: Tasks, mailer: Mailer, real_time: bool = True) -> None:
         """Pass `real_time=False` if a test moves the clock, so that a jump is not an outage."""
         self._real_time = real_time
         self._tasks = tasks
@@ -32,9 +34,12 @@ class Background:
         self._stopping = tasks.client.stopping
         self._stopped = False
         self._thread = threading.Thread(target=self._loop, daemon=True)
+        # A slow mail server must hold up no deadline.
+        self._mail_thread = threading.Thread(target=self._mail_loop, args=[mailer], daemon=True)
 
     def start(self) -> None:
         self._thread.start()
+        self._mail_thread.start()
 
     def stop(self, seconds: float) -> None:
         """Start no more jobs, and wait for those under way, since a model's reply costs money."""
@@ -42,6 +47,7 @@ class Background:
         give_up = time.monotonic() + seconds
         while self._running and time.monotonic() < give_up:
             time.sleep(0.02)
+        self._mail_thread.join(max(0, give_up - time.monotonic()))
         self._stopped = True
         self._thread.join(1)
         with suppress(Unavailable):
@@ -62,6 +68,16 @@ class Background:
             except Exception:
                 log.exception("Checking for deadlines and jobs failed. The server will try again.")
             time.sleep(pause)
+
+    def _mail_loop(self, mailer: Mailer) -> None:
+        while not self._stopping.wait(_MAIL_SECONDS if self._real_time else 0.02):
+            try:
+                if any(plan.study.contact for plan in self._engine.plans.values()):
+                    mailer.send_due(self._stopping.is_set)
+            except Unavailable as error:
+                log.error("%s", error)
+            except Exception:
+                log.exception("Sending mails failed. The server will try again.")
 
     def _start_jobs(self) -> bool:
         """Renew running jobs' leases, and start the due jobs. Return True if any was started."""

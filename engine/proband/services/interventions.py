@@ -7,6 +7,7 @@ from proband.core.errors import ProbandError, counted
 from proband.runtime.admin import interventions, session_controls, study_actions
 from proband.runtime.admin.commands import AdminCommand
 from proband.runtime.admin.interventions import BatchResult
+from proband.runtime.claims.review import review
 from proband.runtime.engine import Engine
 from proband.services.actor import Actor, log_change
 from proband.store.events import Cause
@@ -76,3 +77,12 @@ def press_button(
     with engine.writing(session, Cause.ADMIN) as ctx:
         study_actions.press(ctx, study_actions.token_of(ctx, action, item), command)
     log_change(actor, f'pressed a button of the study in "{session}"')
+
+
+def review_item(
+    engine: Engine, session: str, collection: str, item: int, passed: bool, actor: Actor
+) -> None:
+    """Pass a contribution on to other participants, or take it out of its collection."""
+    with engine.writing(session, Cause.ADMIN) as ctx:
+        review(ctx, collection, item, passed)
+    log_change(actor, f'{"passed" if passed else "rejected"} an item of "{session}"')

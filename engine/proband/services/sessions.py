@@ -28,6 +28,7 @@ class SessionChanges(TypedDict, total=False):
     paused: bool
     holds: Sequence[str]
     endings: completion_codes.Endings
+    excludes: Mapping[str, Sequence[str]]
 
 
 # The order matters: a session gets its new size before it is opened again.
@@ -39,6 +40,7 @@ _SETTERS: Mapping[str, Callable[[SessionContext, Any], None]] = {
     "paused": session_controls.set_paused,
     "holds": session_controls.set_holds,
     "endings": session_controls.set_endings,
+    "excludes": session_controls.set_excludes,
 }
 
 

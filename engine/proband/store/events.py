@@ -69,6 +69,19 @@ class EventKind(StrEnum):
     TROUBLE = "trouble"
     FLAGGED = "flagged"
     ERASED = "erased"
+    SCHEDULED = "scheduled"
+    RESTED = "rested"
+    OPENED_EARLY = "opened_early"
+    BEGAN = "began"
+    WAVE_ENDED = "wave_ended"
+    MAILED = "mailed"
+    MAIL_CHOSEN = "mail_chosen"
+    STOCKED = "stocked"
+    CLAIMED = "claimed"
+    FREED = "freed"
+    USED = "used"
+    CONTRIBUTED = "contributed"
+    REVIEWED = "reviewed"
 
 
 class Cause(StrEnum):
@@ -115,6 +128,8 @@ class ValueSource(StrEnum):
     """A result that steered the flow, such as a condition's. Exports have it only in the log."""
     ASSIGNED = "assigned"
     TRIES = "tries"
+    BROWSER = "browser"
+    """The time zone that a person's browser has named."""
     INHERITED = "inherited"
     """A copy that an agent got from the person whom it joined or replaced."""
 

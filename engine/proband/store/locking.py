@@ -20,6 +20,7 @@ from proband.store import payloads
 from proband.store.event_rules import RULES
 from proband.store.events import Event, EventKind
 from proband.store.lock_scope import LockScope, NeedsWiderLock
+from proband.store.queries.claims import Claims
 from proband.store.queries.groups import WaitingPlace
 from proband.store.queries.state import PlayerState
 from proband.store.transaction import Transaction
@@ -82,8 +83,8 @@ class _CheckedQueries:
 class _CheckedTransaction(Transaction):
     """Raises `NeedsWiderLock` when a read or a write goes beyond what is locked.
 
-    Drafts, uploads, presence and jobs are not checked. Code that uses them has read their player
-    first, and that read is checked.
+    Drafts, uploads, presence, jobs, waves and mails are not checked. Code that uses them has read
+    their player first, and that read is checked.
     """
 
     def __init__(
@@ -127,8 +128,8 @@ class _CheckedTransaction(Transaction):
         )
         self.state = checked(
             tx.state,
-            **dict.fromkeys(("session", "labelled"), no_check),
-            **dict.fromkeys(("deadlines", "assignment", "hidden_assignments"), unit),
+            **dict.fromkeys(("session", "labelled", "has_taken_part"), no_check),
+            **dict.fromkeys(("deadlines", "assignment", "arms_given", "hidden_assignments"), unit),
             player=player,
             arms=lambda *_: self.require_scope(LockScope.COUNTERS),
         )
@@ -139,6 +140,11 @@ class _CheckedTransaction(Transaction):
             **dict.fromkeys(("has_key", "count_acts"), player),
             members=lambda _, group: self._require_unit(group_key(group)),
         )
+
+    @property
+    def claims(self) -> Claims:
+        self.require_scope(LockScope.COUNTERS)
+        return self._tx.claims
 
     def require_scope(self, lock_scope: LockScope) -> None:
         if lock_scope > self._lock_scope:

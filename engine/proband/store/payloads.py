@@ -42,6 +42,7 @@ class Configured(TypedDict, total=False):
     endings: dict[str, dict[str, str]]
     budget: dict[str, Any]
     design: Any
+    excludes: dict[str, list[str]]
 
 
 class Adopted(TypedDict):
@@ -82,7 +83,10 @@ class Joined(TypedDict):
 
 
 class Identified(TypedDict, total=False):
-    """A person came with a label or link parameters. `by` names those that identify someone."""
+    """A person came with a label or link parameters. `by` names those that identify someone.
+
+    At the step of a wave, it holds the link by which they came back for that wave.
+    """
 
     label: str | None
     params: dict[str, str]
@@ -323,6 +327,73 @@ class Adjusted(TypedDict):
     """The admin added this amount of money to a payment."""
 
     amount: str
+
+
+class Scheduled(TypedDict):
+    """A player reached a wave, and got these times for it."""
+
+    opens: float
+    closes: float | None
+    grace: float | None
+
+
+class WaveEnded(TypedDict):
+    """A player's wave is over, and has earned them this much money."""
+
+    status: str
+    fee: str
+
+
+class Mailed(TypedDict):
+    """The mail server took a wave's invitation (0), or its reminder with this number."""
+
+    reminder: int
+
+
+class MailChosen(TypedDict):
+    """A person stopped the study's mails, or asked for them again."""
+
+    wanted: bool
+
+
+class Stocked(TypedDict):
+    """A collection got its `start` items, in stored form."""
+
+    collection: str
+    items: list[Any]
+
+
+class Claimed(TypedDict):
+    """A player reserved an item that may be used this many times."""
+
+    collection: str
+    item: int
+    author: int | None
+    times: int
+
+
+class Used(TypedDict):
+    """A player's claim counts. Once they are `through` its steps, what they added is offered."""
+
+    through: bool
+
+
+class Contributed(TypedDict):
+    """A player added an item, whose value is `values["value"]`."""
+
+    collection: str
+    item: int
+    parent: int | None
+    review: bool
+    values: Encoded
+
+
+class Reviewed(TypedDict):
+    """The admin passed a contribution, or it was taken out of its collection."""
+
+    collection: str
+    item: int
+    passed: bool
 
 
 class Shown(TypedDict):

@@ -23,6 +23,9 @@ DERIVED = (
     "members",
     "acts",
     "replies",
+    "waves",
+    "items",
+    "claims",
 )
 """The tables that can be rebuilt from the log."""
 
@@ -169,6 +172,42 @@ CREATE INDEX jobs_by_due ON jobs (due);
 CREATE TABLE studies (name TEXT PRIMARY KEY, pulse REAL NOT NULL, version TEXT) WITHOUT ROWID
 """
 
+FORMAT_2 = """
+ALTER TABLE sessions ADD COLUMN excludes TEXT NOT NULL DEFAULT '{}';
+CREATE TABLE waves (
+    session TEXT NOT NULL, number INTEGER NOT NULL, seq INTEGER NOT NULL, step TEXT NOT NULL,
+    scope TEXT NOT NULL, state TEXT NOT NULL, opens REAL NOT NULL, closes REAL, grace REAL,
+    early INTEGER NOT NULL DEFAULT 0, began REAL, ended REAL, fee TEXT NOT NULL DEFAULT '0',
+    params TEXT NOT NULL DEFAULT '{}',
+    PRIMARY KEY (session, number, seq)
+) WITHOUT ROWID;
+CREATE TABLE items (
+    session TEXT NOT NULL, collection TEXT NOT NULL, item INTEGER NOT NULL, state TEXT NOT NULL,
+    taken INTEGER NOT NULL, uses INTEGER NOT NULL, draw INTEGER NOT NULL, chain INTEGER NOT NULL,
+    generation INTEGER NOT NULL, parent INTEGER, author INTEGER, seq INTEGER NOT NULL, value TEXT,
+    review INTEGER NOT NULL,
+    PRIMARY KEY (session, collection, item)
+) WITHOUT ROWID;
+CREATE INDEX items_on_offer ON items (session, collection, taken, generation, draw, item)
+    WHERE state = 'offered';
+CREATE INDEX items_by_author ON items (session, author, collection) WHERE author IS NOT NULL;
+CREATE TABLE claims (
+    session TEXT NOT NULL, number INTEGER NOT NULL, step TEXT NOT NULL, scope TEXT NOT NULL,
+    collection TEXT NOT NULL, item INTEGER NOT NULL, chain INTEGER NOT NULL,
+    times INTEGER NOT NULL, state TEXT NOT NULL,
+    PRIMARY KEY (session, number, step, scope)
+) WITHOUT ROWID;
+CREATE INDEX claims_reserved ON claims (session, collection, item) WHERE state = 'reserved';
+
+CREATE TABLE mails (
+    session TEXT NOT NULL, number INTEGER NOT NULL, step TEXT NOT NULL, scope TEXT NOT NULL,
+    reminder INTEGER NOT NULL, test INTEGER NOT NULL, state TEXT NOT NULL, due REAL NOT NULL,
+    tries INTEGER NOT NULL DEFAULT 0, tried REAL, note TEXT,
+    PRIMARY KEY (session, number, step, scope, reminder)
+) WITHOUT ROWID;
+CREATE INDEX mails_by_due ON mails (test, due) WHERE state = 'due'
+"""
+
 # An erasure may replace a payload, and must add the key "erased" to it. The other columns of an
 # event never change.
 PERMANENT = "seq session time subject kind step scope version cause owner personal run call"
@@ -197,7 +236,14 @@ def _format_1(db: Database) -> None:
     db.execute("PRAGMA user_version = 1")
 
 
-FORMAT = 1
+@migrations(name="format_2")
+def _format_2(db: Database) -> None:
+    for statement in FORMAT_2.split(";"):
+        db.execute(statement)
+    db.execute("PRAGMA user_version = 2")
+
+
+FORMAT = 2
 """The version that the last migration leaves in `PRAGMA user_version`."""
 
 

@@ -3,6 +3,7 @@
 from contextlib import AbstractContextManager
 
 from proband.store.log import Log
+from proband.store.queries.claims import Claims
 from proband.store.queries.deployments import Deployments
 from proband.store.queries.drafts import Drafts
 from proband.store.queries.dump import Dump
@@ -20,6 +21,8 @@ from proband.store.queries.uploads import Uploads
 from proband.store.queries.variables import Variables
 from proband.store.queries.versions import Versions
 from proband.store.sql import Sql
+from proband.store.waves.outbox import Outbox
+from proband.store.waves.schedule import Waves
 
 
 class Transaction:
@@ -44,6 +47,18 @@ class Transaction:
     @property
     def jobs(self) -> Jobs:
         return Jobs(self._sql)
+
+    @property
+    def waves(self) -> Waves:
+        return Waves(self._sql)
+
+    @property
+    def outbox(self) -> Outbox:
+        return Outbox(self._sql)
+
+    @property
+    def claims(self) -> Claims:
+        return Claims(self._sql)
 
     @property
     def uploads(self) -> Uploads:

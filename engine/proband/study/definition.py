@@ -11,10 +11,11 @@ from babel import UnknownLocaleError
 from babel.numbers import is_currency
 
 from proband.core import limits
+from proband.core.codebook import Variable
 from proband.core.errors import did_you_mean
-from proband.core.names import step_problem
+from proband.core.names import step_problem, variable_problem
 from proband.core.numbers import Rates, to_decimal
-from proband.core.statuses import OWN_ENDINGS
+from proband.core.statuses import MISSED, OWN_ENDINGS, TOOK_PART
 from proband.study.actions import Action, Chat
 from proband.study.agents import Agent, Scripted
 from proband.study.appearance import checked_accent, checked_logo
@@ -22,7 +23,7 @@ from proband.study.builder_options import ADDRESS, STEPS, Argument, BuilderForm,
 from proband.study.fields.base import checked_errors
 from proband.study.hosts import checked_hosts
 from proband.study.part import Part, flatten
-from proband.study.steps.base import seconds
+from proband.study.steps.base import Step, seconds
 from proband.study.steps.flow import Block, End
 from proband.study.steps.waiting import POLICIES
 from proband.study.text.language import parse_locale
@@ -53,6 +54,7 @@ class Study(Part):
         point_value  how much money one point is worth
         show_up_fee  the money that everyone gets for taking part
         identify     the link's parameter that holds a participant's ID
+        contact      the variable with the address to which a `Wave` mails its invitations
         idle         the seconds without an open page after which someone counts as gone
         agents       the programs and language models that can take a seat, by name
         bot          a `Scripted` that tells the test bots how to answer
@@ -125,6 +127,13 @@ class Study(Part):
             "One on each line, such as https://example.org",
             rare=True,
         ),
+        Argument(
+            "contact",
+            "Question with the e-mail address for invitations",
+            "line",
+            "Its name in the data, such as email. Each wave then mails an invitation.",
+            rare=True,
+        ),
         Argument("signals", "Count signals of careless answers", "flag", rare=True),
         STEPS,
         ChildList("personas", "persona", "Models for simulations"),
@@ -156,6 +165,7 @@ class Study(Part):
         report: Callable[[Session], Mapping[str, Any]] | None = None,
         signals: bool = False,
         code_timeout: float = limits.CODE_SECONDS,
+        contact: str | None = None,
     ) -> None:
         if not isinstance(title, str):
             raise self.error('Study needs a title first.\nWrite Study("My study", Page(...)).')
@@ -180,6 +190,12 @@ class Study(Part):
         self.theme = theme
         self.errors = checked_errors(errors or {}, self)
         self.identify = (identify,) if identify else ("PROLIFIC_PID", "label", "participantId")
+        self.contact = contact
+        if contact is not None and variable_problem(contact):
+            raise self.error(
+                f"Study has {contact!r:.60} for contact=.\n"
+                'Give the name of the field that asks for the address, such as contact="email".'
+            )
         self.bot = bot
         self.actions = self._actions(actions)
         self.report = report
@@ -207,11 +223,14 @@ class Study(Part):
     def _endings(self, given: Sequence[End]) -> list[End]:
         """Return an `End` for each status that Proband itself gives: the author's, or a default."""
         endings = {status: End(status) for status in OWN_ENDINGS}
+        endings[TOOK_PART] = _TookPart(TOOK_PART, fee=False)
+        if _has_waves(self.body):
+            endings[MISSED] = End(MISSED)
         for end in flatten([given]):
             if not isinstance(end, End) or end.status not in endings or end.per != "player":
                 raise self.error(
                     f"Study has {end} among its endings.\n"
-                    f"Give Ends with one of these statuses: {', '.join(OWN_ENDINGS)}."
+                    f"Give Ends with one of these statuses: {', '.join(endings)}."
                 )
             endings[end.status] = end
         return list(endings.values())
@@ -231,6 +250,26 @@ class Study(Part):
 
     def texts(self) -> Iterable[ValueOrFunction]:
         return (self.title, *self.errors.values())
+
+
+def _has_waves(step: Step) -> bool:
+    return step.kind == "wave" or any(_has_waves(s) for branch in step.branches for s in branch)
+
+
+class _TookPart(End):
+    """Ends the study for someone who is turned away, unless the author has an ending for that.
+
+    It is not in the codebook and has an id that no other step can have, so that the version and the
+    ids of a study that was written without it stay as they are.
+    """
+
+    in_codebook = False
+
+    def own_id(self) -> str:
+        return f"end__{TOOK_PART}"
+
+    def variables(self) -> Iterable[Variable]:
+        return ()
 
 
 class _Body(Block):

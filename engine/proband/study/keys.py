@@ -65,6 +65,13 @@ def fingerprints(rows: Iterable[Any]) -> dict[str, str]:
     }
 
 
+def digest_of(items: Iterable[Any]) -> str:
+    """Return a short hash of a list, by which Proband notices that an edit has changed it."""
+    texts = (repr(item) for item in items)
+    stable = "\n".join(text for text in texts if " at 0x" not in text)
+    return hashlib.sha256(stable.encode(errors="replace")).hexdigest()[:8]
+
+
 def refuse_repeats(keys: Iterable[object], what: str) -> None:
     """Raise an error if two keys have the same text. `what` names a key, such as "option"."""
     seen: set[str] = set()

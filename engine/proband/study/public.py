@@ -35,6 +35,8 @@ from proband.study.media.playing import Sound as Sound
 from proband.study.media.playing import Video as Video
 from proband.study.media.recording import Recording as Recording
 from proband.study.steps.assign import Assign as Assign
+from proband.study.steps.claims import Claim as Claim
+from proband.study.steps.claims import Contribute as Contribute
 from proband.study.steps.conjoint import Conjoint as Conjoint
 from proband.study.steps.flow import Block as Block
 from proband.study.steps.flow import Do as Do
@@ -51,6 +53,7 @@ from proband.study.steps.task import Task as Task
 from proband.study.steps.waiting import Call as Call
 from proband.study.steps.waiting import Match as Match
 from proband.study.steps.waiting import Wait as Wait
+from proband.study.steps.waves import Wave as Wave
 from proband.study.tables.table import Table as Table
 from proband.study.units import Group as Group
 from proband.study.units import Player as Player

@@ -79,6 +79,8 @@ class DataSource(Protocol):
     def random(self, unit: str) -> Random: ...
     def table(self, shape: str) -> list[dict[str, Any]]: ...
     def label_of(self, name: str, value: Any) -> str: ...
+    def author_of(self, number: int, name: str) -> int | None: ...
+    def pay_author(self, number: int, name: str, points: object, reason: str) -> None: ...
 
 
 class Settings(dict[str, Any]):
@@ -368,8 +370,9 @@ class Player(Unit):
     def payment(self) -> Decimal:
         """The money that the player is owed so far.
 
-        It is the show-up fee, plus the points turned into money, plus any correction from the
-        admin. Only the total is rounded. After an `End` with `fee=False`, it has no show-up fee.
+        It is the show-up fee, the fees of their waves, the points turned into money, and any
+        correction from the admin. Only the total is rounded. After an `End` with `fee=False`, it
+        has no show-up fee.
         """
         return self._data.players.payment(self.number)
 
@@ -379,6 +382,29 @@ class Player(Unit):
         `reason` is kept in the log. A player who has left the study early earns nothing more.
         """
         self._data.players.pay(self.number, points, reason)
+
+    def author(self, name: str) -> "Player | None":
+        """Return the participant who added the item that the `Claim` of this name has given.
+
+        It is None for an item from `start=`. You can read the author's variables as they were in
+        the round in which they added it, and pay them, even long after they have ended.
+        """
+        number = self._data.author_of(self.number, name)
+        return None if number is None else Author(self._data, number, (self.number, name))
+
+
+class Author(Player):
+    """Stands for the author of a claimed item, as `Player.author` returns them."""
+
+    __slots__ = ("_claim",)
+    _claim: tuple[int, str]
+
+    def __init__(self, data: DataSource, number: int, claim: tuple[int, str]) -> None:
+        super().__init__(data, number)
+        object.__setattr__(self, "_claim", claim)
+
+    def pay(self, points: float | Decimal, reason: str = "") -> None:
+        self._data.pay_author(*self._claim, points, reason)
 
 
 class Group(Unit):

@@ -28,6 +28,16 @@ def choose(engine: Engine, token: str, rng: random.Random) -> BotMove | None:
         return choose_move(visit, rng) if visit else None
 
 
+def batches(plan: Plan, count: int) -> list[range]:
+    """Return the bots that start together, by their index.
+
+    In a study with a collection, half of them come later, so that they find the others' items.
+    """
+    half = count // 2 // plan.group_size * plan.group_size
+    is_split = plan.claims and half and not plan.needs_everyone
+    return [range(half), range(half, count)] if is_split else [range(count)]
+
+
 def endless_error(plan: Plan, at: Position) -> StudyError:
     """Return the error for a bot that never gets to the end of the study."""
     step = plan.nodes[at.step].step

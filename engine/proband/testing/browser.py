@@ -5,15 +5,18 @@ import random
 import shutil
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
 from proband.agents.bots import BotMove, refused
 from proband.core.errors import ProbandError, StudyError
+from proband.runtime.admin.commands import NotApplicable
 from proband.runtime.engine import Engine
 from proband.runtime.groups import deadlocks
 from proband.runtime.pages.visit import Visit
+from proband.runtime.waves import progress
+from proband.store.events import Cause
 from proband.study.fields.base import Attachment
 from proband.study.forms.view import REMINDED
 from proband.testing import bots
@@ -68,8 +71,8 @@ def play(
 ) -> Report:
     """Let `count` bots play the session at `url`, each in a tab of its own.
 
-    `engine` has the server's database open. The bots only read from it, to choose valid answers and
-    to see how the session stands.
+    `engine` has the server's database open. The bots read from it to choose valid answers and to
+    see how the session stands. They write only to open a wave, since they cannot wait for days.
     """
     report, rng = Report(), random.Random(seed)
     with engine.db.read() as tx:
@@ -77,13 +80,14 @@ def play(
     languages = list(plan.languages)
     with browser.new_context() as context:
         context.set_default_timeout(TIMEOUT_MS)
-        tabs = []
-        for number in range(count):
-            query = f"label=bot{number + 1}&lang={languages[number % len(languages)]}"
-            tab = Tab(context.new_page(), report)
-            tab.start(f"{url}/join/{session}?{query}")
-            tabs.append(tab)
-        take_turns(tabs, engine, session, report, rng)
+        for batch in bots.batches(plan, count):
+            tabs = []
+            for number in batch:
+                query = f"label=bot{number + 1}&lang={languages[number % len(languages)]}"
+                tab = Tab(context.new_page(), report)
+                tab.start(f"{url}/join/{session}?{query}")
+                tabs.append(tab)
+            take_turns(tabs, engine, session, report, rng)
     return report.conclude(engine, session)
 
 
@@ -152,6 +156,7 @@ class Tab:
             self.is_reading = bool(visit and visit.wait_left())
         if player.parked or not player.active:
             return False
+        self.begin_wave(engine)
         move = bots.choose(engine, self.token, rng)
         if move is None:
             return True
@@ -174,6 +179,19 @@ class Tab:
             raise refused(ctx.plan, move.at, move.answers, errors)
         self.report.moves.append(move)
         return True
+
+    def begin_wave(self, engine: Engine) -> None:
+        """If the bot is between two waves, open the next one ahead of its time, and press Start."""
+        with engine.read_as_player(self.token) as (ctx, number):
+            session, wave = ctx.session.name, progress.awaited_wave(ctx, ctx.player(number))
+        if wave is None:
+            return
+        with engine.writing(session, Cause.ADMIN) as ctx, suppress(NotApplicable):
+            progress.open_early(ctx, ctx.player(number))
+        self.page.goto(self.link)
+        self.page.click("#_begin")
+        resting = f'[data-visit="{ctx.player(number).visit}.0"]'
+        self.page.wait_for_selector(f"#screen[data-ready]:not({resting})", state="attached")
 
     def send(self, move: BotMove) -> "Locator | None":
         """Enter the move's answers and submit the page. Return the button that is one, if any."""

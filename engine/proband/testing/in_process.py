@@ -1,5 +1,6 @@
 """Runs the bots of a plain `proband test` in a `Sandbox`, where the clock jumps over any wait."""
 
+import math
 import random
 from collections.abc import Mapping
 from typing import Any, cast
@@ -33,20 +34,18 @@ def play(plan: Plan, count: int, seed: int, settings: Mapping[str, Any]) -> Repo
     """Let `count` bots play the study to its end, and return the report."""
     box = Sandbox(cast(Any, plan), seed, settings, size=count)
     run = _BotRun(box, Theme(plan), random.Random(seed))
-    languages = list(plan.languages)
-    for number in range(count):
-        try:
-            box.join(label=f"bot{number + 1}", lang=languages[number % len(languages)])
-        except StudyError as error:
-            run.report.add_problem(error)
+    later = bots.batches(plan, count)
+    playing, visits = run.join(later.pop(0)), list[int]()
     buttons = AdminButtons(box._engine, box._session, plan, seed)
-    playing, visits = list(box._people.values()), list[int]()
     # These count the turns without a move, the pauses taken, and the turns on the same pages.
     stalled = idle = stayed = 0
     for _ in range(bots.MAX_PAGES):
         moved = len(run.report.moves)
         screens = {person: screen for person in playing if (screen := run.step(person))}
         playing = list(screens)
+        if later and (stalled or not playing):
+            playing += run.join(later.pop(0))
+            continue
         if not playing:
             break
         buttons.try_new()
@@ -90,12 +89,25 @@ class _BotRun:
         self._theme = theme
         self._rng = rng
 
+    def join(self, indexes: range) -> list[Participant]:
+        """Let the bots with these indexes press Start, and return them."""
+        languages, before = list(self._box._plan.languages), len(self._box._people)
+        for index in indexes:
+            try:
+                self._box.join(label=f"bot{index + 1}", lang=languages[index % len(languages)])
+            except StudyError as error:
+                self.report.add_problem(error)
+        return list(self._box._people.values())[before:]
+
     def step(self, person: Participant) -> Screen | None:
         """Play one page. Return the next screen, or None if the bot cannot go on."""
         engine, token = self._box._engine, person._token
         try:
             screen = person._screen
             self._render(screen, token)
+            if screen.rest:
+                screen = person._begin_wave(screen)
+                self._render(screen, token)
             if screen.player.parked or not screen.player.active:
                 return None
             for tries in range(1, _MAX_REFUSALS + 1):
@@ -118,7 +130,9 @@ class _BotRun:
         With `waiting`, no bot can move, so advance it to the next timeout or scheduled event.
         """
         left = min((s.seconds_left for s in screens if s.seconds_left is not None), default=None)
-        if waiting:
+        if waiting and (openings := [s.rest.wave.opens for s in screens if s.rest]):
+            seconds = min(max(0, min(openings) - self._box._now), left or math.inf)
+        elif waiting:
             due = Ticker(self._box._engine).next_due()
             seconds = 60 if left is None else left
             seconds = min(seconds, max(0, due - self._box._now)) if due else seconds

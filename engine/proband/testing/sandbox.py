@@ -3,6 +3,7 @@
 They use the real runtime, with a database in memory and a clock that only the test moves.
 """
 
+import datetime as dt
 import os
 import time
 from collections.abc import Callable, Mapping
@@ -25,7 +26,9 @@ from proband.runtime.variables.detached import detached_player
 from proband.services import interventions, sessions
 from proband.services.actor import Actor
 from proband.services.in_memory import engine_in_memory
+from proband.services.mail.mailer import Mailer
 from proband.services.tasks import Tasks
+from proband.store.waves.outbox import MailState
 from proband.study import units
 from proband.study.agents import Act
 from proband.study.definition import Study
@@ -42,7 +45,8 @@ class Sandbox:
     """Runs one session of a study in memory, for a test to play.
 
     `study` is a `Study`, the path of its folder, or the name of a bundled study. Time passes only
-    when you call `advance`. An error in the study's code is raised in the test.
+    when you call `advance`, and starts at `now` if you give a `datetime`. An error in the study's
+    code is raised in the test.
 
         box = Sandbox(Study("Coffee", Page("drink", Integer("cups", "How many cups?"))))
         box.join().submit(cups=2)
@@ -55,10 +59,13 @@ class Sandbox:
         seed: int = 1,
         settings: Mapping[str, Any] | None = None,
         size: int | None = None,
+        now: dt.datetime | None = None,
     ) -> None:
         self._plan = study if isinstance(study, Plan) else load(study)
         self._session = "sandbox"
-        self._now = float(int(time.time()))
+        self._now = (
+            now.replace(tzinfo=now.tzinfo or dt.UTC).timestamp() if now else time.time() // 1
+        )
         self._failures: list[StudyError] = []
         self._people: dict[str, Participant] = {}
         options = SessionOptions(
@@ -67,22 +74,31 @@ class Sandbox:
         self._engine = engine_in_memory(
             self._plan, options, lambda: self._now, self._failures.append
         )
+        self._mailer = Mailer(self._engine, "http://localhost")
 
     def join(self, **params: object) -> "Participant":
-        """Open the public link with these URL parameters, press Start, and return the person."""
-        request = JoinRequest({name: str(value) for name, value in params.items()})
+        """Open the public link with these URL parameters, press Start, and return the person.
+
+        `_zone` is no parameter, but the time zone of their browser, such as "Europe/Berlin".
+        """
+        texts = {name: str(value) for name, value in params.items()}
+        zone = texts.pop("_zone", None)
+        request = JoinRequest(texts, zone=zone)
         token = self._engine.join(self._session, request)
         person = self._people.setdefault(token, Participant(self, token))
-        person.reload()
+        person._load()
         return person
 
-    def advance(self, seconds: float) -> None:
+    def advance(self, seconds: float | dt.timedelta) -> None:
         """Move the clock forward. Each deadline on the way takes effect at its own time."""
+        if isinstance(seconds, dt.timedelta):
+            seconds = seconds.total_seconds()
         if seconds < 0:
             raise ValueError("Time cannot run backwards.")
         ticker, target = Ticker(self._engine), self._now + seconds
         while True:
-            due = ticker.next_due()
+            mail = self._mailer.next_due() if self._plan.study.contact else None
+            due = min(filter(None, (ticker.next_due(), mail)), default=None)
             self._now = target if due is None else min(max(due, self._now), target)
             for person in self._people.values():
                 if person._tab_open:
@@ -133,6 +149,8 @@ class Sandbox:
                     f"An agent at {jobs[0].at} keeps moving without any pause.\n"
                     "Have it return None when it has nothing to do, or give it delay=."
                 )
+        if self._plan.study.contact:
+            self._mailer.send_due()
         if self._failures:
             first, self._failures[:] = self._failures[0], []
             raise first
@@ -161,7 +179,7 @@ class Participant:
     @property
     def page(self) -> str:
         """The name of the step that they are at."""
-        return self._screen.player.position.step
+        return self._seen.player.position.step
 
     @property
     def status(self) -> str:
@@ -171,7 +189,7 @@ class Participant:
     @property
     def view(self) -> View | None:
         """The page that they see, with its fields and actions. It is None on any other screen."""
-        return self._screen.view
+        return self._seen.view
 
     @property
     def errors(self) -> dict[str, str]:
@@ -188,7 +206,12 @@ class Participant:
     @property
     def text(self) -> str:
         """All the text that they can read on their screen."""
-        screen = self._screen
+        screen = self._seen
+        if rest := screen.rest:
+            say = screen.language.message
+            when = say("wave_open") if rest.is_open else say("wave_opens", time=rest.opens)
+            before = rest.before and say("wave_done" if rest.before == "done" else "wave_missed")
+            return "\n".join(filter(None, [before, rest.code, visible_text(rest.html), when]))
         if screen.view:
             return "\n".join([screen.view.text, *self.errors.values()])
         if screen.waiting:
@@ -196,6 +219,14 @@ class Participant:
         if screen.ending:
             return f"{visible_text(screen.ending.html)}\n{screen.ending.code or ''}".strip()
         return screen.language.message("parked")
+
+    @property
+    def mails(self) -> list[str]:
+        """The invitations and reminders that they have got, each with its subject as first line."""
+        player = self._screen.player
+        with self._box._engine.db.read() as tx:
+            mails = tx.outbox.of_person(player.session, player.number)
+        return [mail.note or "" for mail in mails if mail.state is MailState.SHOWN]
 
     @property
     def player(self) -> units.Player:
@@ -231,7 +262,11 @@ class Participant:
         self._tab_open = False
 
     def reload(self) -> None:
-        """Load the page again, or open it again after `close_tab`."""
+        """Load the page again, or open it again after `close_tab`. An open wave is begun."""
+        self._load()
+        self._begin_wave(self._screen)
+
+    def _load(self) -> None:
         self._tab_open, self._refusal = True, (0, {})
         self._box._engine.show(self._token)
         self._box._run_due_jobs()
@@ -242,11 +277,24 @@ class Participant:
         self._box._run_due_jobs()
         return screen
 
+    @property
+    def _seen(self) -> Screen:
+        """The screen once they have pressed Start for an open wave, unless it shows a new code."""
+        screen = self._screen
+        has_code = screen.rest and (screen.rest.code or screen.rest.link)
+        return screen if has_code or not self._tab_open else self._begin_wave(screen)
+
+    def _begin_wave(self, screen: Screen) -> Screen:
+        if not (screen.rest and screen.rest.is_open):
+            return screen
+        self._box._engine.begin_wave(self._token, Submission(screen.player.visit))
+        return self._screen
+
     def _send(
         self, send: Callable[[str, Submission], Screen], move: Mapping[str, Any] | Act
     ) -> None:
         self._tab_open = True
-        screen = self._screen
+        screen = self._begin_wave(self._screen)
         with self._box._engine.read_as_player(self._token) as (ctx, number):
             visit = Visit.of(ctx, number)
             if visit is None and isinstance(move, Act):

@@ -112,6 +112,8 @@ function afterSwap() {
     window.proband.data = JSON.parse(form().dataset.data ?? "null");
     document.dispatchEvent(new Event("proband:update"));
   }
+  // Only a study with waves has this input.
+  for (const input of document.getElementsByName("_zone")) input.value = Intl.DateTimeFormat().resolvedOptions().timeZone ?? "";
   widgets.refresh();
   if (document.querySelector("[data-media]")) import("./proband/media.js").then((media) => media.refresh(leaving.signal));
   if (document.querySelector("[data-recorder]")) import("./proband/recorder.js").then((recorder) => recorder.refresh(leaving.signal));

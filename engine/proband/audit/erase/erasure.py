@@ -14,6 +14,7 @@ from proband.export.shapes.payments import payment_due, total_owed
 from proband.export.throttle import Throttle
 from proband.runtime.admin.commands import NotApplicable
 from proband.runtime.admin.interventions import require_player
+from proband.runtime.claims.review import review
 from proband.runtime.context import EventWriter
 from proband.runtime.flow.ending import finish
 from proband.runtime.sessions.lifecycle import codebook_of, require_session
@@ -184,6 +185,9 @@ def _rewrite(
         for event, payload in changes:
             tx.erasure.replace(event, payload, copy_holders[event.subject])
         writer = EventWriter(tx, require_session(tx, name), clock(), Cause.ADMIN)
+        # Nobody must be given an item that has lost its value, or has a mask in it.
+        for added in (e.payload for e, _ in changes if e.kind == EventKind.CONTRIBUTED):
+            review(writer, added["collection"], added["item"], passed=False)
         writer.emit(EventKind.ERASED, subject, payload=payloads.Erased(events=len(changes)))
     try:
         db.purge()

@@ -13,7 +13,8 @@ from proband.audit.erase.redaction import (
     masked,
 )
 from proband.audit.erase.text_search import Mask, TextMasks, texts_in
-from proband.core.ids import SESSION, field_of, group_key, is_group, player_key
+from proband.core.ids import SESSION, field_of, group_key, is_group, number_of, player_key
+from proband.core.position import Scope
 from proband.store.event_rules import RULES
 from proband.store.events import Event, EventKind, ValueSource
 from proband.store.queries.state import SessionState
@@ -31,6 +32,10 @@ class OnePerson(Redaction):
         self._met_at = {self._unit: 0}
         """Maps the participant, their groups and their partners to the event where they met."""
         self._scores = {v.name for v in self.codebook.variables if v.kind == "score"}
+        self._claimed = {v.name for v in self.codebook.variables if v.kind == "claimed"}
+        self._copies: set[tuple[str, str, Scope]] = set()
+        """The players who have claimed an item of theirs, each with the step and scope."""
+        self._all_models: set[str] = set()
         self._models: set[int] = set()
         for seat in tx.groups.seats(session.name, number):
             self._met_at[group_key(seat.group)] = seat.seq
@@ -52,6 +57,7 @@ class OnePerson(Redaction):
         """
         for event in events():
             self.note_joining(event)
+            self._note_claim(event)
             if event.owner == self._number:
                 self._texts.update(self.texts(event))
                 self._wrote_to_session |= event.subject == SESSION
@@ -66,6 +72,16 @@ class OnePerson(Redaction):
             self.masks.add(text)
         return filter(None, (change(event, self._redacted(event)) for event in events()))
 
+    def _note_claim(self, event: Event) -> None:
+        """Note a player who gets a copy of the participant's item, and so has met them."""
+        if event.kind == EventKind.JOINED and event.payload["kind"] == "llm":
+            self._all_models.add(event.subject)
+        if event.kind == EventKind.CLAIMED and event.payload["author"] == self._number:
+            self._copies.add((event.subject, event.step, event.scope))
+            self._met_at.setdefault(event.subject, event.seq)
+            if event.subject in self._all_models:
+                self._models.add(number_of(event.subject))
+
     def _redacted(self, event: Event) -> Payload:
         """Return the event's payload as it must be after the erasure."""
         payload = event.payload
@@ -78,6 +94,9 @@ class OnePerson(Redaction):
             return self._emptied(event)
         if event.kind == EventKind.ENDED and event.subject == self._unit:
             return payload | {"code": None}
+        if event.kind == EventKind.SET and (event.subject, event.step, event.scope) in self._copies:
+            values = payload["values"].items()
+            return payload | {"values": {n: v for n, v in values if n not in self._claimed}}
         if event.kind == EventKind.PARKED and self._has_met(event):
             return emptied(event)  # An error may quote any piece of any answer.
         if own or self._is_by_model(event):

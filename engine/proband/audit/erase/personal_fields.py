@@ -64,7 +64,9 @@ class PersonalFields(Redaction):
         personal = {*self.fields, *payload.get("personal_values", ())}
         for part in {"values", "typed"} & payload.keys():
             values = payload[part]
-            removed = [name for name in values if field_of(name) in personal]
+            # A contribution's one value has a fixed name, and is no field's.
+            names = () if event.kind == EventKind.CONTRIBUTED else values
+            removed = [name for name in names if field_of(name) in personal]
             self._add_texts(event, texts_in([values[name] for name in removed]))
             payload = payload | {part: {n: v for n, v in values.items() if n not in removed}}
         short = None if event.subject == SESSION else self._known.get(event.subject, ())

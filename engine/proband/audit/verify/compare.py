@@ -25,6 +25,10 @@ _PATH_DESCRIPTIONS = {
     EventKind.ASSIGNED: "the arm {arm}",
     EventKind.PARKED: "an error ({error})",
     EventKind.CLOCK_SET: "a clock for {at}",
+    EventKind.SCHEDULED: "the wave {at} from {opens} to {closes}",
+    EventKind.WAVE_ENDED: "the wave {at} as {status}, with the fee {fee}",
+    EventKind.CLAIMED: "item {item} of {collection}",
+    EventKind.CONTRIBUTED: "the contribution {values}",
 }
 
 

@@ -38,7 +38,7 @@ class ReplayStore(Transaction):
         self.erased_names: set[tuple[str, str]] = set()
         """The erased values as (unit, name). The name "" means a player's label and parameters."""
         self.has_read_erased = False
-        self.log: _Log = _Log(self._sql)
+        self.log: _Log = _Log(self._sql, self)
         self.variables = _Variables(self._sql, self)
         self.state = _State(self._sql, self)
 
@@ -62,6 +62,15 @@ class ReplayStore(Transaction):
 
 class _Log(Log):
     """Collects the events that a replayed run writes, and numbers them like the logged ones."""
+
+    def __init__(self, sql: Sql, store: ReplayStore) -> None:
+        super().__init__(sql)
+        self._store = store
+
+    def event(self, seq: int) -> Event:
+        event = super().event(seq)
+        self._store.has_read_erased |= event.erased and event.kind == EventKind.CONTRIBUTED
+        return event
 
     def expect(self, logged: Sequence[Event]) -> None:
         """Start a new run, whose events in the original log are `logged`."""

@@ -1,5 +1,6 @@
 """This module describes each kind of step for the printed questionnaire."""
 
+import datetime as dt
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import singledispatch
@@ -7,6 +8,7 @@ from typing import Any
 
 from markupsafe import Markup
 
+from proband.core.errors import counted
 from proband.core.statuses import message_key
 from proband.export.questionnaire.questions import PrintedQuestion, printed
 from proband.export.questionnaire.wording import PaperWording
@@ -17,6 +19,7 @@ from proband.study.fields.base import Field
 from proband.study.keys import key_text
 from proband.study.steps.assign import Assign
 from proband.study.steps.base import Node, Step
+from proband.study.steps.claims import Claim, Contribute
 from proband.study.steps.conjoint import Conjoint
 from proband.study.steps.flow import Block, Do, End, If, Shuffle
 from proband.study.steps.loops import ForEach, Loop, Repeat
@@ -26,6 +29,7 @@ from proband.study.steps.quota import Quota
 from proband.study.steps.score import Score
 from proband.study.steps.task import Task
 from proband.study.steps.waiting import Call, Match, Wait
+from proband.study.steps.waves import Wave
 from proband.study.text.renderer import is_function
 
 _MOST_ROWS = 200
@@ -219,9 +223,65 @@ def _assign(step: Assign, words: PaperWording) -> PrintedStep:
         weights=("Weights: {}.", step.weights),
         within=("Balanced within each value of {}.", step.within),
         quota=("Most people in an arm: {}.", step.quota),
+        chances=("Probabilities: {}.", step.probabilities),
+        repeats=("Nobody gets an arm twice before they have had them all.", not step.repeats),
     )
-    heading = f"Balanced random assignment to {step.variable}"
+    way = "Balanced" if step.probabilities is None else "Independent"
+    heading = f"{way} random assignment to {step.variable}"
     return PrintedStep(heading, "arms", notes, captions=["If every arm is full:"])
+
+
+@_describe.register
+def _wave(step: Wave, words: PaperWording) -> PrintedStep:
+    notes = _said(
+        words,
+        after=("It opens after {}.", _as_length(step.after)),
+        at=("It opens at {}.", step.at),
+        window=("Time to begin: {}.", _as_length(step.window)),
+        grace=("Further time to finish: {}.", _as_length(step.grace)),
+        remind=("Reminders after {}.", _as_length(step.remind)),
+        code=("Completion code: {}.", step.code),
+        redirect=("People are sent on to {}", step.redirect),
+        fee=("Fee: {}.", step.fee),
+    )
+    own = PrintedStep(f"Wave {step.variable}", notes=notes, captions=["", "If it is missed:"])
+    headings = "While they wait for it:", "Subject of the mails:", "Invitation:", "Reminder:"
+    for heading, text in zip(headings, step.texts(), strict=True):
+        own.content += [PrintedStep(heading, content=[words.text(text, False)])] if text else []
+    return own
+
+
+def _as_length(given: Any) -> Any:
+    """Write a length of time, or each in a list, as "3 days". Leave anything else as it is."""
+    if isinstance(given, list | tuple):
+        return [*map(_as_length, given)]
+    if not isinstance(given, dt.timedelta | int | float):
+        return given
+    seconds = given.total_seconds() if isinstance(given, dt.timedelta) else given
+    units = {"day": 86_400, "hour": 3600, "minute": 60}
+    unit = next((unit for unit, size in units.items() if seconds % size == 0), "second")
+    return counted(round(seconds / units.get(unit, 1)), unit)
+
+
+@_describe.register
+def _claim(step: Claim, words: PaperWording) -> PrintedStep:
+    notes = _said(
+        words,
+        times=("Most people for each item: {}.", step.times),
+        generations=("A chain is passed on {} times.", step.generations),
+        where=("Only items for which {}.", step.condition),
+        source=("The first items come from {}.", is_function(step.start) and step.start),
+    )
+    heading = f"The least-used item of {step.collection}, as {step.variable}"
+    own = PrintedStep(heading, "arms", notes, captions=["", "If there is none:"])
+    listed = () if step.start is None or is_function(step.start) else step.start
+    return _with_table(own, "item", dict(enumerate(listed, 1)), words)
+
+
+@_describe.register
+def _contribute(step: Contribute, words: PaperWording) -> PrintedStep:
+    notes = _said(words, review=("The researcher passes it first.", step.review))
+    return PrintedStep(f"Add to {step.collection}: {words.value(step.value)}", notes=notes)
 
 
 @_describe.register

@@ -4,7 +4,7 @@ Here an "arm" is any value that the results are split by: an assigned arm, a rol
 kind, agent or model.
 """
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from proband.core.codebook import Codebook
@@ -36,12 +36,12 @@ class Split:
     finished: bool = False
     """If True, only players with the status "finished" are included."""
 
-    def people(self, snapshot: Snapshot) -> Iterator[Person]:
-        """Yield a `Person` for each player who is included."""
+    def people(self, snapshot: Snapshot, names: Collection[str] | None = None) -> Iterator[Person]:
+        """Yield a `Person` for each player who is included, with all variables or just `names`."""
         for player in snapshot.throttle.through(snapshot.tx.state.players(snapshot.session.name)):
             wanted = self.who == "all" or player.human == (self.who == "people")
             if wanted and not (self.finished and (player.active or player.left)):
-                yield Person(snapshot, player)
+                yield Person(snapshot, player, names)
 
     def arms(self, person: Person) -> "PlayerArms":
         """Return the arms that a player has had under this split."""

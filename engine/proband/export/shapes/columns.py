@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from proband.core.codebook import Variable
 from proband.study.keys import key_text
+from proband.study.steps.claims import CLAIM_PARTS
 from proband.study.steps.conjoint import profile_key
 from proband.study.steps.conjoint_design import column_name
 
@@ -30,6 +31,8 @@ class Column(NamedTuple):
 
 def known_parts(variable: Variable) -> list[ColumnSuffix]:
     """Return the suffixes of the columns that a variable has before anyone has answered."""
+    if variable.kind == "claimed":
+        return [(_claimed_column(column),) for column in variable.rows or ()] or [()]
     if variable.kind == "item":
         return [(), *((column,) for column in variable.rows or ())]
     rows: list[ColumnSuffix] = (
@@ -52,11 +55,18 @@ def spread(
     """
     if variable is None or not (variable.repeated or variable.spread or variable.kind == "item"):
         yield (), value
+    elif variable.kind == "claimed" and variable.rows and isinstance(value, Mapping):
+        yield from (((_claimed_column(key_text(key)),), one) for key, one in value.items())
     elif (variable.repeated or variable.kind == "item") and isinstance(value, Mapping):
         for key, one in value.items():
             yield from _spread_row(variable, (key_text(key),), one, number)
     elif value is not None:
         yield from _spread_row(variable, (), value, number)
+
+
+def _claimed_column(key: str) -> str:
+    """Return the suffix for one column of a claimed row. The `Claim` has some suffixes itself."""
+    return f"{key}_value" if key in CLAIM_PARTS else key
 
 
 def profile_cells(name: str, profiles: Any) -> Iterator[tuple[str, ColumnSuffix, Any]]:

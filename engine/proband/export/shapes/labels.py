@@ -27,6 +27,7 @@ FIXED = {
     "participant__step": "Step at which they are, or ended",
     "participant__code": "Completion code",
     "participant__payment": "Payment in money",
+    "participant__zone": "The time zone that their browser last named",
     "participant__more_params": "The link's parameters that have no column of their own",
     "participant__seat": "Seat in the room",
     "participant__corrected": "Variables that the experimenter corrected",
@@ -120,6 +121,8 @@ def _declared_label(variable: Variable, part: tuple[str, ...]) -> ColumnLabel:
     label = readable(variable.label) or variable.name
     own = with_row_ends(variable, part[0] if part else "").options
     options = {value: readable(text) for value, text in (own or {}).items()}
+    if variable.kind.startswith("wave") or variable.kind == "claim":
+        label += f": {variable.name.partition('__')[0]}"
     if variable.kind in ("seconds", "timed_out", "signal"):
         label += f": {variable.step}" if variable.kind == "timed_out" else f" {variable.step}"
     if variable.repeated and part:
@@ -139,6 +142,8 @@ def _undeclared_label(column: Column) -> str:
     head, _, tail = name.partition("__")
     if name in FIXED:
         return FIXED[name]
+    if tail.startswith("params__"):
+        return f"The parameter {tail.removeprefix('params__')} of the link for the wave {head}"
     if head == "params":
         return f"The link's parameter {tail}"
     if head == "settings" and tail:

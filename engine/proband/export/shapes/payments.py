@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from proband.core.codebook import Codebook
+from proband.core.statuses import TOOK_PART
 from proband.export.snapshot import Sheet, Snapshot, tidy
 from proband.runtime.variables.fee import gets_fee
 from proband.store.queries.state import PlayerState
@@ -17,21 +18,23 @@ class PaymentDue:
 
     player: PlayerState
     payment: Decimal
-    """The show-up fee, the points as money, and the corrections. It can be below zero."""
+    """The fees, the points as money, and the corrections. It can be below zero."""
     bonus: Decimal
-    """The payment without the show-up fee."""
+    """The payment without the fees."""
     owed: Decimal
     """The payment, or zero if that is below zero. Every total and receipt uses this."""
     fee: Decimal
-    """Their show-up fee, which is zero after an `End` with `fee=False`."""
+    """The fees of their waves, and their show-up fee unless their `End` has `fee=False`."""
 
 
 def payment_due(tx: Transaction, codebook: Codebook, player: PlayerState) -> PaymentDue:
     """Return what one person is owed. `codebook` must cover all of the session's versions."""
     rates = codebook.rates
-    with_fee = not codebook.has_ending_without_fee or gets_fee(tx, player)
-    fee = rates.rounded(rates.show_up_fee if with_fee else Decimal(0))
-    payment = rates.payment(player.payoff, player.adjustment, with_fee)
+    may_lack_fee = codebook.has_ending_without_fee or player.status == TOOK_PART
+    with_fee = not may_lack_fee or gets_fee(tx, player)
+    waves = tx.waves.fees(player.session, player.number) if codebook.waves else Decimal(0)
+    fee = rates.rounded(waves + (rates.show_up_fee if with_fee else 0))
+    payment = rates.payment(player.payoff, player.adjustment + waves, with_fee)
     owed = payment if payment > 0 else rates.rounded(Decimal(0))
     return PaymentDue(player, payment, payment - fee, owed, fee)
 

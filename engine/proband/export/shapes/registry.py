@@ -4,7 +4,15 @@ from collections.abc import Callable
 
 from proband.core.errors import ProbandError, did_you_mean
 from proband.export.formats import statistical
-from proband.export.shapes import bonuses, conjoints, payments, rows, transcripts, wide_long
+from proband.export.shapes import (
+    bonuses,
+    collections,
+    conjoints,
+    payments,
+    rows,
+    transcripts,
+    wide_long,
+)
 from proband.export.snapshot import Sheet, Snapshot
 
 UPLOADS = "uploads"
@@ -45,6 +53,7 @@ SHAPES: dict[str, Callable[[Snapshot], Sheet]] = {
 _NAMED_SHAPES: dict[str, Callable[[Snapshot, str], Sheet]] = {
     "records:": rows.records,
     "conjoint:": conjoints.conjoint,
+    "collection:": collections.collection,
 }
 """The shapes that take a name, by what stands before it."""
 

@@ -158,9 +158,8 @@ def wide(snapshot: Snapshot) -> Sheet:
         if not v.loops and snapshot.is_plain(v.name)
     }
     for player in snapshot.throttle.through(snapshot.tx.state.players(snapshot.session.name)):
-        last = (
-            None if snapshot.loops else snapshot.tx.variables.unlooped(player.session, player.key)
-        )
+        is_simple = not (snapshot.loops or snapshot.codebook.waves)
+        last = snapshot.tx.variables.unlooped(player.session, player.key) if is_simple else None
         person = Person(snapshot, player, last and last.keys() - single.keys())
         single_texts = {name: last[name] for name in last.keys() & single.keys()} if last else {}
         suffixes = pass_suffixes(person)

@@ -21,6 +21,7 @@ from proband.runtime.flow.runner import FlowRunner
 from proband.runtime.groups import membership
 from proband.runtime.pages.visit import Visit
 from proband.runtime.sessions.lifecycle import NotFound
+from proband.runtime.waves import progress
 from proband.store import payloads
 from proband.store.events import EventKind, ValueSource
 from proband.store.queries.state import PlayerState, SessionState
@@ -92,6 +93,8 @@ def _require_visit(ctx: SessionContext, player: PlayerState) -> Visit:
         return visit
     if player.parked or player.held:
         raise NotApplicable("They are held." if player.held else "An error has stopped them.")
+    if progress.awaited_wave(ctx, player):
+        raise NotApplicable("They are between two waves.")
     raise NotApplicable(
         "They are on a waiting page.\nAdvance or remove the participants whom they wait for."
     )
@@ -244,5 +247,6 @@ COMMANDS: dict[str, Callable[[SessionContext, PlayerState, AdminCommand], None]]
     "retry": _retry,
     "correct": corrections.correct,
     "pay": _pay,
+    "open_wave": lambda ctx, player, command: progress.open_early(ctx, player),
 }
 _NEED_SAME_VISIT = ("advance", "back")

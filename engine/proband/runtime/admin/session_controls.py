@@ -118,6 +118,19 @@ def set_endings(ctx: SessionContext, endings: completion_codes.Endings) -> None:
         _configure(ctx, endings=kept)
 
 
+def set_excludes(ctx: SessionContext, excludes: Mapping[str, Sequence[str]]) -> None:
+    """Choose the "sessions" and "studies" whose participants this session turns away."""
+    sessions = ctx.tx.state.sessions()
+    known = {"sessions": [s.name for s in sessions], "studies": [s.study for s in sessions]}
+    kept = {part: sorted(set(names)) for part in known if (names := excludes.get(part))}
+    for part, names in kept.items():
+        for name in set(names) - set(known[part]):
+            hint = did_you_mean(name, known[part], "It must have run on this server.")
+            raise ProbandError(f'"{name[:80]}" is not among the {part}.{hint}')
+    if kept != ctx.session.excludes:
+        _configure(ctx, excludes=kept)
+
+
 def add_late(
     ctx: SessionContext, key: str | None, label: str | None = None, seat: RoomSeat | None = None
 ) -> int:

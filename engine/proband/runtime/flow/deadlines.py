@@ -8,12 +8,14 @@ deadline takes effect whichever of them comes first. A player on a page goes on 
 from proband.core import limits
 from proband.core.errors import StudyError
 from proband.core.ids import SESSION
+from proband.runtime.claims import places
 from proband.runtime.context import EventWriter, SessionContext
 from proband.runtime.flow.parking import Resume, park
 from proband.runtime.flow.runner import FlowRunner
 from proband.runtime.groups import waiting
 from proband.runtime.pages import ticks
 from proband.runtime.pages.visit import Visit
+from proband.runtime.waves import progress
 from proband.store import payloads
 from proband.store.events import Cause, EventKind
 from proband.store.queries.groups import WaitingPlace
@@ -126,27 +128,39 @@ def _is_over(visit: Visit | None) -> bool:
 
 
 def _end_expired_step(ctx: SessionContext, player: PlayerState, deadline: Deadline | None) -> None:
-    """End the page, waiting step or block that `deadline` belongs to.
+    """End the page, waiting step, block, wave or reservation that `deadline` belongs to.
 
     Without a deadline, end the player's page because its `until=` holds.
     """
-    visit, at = Visit.of(ctx, player.number), player.position
+    visit, at, plan = Visit.of(ctx, player.number), player.position, ctx.plan_of(player.number)
+    if deadline and deadline.position.step in plan.claims:
+        ctx.emit(EventKind.CLOCK_STOPPED, deadline.unit, deadline.position)
+        places.free(ctx, player.number, deadline.position)
+        return
     if visit and visit.page.every and deadline and player.pool:
         # The number of ticks must not depend on whether the ticker has come round to the last one.
         ticks.run_due(ctx, player.pool, at, deadline.due)
         if ctx.player(player.number).parked:
             return
+    if deadline and deadline.position == at and at.step in plan.waves:
+        progress.on_deadline(ctx, player, at)
+        return
     if deadline is None or deadline.position == at:
         if visit:
             visit.run_out(timed_out=bool(deadline and not deadline.fixed))
         else:
             waiting.time_out(ctx, WaitingPlace(player.pool or "", at), player.number)
         return
-    block = ctx.plan_of(player.number).nodes.get(deadline.position.step)
-    if block is None or block not in ctx.plan_of(player.number).nodes[at.step].ancestors():
+    block = plan.nodes.get(deadline.position.step)
+    if block is None or block not in plan.nodes[at.step].ancestors():
         # After an edit of the study, the player is no longer inside that block.
         ctx.emit(EventKind.CLOCK_STOPPED, deadline.unit, deadline.position)
-    elif visit:
+        return
+    if block.id in plan.waves:
+        progress.on_deadline(ctx, player, deadline.position)
+        return
+    places.free_within(ctx, player.number, block)
+    if visit:
         visit.run_out(block)
     else:
         if player.rewound:  # What they had sent before going back still counts.

@@ -14,6 +14,7 @@ from proband.store.events import EventKind
 from proband.store.queries.state import PlayerState
 from proband.study.steps.page import Page
 from proband.study.steps.waiting import WaitingStep
+from proband.study.steps.waves import Wave
 
 
 def is_stranded(ctx: SessionContext, player: PlayerState) -> bool:
@@ -63,10 +64,10 @@ def retry(ctx: SessionContext, number: int) -> None:
 def _has_place(ctx: SessionContext, player: PlayerState, on_page: bool) -> bool:
     """Return True if the player's step still exists, inside the same loops.
 
-    With `on_page`, it must also be a step at which a player can stay: a page or a waiting step.
+    With `on_page`, it must also be a step at which a player can stay: a page, a wait or a wave.
     """
     step, scope = player.position
     node = ctx.plan_of(player.number).nodes.get(step)
-    if node is None or (on_page and not isinstance(node.step, Page | WaitingStep)):
+    if node is None or (on_page and not isinstance(node.step, Page | WaitingStep | Wave)):
         return False
     return node.loops == tuple(loop for loop, _ in scope)

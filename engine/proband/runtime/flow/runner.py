@@ -9,6 +9,7 @@ What follows from it for the others is left to `settle`.
 from proband.core import limits
 from proband.core.errors import StudyError, UsageError
 from proband.core.position import Position, Scope
+from proband.core.statuses import MISSED
 from proband.runtime.context import SessionContext
 from proband.runtime.flow.parking import Resume, park
 from proband.runtime.flow.step_context import RuntimeStepContext
@@ -60,6 +61,8 @@ class FlowRunner:
         for moves in range(limits.STEPS_WITHOUT_PAGE + 1):
             if phase is Resume.LEAVE and node.next:
                 node, phase = node.next, Resume.ENTER
+            if phase is Resume.ENTER and node.id in self._plan.after_waves and self._has_missed():
+                node, scope = self._plan.ending(MISSED), ()
             # After the last step of a branch, its parent decides what comes next.
             current = node if phase is Resume.ENTER else node.parent or node
             context.node, context.scope, step = current, scope, current.step
@@ -84,6 +87,11 @@ class FlowRunner:
                 node, scope, phase = result, context.scope, Resume.ENTER
             else:
                 node, scope, phase = current, scope[: len(current.loops)], Resume.LEAVE
+
+    def _has_missed(self) -> bool:
+        """Return True if the time for the player's last wave has run out."""
+        wave = self._ctx.tx.waves.last(self._ctx.session.name, self._number)
+        return wave is not None and wave.ran_out
 
     def _is_held(self, node: Node) -> bool:
         """Return True if the admin wants this player to wait before this page."""

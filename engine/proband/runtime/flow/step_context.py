@@ -13,7 +13,8 @@ from typing import Any, TypeVar, cast
 
 from proband.core.errors import UsageError
 from proband.core.ids import SESSION, Pool, group_key
-from proband.core.position import Scope
+from proband.core.position import Scope, is_later_pass
+from proband.runtime.claims.context import RuntimeClaimContext
 from proband.runtime.context import SessionContext
 from proband.runtime.flow.agent_jobs import wake_agent
 from proband.runtime.flow.ending import end_player, finish
@@ -22,6 +23,7 @@ from proband.runtime.flow.step_reader import RuntimeStepReader
 from proband.runtime.sessions import presence
 from proband.runtime.variables.access import StudyData
 from proband.runtime.variables.masking import ModelData
+from proband.runtime.waves.context import RuntimeWaveContext, code_of
 from proband.store import codec, payloads
 from proband.store.events import EventKind, ValueSource
 from proband.store.queries.groups import WaitingPlace
@@ -50,6 +52,14 @@ class RuntimeStepContext(RuntimeStepReader):
     @property
     def renderer(self) -> Renderer:
         return StudyData(self.ctx, self.number, self.at).renderer()
+
+    @property
+    def waves(self) -> RuntimeWaveContext:
+        return RuntimeWaveContext(self.ctx, self.number, self.at)
+
+    @property
+    def claims(self) -> RuntimeClaimContext:
+        return RuntimeClaimContext(self.ctx, self.number, self.at)
 
     def evaluate(self, spec: ValueOrFunction) -> Any:
         """Return a constant as it is, or call a function with the step's unit, read-only."""
@@ -149,6 +159,10 @@ class RuntimeStepContext(RuntimeStepReader):
         ctx.set(self.unit, self.at, values[arm], ValueSource.ASSIGNED)
         return True
 
+    def earlier_arms(self) -> list[str]:
+        given = self.ctx.tx.state.arms_given(self.ctx.session.name, self.unit, self.node.id)
+        return [arm for scope, arm in given if is_later_pass(self.scope, scope)]
+
     def forbid_back(self) -> None:
         self.back = None
 
@@ -240,10 +254,17 @@ class RuntimeStepContext(RuntimeStepReader):
         pool = Pool(group_key(cohort) if cohort else SESSION, _digest([*stratum, *self._cell()]))
         ctx.emit(EventKind.QUEUED, self.unit, self.at, payloads.Queued(pool=str(pool)))
 
+    def finish_outer_steps(self) -> None:
+        for outer in self.node.ancestors():
+            scope = self.scope[: len(outer.loops)]
+            outer.step.finish(RuntimeStepContext(self.ctx, self.number, outer, scope))
+
     def end(self, status: str, code: str | None) -> None:
         """End the player's study. If the step is for a group or the session, end it for all."""
         ctx, node, scope = self.ctx, self.node, self.scope
         members = self.evaluate(lambda unit: [p.number for p in getattr(unit, "players", ())])
+        if code is None and ctx.plan_of(self.number).waves:
+            code = code_of(ctx, ctx.tx.waves.last(ctx.session.name, self.number))
         finish(ctx, self.number, status, code, self.at, self.at)
         for number in members:
             if ctx.player(number).active:

@@ -15,6 +15,8 @@ def describe_deadlock(engine: Engine, session: str) -> str | None:
         ctx = engine.context(tx, session)
         if tx.state.next_deadlines(engine.runners, 1) or tx.jobs.next_due(engine.runners):
             return None
+        if tx.waves.next_opening(engine.runners, ctx.now):
+            return None
         active = [player for player in tx.state.players(session) if player.active]
         places = dict.fromkeys(WaitingPlace(p.pool, p.position) for p in active if p.pool)
         lines = [

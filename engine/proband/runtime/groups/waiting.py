@@ -11,8 +11,9 @@ from contextlib import contextmanager
 from typing import Any, cast
 
 from proband.core.errors import StudyError
-from proband.core.ids import SESSION, group_key, is_player, number_of
+from proband.core.ids import COLLECTIONS, SESSION, group_key, is_player, number_of
 from proband.core.position import Position
+from proband.runtime.claims.handler import ClaimHandler
 from proband.runtime.context import SessionContext
 from proband.runtime.flow.parking import park_all
 from proband.runtime.flow.runner import FlowRunner
@@ -23,6 +24,7 @@ from proband.runtime.groups.lobby import MatchHandler
 from proband.store.events import RunKind, ValueSource
 from proband.store.queries.groups import WaitingPlace
 from proband.study.steps.base import Step
+from proband.study.steps.claims import Claim
 from proband.study.steps.page import Page
 from proband.study.steps.waiting import Call, Match, Wait, WaitingStep
 
@@ -99,6 +101,7 @@ HANDLERS: dict[type[Step], type[WaitingHandler]] = {
     Wait: WaitHandler,
     Match: MatchHandler,
     Call: CallHandler,
+    Claim: ClaimHandler,
     Page: LivePageHandler,
 }
 WAITING_KINDS = {step.kind for step in HANDLERS if issubclass(step, WaitingStep)}
@@ -151,6 +154,8 @@ def places_affected_by(ctx: SessionContext, unit: str) -> Iterator[WaitingPlace]
     pages = ctx.plan_of(player.number).pages
     if player.pool and (player.pool != SESSION or player.position.step not in pages):
         yield WaitingPlace(player.pool, player.position)
+    if ctx.plan.claims and (player.gone or player.left):  # Their reservations have come free.
+        yield from groups.waiting_places(session, COLLECTIONS)
     cohorts = (step for steps in ctx.plan.cohorts.values() for step in steps)
     seats = [seat.group for step in cohorts for seat in groups.seats(session, player.number, step)]
     for group in filter(None, {player.group, *seats}):

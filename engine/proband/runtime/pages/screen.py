@@ -12,7 +12,7 @@ from markupsafe import Markup
 
 from proband.core.errors import StudyError
 from proband.core.ids import field_of
-from proband.core.statuses import message_key
+from proband.core.statuses import MISSED, TOOK_PART, message_key
 from proband.runtime.context import SessionContext
 from proband.runtime.flow.step_reader import RuntimeStepReader
 from proband.runtime.pages.updates import PollState
@@ -20,6 +20,9 @@ from proband.runtime.pages.visit import Submission, Visit
 from proband.runtime.sessions import completion_codes
 from proband.runtime.variables.access import StudyData
 from proband.runtime.variables.masking import MaskedData
+from proband.runtime.waves import resting
+from proband.runtime.waves.context import code_of
+from proband.runtime.waves.progress import awaited_wave
 from proband.store import payloads
 from proband.store.queries.state import PlayerState, SessionState
 from proband.study.forms.reminders import reminders_of
@@ -30,6 +33,9 @@ from proband.study.steps.waiting import WaitingStep
 from proband.study.text.language import Language
 from proband.study.text.masked import MASK
 from proband.study.text.renderer import Renderer
+
+_OWN_TEXTS = {MISSED: ["wave_missed", "ended"], TOOK_PART: ["took_part"]}
+"""The messages of two of Proband's own endings. An author's `End` with such a status has others."""
 
 
 @dataclass(frozen=True)
@@ -45,8 +51,8 @@ class Ending:
 class Screen:
     """Holds everything that a template needs to show one player's current screen.
 
-    At most one of `view` (a page), `waiting` (a waiting page's text) and `ending` is set. None is
-    set for a player who is parked.
+    At most one of `view` (a page), `waiting` (a waiting page's text), `rest` (the page between two
+    waves) and `ending` is set. None is set for a player who is parked.
     """
 
     plan: Plan
@@ -65,6 +71,7 @@ class Screen:
     """How many seconds of the page's minimum time are left, or None if it has none."""
     chat: View | None = None
     """The chat on a waiting page, if it has one."""
+    rest: resting.Rest | None = None
 
     @property
     def form(self) -> View | None:
@@ -124,10 +131,12 @@ def screen(
     )
     has_bar = ctx.plan_of(number).study.progress_bar
     if not player.active:
-        ending = _ending(ctx, player, renderer)
+        ending = _ending(ctx, player, data)
         return Screen(*basics, ending=ending, progress=1 if has_bar else None)
     if player.parked:
         return Screen(*basics)
+    if wave := awaited_wave(ctx, player):
+        return Screen(*basics, rest=resting.rest(ctx, wave, data))
     progress, visit = _progress(ctx, player) if has_bar else None, Visit.of(ctx, number)
     if visit is None:
         text, chat = _waiting_text(ctx, player, renderer), _chat(ctx, player, renderer, refused)
@@ -199,8 +208,9 @@ def _paragraph(language: Language, key: str) -> Markup:
     return Markup("<p>{}</p>").format(language.message(key))
 
 
-def _ending(ctx: SessionContext, player: PlayerState, renderer: Renderer) -> Ending:
-    node = ctx.plan_of(player.number).nodes.get(player.position.step)
+def _ending(ctx: SessionContext, player: PlayerState, data: StudyData) -> Ending:
+    plan, renderer = ctx.plan_of(player.number), data.renderer()
+    node = plan.nodes.get(player.position.step)
     html, link = Markup(), None
     if player.erased:
         return Ending(_paragraph(renderer.language, "ended"), None, None)
@@ -216,16 +226,22 @@ def _ending(ctx: SessionContext, player: PlayerState, renderer: Renderer) -> End
             if not ctx.session.erasures:
                 ctx.errors.append(error)
     link = completion_codes.redirect(ctx.session, player, link)
+    code, language = completion_codes.code_of(ctx.session, player), renderer.language
+    if not html:
+        is_own = node is not None and node.parent is plan.root and node.branch == 1
+        keys = _OWN_TEXTS.get(player.status) if is_own else None
+        html = Markup().join(_paragraph(language, k) for k in keys or [message_key(player.status)])
+    if plan.waves:
+        wave = ctx.tx.waves.last(player.session, player.number)
+        link = link or resting.link_of(ctx, wave, type(data))
+        if (earned := code_of(ctx, wave)) not in (None, code):
+            html += Markup('<p>{} <b dir="ltr">{}</b></p>').format(language.message("code"), earned)
     # A lab's computer must stay on its seat's page, so it gets no link.
-    return Ending(
-        html or _paragraph(renderer.language, message_key(player.status)),
-        completion_codes.code_of(ctx.session, player),
-        link if link and link != MASK and player.seat is None else None,
-    )
+    return Ending(html, code, link if link and link != MASK and player.seat is None else None)
 
 
 def _progress(ctx: SessionContext, player: PlayerState) -> float:
-    """Estimate the share of the study that the player has done, from 0 to 1.
+    """Estimate the share of the study, or of their wave, that the player has done, from 0 to 1.
 
     Each enclosing step, from the innermost outwards, turns the share of its branch into its own.
     """
@@ -234,6 +250,8 @@ def _progress(ctx: SessionContext, player: PlayerState) -> float:
         branch = parent.branches[node.branch]
         before = sum(sibling.weight for sibling in branch if sibling.index < node.index)
         share = (before + share * node.weight) / (sum(s.weight for s in branch) or 1)
+        if parent.step.kind == "wave":
+            break
         with parent.step.reporting_errors():
             reader = RuntimeStepReader(ctx, player.number, parent, player.position.scope)
             share = parent.step.progress(reader, node, share)

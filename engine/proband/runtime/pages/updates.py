@@ -9,12 +9,14 @@ This is how a waiting player's browser learns that they have been released.
 from dataclasses import dataclass
 
 from proband.core.ids import SESSION, Pool, group_key, is_group
+from proband.core.waves import PersonWave
 from proband.runtime.context import SessionContext
 from proband.runtime.groups import membership
 from proband.runtime.groups.waiting import handler_at
 from proband.runtime.sessions import presence
+from proband.runtime.waves import progress
 from proband.store.queries.groups import WaitingPlace
-from proband.store.queries.state import PlayerState
+from proband.store.queries.state import Deadline, PlayerState
 from proband.study.steps.waiting import WaitingStep
 
 _CROWD = 20
@@ -28,6 +30,7 @@ _PARKED_SECONDS = 5
 _UNTIL_SECONDS = 5
 _SOONEST_SECONDS = 2
 _POLLS_PER_SECOND = 50
+_NEAR_SECONDS = 1200
 
 EVERYONE = "*"
 """The channel for events that change every page: the start and the end of a pause."""
@@ -74,7 +77,9 @@ def poll_state(ctx: SessionContext, player: PlayerState, crowds: CachedCounts) -
     poll_interval = min(presence.POLL_SECONDS, idle / 3 if idle else presence.POLL_SECONDS)
     if player.parked:
         return PollState(visit, revision, None, None, (), min(poll_interval, _PARKED_SECONDS))
-    deadlines = [] if ctx.paused else ctx.deadlines(player.number)
+    if wave := progress.awaited_wave(ctx, player):
+        return _resting_state(ctx, wave, visit, revision)
+    deadlines = [] if ctx.paused else _shown_deadlines(ctx, player)
     left = max(0, deadlines[0].due - ctx.now) if deadlines else None
     channels = [player.key, EVERYONE]
     if player.held or ctx.paused:
@@ -112,6 +117,31 @@ def poll_state(ctx: SessionContext, player: PlayerState, crowds: CachedCounts) -
         else:
             channels.append(f"@{place.at.step}")
     return PollState(visit, revision, missing, left, tuple(channels), poll_interval)
+
+
+def _shown_deadlines(ctx: SessionContext, player: PlayerState) -> list[Deadline]:
+    """Return the deadlines that a page counts down to.
+
+    A reservation's end moves nobody on, and a wave's is shown only when it is near.
+    """
+    deadlines = ctx.deadlines(player.number)
+    if not deadlines:
+        return deadlines
+    plan = ctx.plan_of(player.number)
+    return [
+        deadline
+        for deadline in deadlines
+        if deadline.position.step not in plan.claims
+        if deadline.position.step not in plan.waves or deadline.due - ctx.now < _NEAR_SECONDS
+    ]
+
+
+def _resting_state(ctx: SessionContext, wave: PersonWave, visit: str, revision: int) -> PollState:
+    """Return the state of the page between two waves, which asks seldom until the wave is near."""
+    left = 0 if wave.is_open(ctx.now) else wave.opens - ctx.now
+    phase = 2 if left <= 0 else 1 if left < _NEAR_SECONDS else 0
+    interval = min(left + 0.5, presence.POLL_SECONDS) if phase == 1 else _NEAR_SECONDS / 2
+    return PollState(visit, 3 * revision + phase, None, None, (), interval)
 
 
 def _group_channels(ctx: SessionContext, group: int | None) -> list[str]:

@@ -244,6 +244,15 @@ class Visit:
         The valid answers in the draft are stored, and the page's `on_timeout` supplies the others.
         `timed_out` is False if the page has ended by its `until=`.
         """
+        last = block or self.node
+        self.keep_draft(last, timed_out)
+        if timed_out and self.node.branches:
+            self._runner(None).enter(self.node.branches[0][0], self.at.scope)
+        else:
+            self._runner(None).leave(last, self.at.scope[: len(last.loops)])
+
+    def keep_draft(self, last: Node, timed_out: bool = True) -> None:
+        """Store the page's answers as `run_out` does, and stop the clocks up to those of `last`."""
         renderer = self.renderer()
         checked = keep_valid_answers(
             self.page.form(self.draft(), renderer), self.page.defaults(renderer)
@@ -255,13 +264,8 @@ class Visit:
             self.player = self.ctx.player(self.player.number)
             if sent_before:
                 checked = FormResult(self.answers.changed(checked.answers), notes=checked.notes)
-        last = block or self.node
         self.ctx.stop_clocks_within(self.player.number, last)
         self.answers.store(self._with_orders(checked), ValueSource.DRAFT, timed_out)
-        if timed_out and self.node.branches:
-            self._runner(None).enter(self.node.branches[0][0], self.at.scope)
-        else:
-            self._runner(None).leave(last, self.at.scope[: len(last.loops)])
 
     def _with_orders(self, checked: FormResult) -> FormResult:
         """Add the orders of the page's Shuffles, which an edit may have changed since the draw."""

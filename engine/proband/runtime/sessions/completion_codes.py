@@ -73,7 +73,14 @@ def redirect(session: SessionState, player: PlayerState, own: str | None = None)
     Placeholders are filled in from `{code}`, `{label}` and the parameters of the player's link.
     """
     link = session.endings.get(player.status, {}).get("redirect") or own
-    values = {**player.params, "label": player.label, "code": code_of(session, player)}
-    if link and "{code}" in link and not values["code"]:
+    return filled_in(link, player.params, player.label, code_of(session, player))
+
+
+def filled_in(
+    link: str | None, params: Mapping[str, str], label: str | None, code: str | None
+) -> str | None:
+    """Fill in the placeholders of a redirect. Return None if it needs a code and there is none."""
+    values = {**params, "label": label, "code": code}
+    if link and "{code}" in link and not code:
         return None
     return link and _PLACEHOLDER.sub(lambda match: quote(values.get(match[1]) or "", safe=""), link)

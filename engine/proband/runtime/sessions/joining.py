@@ -10,11 +10,16 @@ from dataclasses import dataclass, field
 
 from proband.core import limits
 from proband.core.errors import ProbandError
-from proband.core.ids import player_key
+from proband.core.ids import SESSION, player_key
+from proband.core.statuses import TOOK_PART
 from proband.runtime.context import SessionContext
+from proband.runtime.flow import deadlines
+from proband.runtime.flow.ending import end_player
 from proband.runtime.flow.runner import FlowRunner
 from proband.runtime.sessions import presence
 from proband.runtime.sessions.lifecycle import EntryPolicy, NotFound
+from proband.runtime.waves import progress, resting
+from proband.runtime.waves.zones import note_zone
 from proband.store import payloads
 from proband.store.events import EventKind
 from proband.store.queries.rooms import RoomSeat
@@ -52,6 +57,8 @@ class JoinRequest:
     """The key that the Start button sends. A second press with it is the same person."""
     invitation: str | None = None
     """The key in a personal link."""
+    zone: str | None = None
+    """The time zone that their browser names."""
 
     def __post_init__(self) -> None:
         if len(self.params) > limits.URL_PARAMS or any(
@@ -150,8 +157,22 @@ def enter(ctx: SessionContext, join_request: JoinRequest) -> str:
     if visitor.number and not visitor.proven and ctx.session.entry == EntryPolicy.ONCE:
         raise NotAdmitted(f'The session "{ctx.session.name}" takes each label once.', "label_used")
     masked = bool(visitor.number and not visitor.proven and ctx.plan_of(visitor.number).personal)
-    number = visitor.number or admit(ctx, join_request, visitor.label)
+    if visitor.number and ctx.plan_of(visitor.number).waves:
+        _come_back(ctx, visitor.number, join_request)
+    number = visitor.number or admit(ctx, join_request, visitor.label, may_turn_away=True)
     return ctx.tx.tokens.of(ctx.session.name, number, masked)
+
+
+def _come_back(ctx: SessionContext, number: int, join_request: JoinRequest) -> None:
+    """Note the link of someone who returns. Their press of Start also begins an open wave."""
+    presence.mark_present(ctx, number)
+    note_zone(ctx, number, join_request.zone)
+    deadlines.catch_up(ctx, number)
+    progress.note_link(ctx, ctx.player(number), join_request.params)
+    before = ctx.tx.waves.latest(ctx.session.name, number, 2)[1:]
+    # Someone who has just done a wave comes back for its code, not for the next one.
+    if not any(resting.is_same_sitting(ctx, wave) for wave in before):
+        progress.begin(ctx, number)
 
 
 def admit(
@@ -159,8 +180,12 @@ def admit(
     join_request: JoinRequest,
     label: str | None = None,
     seat: RoomSeat | None = None,
+    may_turn_away: bool = False,
 ) -> int:
-    """Create a participant, take them to their first page, and return their number."""
+    """Create a participant, take them to their first page, and return their number.
+
+    With `may_turn_away`, someone who took part in a session that this one excludes ends at once.
+    """
     plan, session = ctx.plan, ctx.session
     number = session.joined + 1
     unit = player_key(number)
@@ -174,7 +199,14 @@ def admit(
     if seat:
         assign_seat(ctx, number, seat)
     ctx.tx.tokens.issue(session.name, number, join_request.key)
+    spellings = _spellings(label) if label and may_turn_away and session.excludes else []
+    if any(ctx.tx.state.has_taken_part(session, text) for text in spellings):
+        if session.size is not None:  # They must not use up a place.
+            ctx.emit(EventKind.CONFIGURED, SESSION, payload={"size": session.size + 1})
+        end_player(ctx, number, plan.ending(TOOK_PART))
+        return number
     presence.save(ctx, number)
+    note_zone(ctx, number, join_request.zone)
     FlowRunner(ctx, number).enter(plan.root, ())
     return number
 

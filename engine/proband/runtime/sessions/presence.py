@@ -70,5 +70,10 @@ def mark_gone(ctx: SessionContext, number: int) -> None:
     """Stop watching a player's presence, and log them as gone if they are still active."""
     player = ctx.player(number)
     ctx.tx.presence.forget(player.session, number)
-    if player.active and not player.gone and (ctx.plan.study.idle or not player.human):
+    is_resting = player.position.step in ctx.plan_of(number).waves
+    if (
+        player.active
+        and not (player.gone or is_resting)
+        and (ctx.plan.study.idle or not player.human)
+    ):
         ctx.emit(EventKind.GONE, player.key, player.position)

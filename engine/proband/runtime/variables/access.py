@@ -9,8 +9,10 @@ from random import Random
 from typing import Any, ClassVar
 
 from proband.core.code_timer import stop_if_overdue
-from proband.core.errors import UsageError
+from proband.core.errors import UsageError, did_you_mean
+from proband.core.ids import player_key
 from proband.core.position import Position
+from proband.runtime.claims.places import Authorship
 from proband.runtime.context import SessionContext
 from proband.runtime.variables.players import PlayerAccess
 from proband.runtime.variables.render_source import RuntimeRenderSource
@@ -89,6 +91,32 @@ class StudyData:
             return visible_text(renderer.texts.markdown(label, renderer.language, names, True))
         finally:
             self._in_label = False
+
+    def author_of(self, number: int, name: str) -> int | None:
+        """Return who added a player's claimed item, and from now on see them as they were then."""
+        link = self._authorship(number, name)
+        if link:
+            self.variables.see_as_author(link)
+        return link.author if link else None
+
+    def pay_author(self, number: int, name: str, points: object, reason: str) -> None:
+        if link := self._authorship(number, name):
+            self.players.pay_author(link, points, reason)
+
+    def _authorship(self, number: int, name: str) -> Authorship | None:
+        ctx, plan = self._ctx, self._ctx.plan_of(self._number)
+        known = [claim.variable for claim in plan.claims.values()]
+        if name not in known:
+            hint = did_you_mean(str(name), known, "Give the name of a Claim.")
+            raise UsageError(f'asks for the author of "{name}", which is no claimed item.{hint}')
+        stored = self.variables.stored(player_key(number), f"{name}__item")
+        claimed_at = Position(stored.step, stored.scope)
+        claim = ctx.tx.claims.claim(ctx.session.name, number, claimed_at)
+        item = claim and ctx.tx.claims.item(ctx.session.name, claim.collection, claim.item)
+        if not item or item.author is None:
+            return None
+        added = ctx.tx.log.event(item.seq)
+        return Authorship(number, claimed_at, item.author, Position(added.step, added.scope))
 
     def random(self, unit: str) -> Random:
         if unit not in self._randoms:

@@ -28,6 +28,7 @@ class DetachedData:
     def __init__(self, host: SessionHost, session: str, number: int, at: Position | None) -> None:
         self._host, self._session, self._number, self._at = host, session, number, at
         self._randoms: dict[str, Random] = {}
+        self._authors: list[tuple[int, str]] = []
         self.variables = cast(VariableSource, _Forwarder(self._open, lambda data: data.variables))
         self.players = cast(PlayerSource, _Forwarder(self._open, lambda data: data.players))
 
@@ -53,11 +54,24 @@ class DetachedData:
         with self._open() as data:
             return data.label_of(name, value)
 
+    def author_of(self, number: int, name: str) -> int | None:
+        with self._open() as data:
+            author = data.author_of(number, name)
+        self._authors.append((number, name))
+        return author
+
+    def pay_author(self, number: int, name: str, points: object, reason: str) -> None:
+        with self._open() as data:
+            data.pay_author(number, name, points, reason)
+
     @contextmanager
     def _open(self) -> Iterator[StudyData]:
         with self._host.db.read() as tx:
             ctx = self._host.context(tx, self._session)
-            yield StudyData(ctx, self._number, self._at or ctx.player(self._number).position)
+            data = StudyData(ctx, self._number, self._at or ctx.player(self._number).position)
+            for claim in self._authors:
+                data.author_of(*claim)
+            yield data
 
 
 @dataclass(frozen=True)

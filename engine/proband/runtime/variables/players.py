@@ -7,6 +7,8 @@ from proband.core.errors import UsageError, quoted
 from proband.core.ids import player_key
 from proband.core.numbers import to_decimal
 from proband.core.position import Position, is_later_pass
+from proband.core.statuses import REMOVED, TOOK_PART
+from proband.runtime.claims.places import Authorship, may_affect_author
 from proband.runtime.variables.base import DataAccess
 from proband.runtime.variables.fee import gets_fee
 from proband.store import payloads
@@ -60,6 +62,18 @@ class PlayerAccess(DataAccess):
         return self._ctx.tx.state.numbers(self._ctx.session.name)
 
     def pay(self, number: int, points: object, reason: str) -> None:
+        payload = self._paid(points, reason)
+        if not self._ctx.player(number).left:  # A leaver's pay is frozen.
+            self._ctx.emit(EventKind.PAID, player_key(number), self._at, payload)
+
+    def pay_author(self, link: Authorship, points: object, reason: str) -> None:
+        """Pay an item's author, whatever their ending, and outside the payer's loops."""
+        payload, author = self._paid(points, reason), self._ctx.player(link.author)
+        if may_affect_author(self._ctx, link) and not (author.erased or author.status == REMOVED):
+            self._ctx.emit(EventKind.PAID, author.key, Position(self._at.step), payload)
+
+    def _paid(self, points: object, reason: str) -> payloads.Paid:
+        """Check a payment, and return the payload of its event."""
         self._require_writable("pays")
         if isinstance(points, float):
             points = f"{points:.12g}"  # Float noise, as in 0.1 + 0.2, could tip the rounding.
@@ -71,9 +85,7 @@ class PlayerAccess(DataAccess):
                 f"pays {amount:.3g} points, which is too large to be a payment.\n"
                 "Give a max= to the fields that it is calculated from, and correct the answer."
             )
-        payload = payloads.Paid(points=str(amount), reason=str(reason))
-        if not self._ctx.player(number).left:  # A leaver's pay is frozen.
-            self._ctx.emit(EventKind.PAID, player_key(number), self._at, payload)
+        return payloads.Paid(points=str(amount), reason=str(reason))
 
     def payment(self, number: int) -> Decimal:
         ctx, player = self._ctx, self._ctx.player(number)
@@ -82,9 +94,11 @@ class PlayerAccess(DataAccess):
         may_lack_fee = rates.show_up_fee and (
             self._plan.codebook.has_ending_without_fee
             or (not player.active and len(ctx.session.versions) > 1)
+            or player.status == TOOK_PART
         )
         with_fee = not may_lack_fee or gets_fee(ctx.tx, player)
-        return rates.payment(self.payoff(number), player.adjustment, with_fee)
+        fees = ctx.tx.waves.fees(player.session, number) if self._plan.waves else 0
+        return rates.payment(self.payoff(number), player.adjustment + fees, with_fee)
 
     def set_language(self, number: int, code: str) -> None:
         self._require_writable("sets the language")

@@ -15,6 +15,7 @@ from proband.core import limits
 from proband.core.errors import MissingValue, Unanswered, UsageError, did_you_mean
 from proband.core.ids import (
     SESSION,
+    field_of,
     is_group,
     is_part,
     is_player,
@@ -25,6 +26,7 @@ from proband.core.ids import (
 )
 from proband.core.names import variable_problem
 from proband.core.position import Position, encloses, is_later_pass
+from proband.runtime.claims.places import Authorship, may_affect_author
 from proband.runtime.context import SessionContext
 from proband.runtime.variables.base import DataAccess
 from proband.runtime.variables.lookup import Lookup
@@ -63,6 +65,25 @@ class VariableAccess(DataAccess):
         self._own = player_key(number)
         self._lookup = Lookup(ctx, self._own, at)
         self._cache: dict[tuple[str, str], _CachedValue] = {}
+        self._authors: dict[str, Authorship] = {}
+
+    def see_as_author(self, link: Authorship) -> None:
+        """Read and set an author's variables at the position at which they added their item."""
+        unit = player_key(link.author)
+        if unit != self._own and self._authors.get(unit) != link:
+            self._flush({key: self._cache.pop(key) for key in [*self._cache] if key[0] == unit})
+            self._authors[unit] = link
+
+    def _lookup_for(self, unit: str) -> Lookup:
+        link = self._authors.get(unit)
+        return Lookup(self._ctx, unit, link.at) if link else self._lookup
+
+    def stored(self, unit: str, name: str) -> StoredValue:
+        """Return a variable's stored value, with the place where it was set. It must have one."""
+        found = self._lookup_for(unit).find(unit, name)
+        if found is None:
+            raise self._missing(unit, field_of(name))
+        return found
 
     def read(self, unit: str, name: str) -> Any:
         value = self._value(unit, name)
@@ -84,13 +105,13 @@ class VariableAccess(DataAccess):
             raise UsageError(f'sets "{name}", which belongs to a loop.\nChoose another name.')
         codec.encode(value)  # Fail at the author's line, not when the function has returned.
         cached = self._cache.get((unit, name))
-        stored = cached.stored if cached else self._lookup.find(unit, name)
+        stored = cached.stored if cached else self._lookup_for(unit).find(unit, name)
         self._cache[unit, name] = _CachedValue(
             value, stored, assigned=True, read=bool(cached and cached.read)
         )
 
     def previous(self, unit: str, name: str, default: Any) -> Any:
-        stored = self._lookup.previous(unit, name)
+        stored = self._lookup_for(unit).previous(unit, name)
         if stored is None:
             self._require_kept(unit, name)
         return codec.from_text(stored.text) if stored else default
@@ -101,8 +122,8 @@ class VariableAccess(DataAccess):
         if cached and self._has_changed(unit, name, cached):
             self._save(unit, {name: cached})
             cached.assigned, cached.loaded = False, codec.to_text(cached.value)
-            cached.stored = self._lookup.find(unit, name)
-        found = self._lookup.history(unit, name, counters)
+            cached.stored = self._lookup_for(unit).find(unit, name)
+        found = self._lookup_for(unit).history(unit, name, counters)
         if not (found and all(found)):
             self._require_kept(unit, name)
         return [codec.from_text(stored.text) if stored else None for stored in found]
@@ -137,13 +158,16 @@ class VariableAccess(DataAccess):
 
     def finish(self) -> None:
         """Log what the function assigned or changed in place."""
+        self._flush(self._cache)
+        self._cache.clear()
+
+    def _flush(self, values: Mapping[tuple[str, str], _CachedValue]) -> None:
         changed: dict[str, dict[str, _CachedValue]] = {}
-        for (unit, name), cached in self._cache.items():
+        for (unit, name), cached in values.items():
             if self._has_changed(unit, name, cached):
                 changed.setdefault(unit, {})[name] = cached
         for unit, changes in changed.items():
             self._save(unit, changes)
-        self._cache.clear()
 
     def _has_changed(self, unit: str, name: str, cached: _CachedValue) -> bool:
         """Return True if a value must be logged. Raise `UsageError` if that is not allowed."""
@@ -161,8 +185,12 @@ class VariableAccess(DataAccess):
 
     def _save(self, unit: str, changes: Mapping[str, _CachedValue]) -> None:
         values = {name: cached.value for name, cached in changes.items()}
-        depths = carried_depths({name: cached.stored for name, cached in changes.items()}, self._at)
-        self._ctx.set(unit, self._at, values, ValueSource.CODE, depths)
+        link = self._authors.get(unit)
+        if link and not may_affect_author(self._ctx, link):
+            return
+        at = link.at if link else self._at
+        depths = carried_depths({name: cached.stored for name, cached in changes.items()}, at)
+        self._ctx.set(unit, at, values, ValueSource.CODE, depths)
 
     def _value(self, unit: str, name: str) -> Any:
         """Return the value. Without one, return `_MISSING` or the `Unanswered` that says why."""
@@ -176,7 +204,7 @@ class VariableAccess(DataAccess):
             except Unanswered as unanswered:
                 absent = unanswered
         if (unit, name) not in self._cache:
-            stored = self._lookup.find(unit, name)
+            stored = self._lookup_for(unit).find(unit, name)
             if stored is None:
                 self._require_kept(unit, name)
                 return absent

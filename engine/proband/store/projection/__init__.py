@@ -5,7 +5,15 @@ erasure writes to those tables.
 """
 
 from proband.store.events import Event
-from proband.store.projection import clocks, groups, players, sessions, values  # noqa: F401 (rules)
+from proband.store.projection import (  # noqa: F401 (they register their rules)
+    claims,
+    clocks,
+    groups,
+    players,
+    sessions,
+    values,
+    waves,
+)
 from proband.store.projection.registry import RULES
 from proband.store.sql import Sql
 

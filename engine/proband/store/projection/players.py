@@ -6,8 +6,10 @@ from proband.core.statuses import FINISHED
 from proband.store import payloads
 from proband.store.codec import dumps
 from proband.store.events import Event, EventKind
+from proband.store.projection import claims, waves
 from proband.store.projection.groups import set_places_held
 from proband.store.projection.registry import UNIT, change_player, change_session, on, unit_of
+from proband.store.queries.claims import ClaimState
 from proband.store.queries.state import STAND_IN
 from proband.store.sql import Sql
 
@@ -37,9 +39,11 @@ def _joined(sql: Sql, e: Event, seq: int) -> None:
 @on(EventKind.IDENTIFIED)
 def _identified(sql: Sql, e: Event, seq: int) -> None:
     payload = e.read(payloads.Identified)
-    change_player(
-        sql, e, "label = ?, params = ?", payload.get("label"), dumps(payload.get("params", {}))
-    )
+    params = dumps(payload.get("params", {}))
+    if e.step:
+        waves.change_wave(sql, e, "params = ?", params)
+    else:
+        change_player(sql, e, "label = ?, params = ?", payload.get("label"), params)
 
 
 @on(EventKind.SPOKE)
@@ -55,6 +59,14 @@ def _arrived(sql: Sql, e: Event, seq: int) -> None:
     changes = "step = ?, scope = ?, visit = ?, since = ?, back = ?, pool = ?, held = ?"
     back, pool, held = payload.get("back"), payload.get("pool"), int(e.kind == EventKind.HELD)
     change_player(sql, e, changes, e.step, scope_text(e.scope), seq, e.time, back, pool, held)
+
+
+@on(EventKind.RESTED)
+def _rested(sql: Sql, e: Event, seq: int) -> None:
+    _arrived(sql, e, seq)
+    # Someone who is gone and has done no wave stays gone, since their places may be given away.
+    if waves.has_done_a_wave(sql, e):
+        change_player(sql, e, "gone = 0")
 
 
 @on(EventKind.LEFT)
@@ -76,13 +88,23 @@ def _acted(sql: Sql, e: Event, seq: int) -> None:
 def _gone(sql: Sql, e: Event, seq: int) -> None:
     if is_player(e.subject):
         change_player(sql, e, "gone = 1")
-    set_places_held(sql, e, 0)
+        _free_places(sql, e, ClaimState.AWAY)
+    else:
+        set_places_held(sql, e, 0)
+
+
+def _free_places(sql: Sql, e: Event, claims_become: ClaimState) -> None:
+    """Free a player's reservations and, unless they have done a wave, their places in arms."""
+    claims.free_reservations(sql, e, claims_become)
+    if not waves.has_done_a_wave(sql, e):
+        set_places_held(sql, e, 0)
 
 
 @on(EventKind.RETURNED)
 def _returned(sql: Sql, e: Event, seq: int) -> None:
     change_player(sql, e, "gone = 0")
     set_places_held(sql, e, 1)
+    claims.restore_reservations(sql, e)
 
 
 @on(EventKind.ENDED)
@@ -94,7 +116,8 @@ def _ended(sql: Sql, e: Event, seq: int) -> None:
     change_player(sql, e, changes, status, code, e.step, scope_text(e.scope), seq, e.time)
     sql.run(f"DELETE FROM deadlines WHERE {UNIT}", *unit_of(e))
     if status != FINISHED:
-        set_places_held(sql, e, 0)
+        _free_places(sql, e, ClaimState.LAPSED)
+        waves.end_unfinished_wave(sql, e)
 
 
 @on(EventKind.INTERVENED)

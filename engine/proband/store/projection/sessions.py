@@ -40,7 +40,14 @@ def _opened(sql: Sql, e: Event, seq: int) -> None:
 def _configured(sql: Sql, e: Event, seq: int) -> None:
     for column in e.payload.keys() & {"size", "entry", "stand_ins"}:
         change_session(sql, e, f"{column} = ?", e.payload[column])
-    for column in e.payload.keys() & {"settings", "holds", "endings", "budget", "design"}:
+    for column in e.payload.keys() & {
+        "settings",
+        "holds",
+        "endings",
+        "budget",
+        "design",
+        "excludes",
+    }:
         change_session(sql, e, f"{column} = ?", dumps(e.payload[column]))
 
 

@@ -62,14 +62,15 @@ class Erasure:
                 self._sql.run(update, dumps(values[name]), *stored, dumps(old))
 
     def forget_person(self, session: str, number: int, label: str | None) -> None:
-        """Delete one participant's uploads, drafts and invitation, which are not in the log."""
+        """Delete one participant's uploads, drafts, mails and invitation. None is in the log."""
         self._sql.run("DELETE FROM uploads WHERE session = ? AND owner = ?", session, number)
-        self._sql.run("DELETE FROM drafts WHERE session = ? AND number = ?", session, number)
+        for table in ("drafts", "mails"):
+            self._sql.run(f"DELETE FROM {table} WHERE session = ? AND number = ?", session, number)
         self._sql.run("DELETE FROM invitations WHERE session = ? AND label = ?", session, label)
 
     def forget_personal(self, session: str, fields: Collection[str]) -> None:
-        """Delete a session's drafts and invitations, and the files uploaded to these fields."""
-        for table in ("drafts", "invitations"):
+        """Delete a session's drafts, mails and invitations, and the uploads to these fields."""
+        for table in ("drafts", "mails", "invitations"):
             self._sql.run(f"DELETE FROM {table} WHERE session = ?", session)
         files = self._sql.all("SELECT owner, id, slot FROM uploads WHERE session = ?", session)
         self._sql.run_many(

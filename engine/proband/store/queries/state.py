@@ -8,8 +8,8 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 from proband.core.ids import player_key
-from proband.core.position import Position, parse_scope, scope_text
-from proband.core.statuses import ACTIVE, FINISHED
+from proband.core.position import Position, Scope, parse_scope, scope_text
+from proband.core.statuses import ACTIVE, FINISHED, TOOK_PART
 from proband.store.codec import loads
 from proband.store.sql import Sql
 
@@ -60,6 +60,8 @@ class SessionState:
     trouble: str | None
     """Why its models cannot be asked just now."""
     erasures: int
+    excludes: dict[str, list[str]]
+    """The "sessions" and "studies" whose participants it turns away."""
 
     @property
     def admits(self) -> bool:
@@ -164,7 +166,7 @@ class Deadline:
 _SESSIONS = (
     "SELECT name, study, seed, settings, size, test, opened, closed, joined, versions, folder, "
     "people, groups, entry, paused, holds, endings, revision, runner, design, stand_ins, budget, "
-    "tokens, cost, trouble, erasures FROM sessions"
+    "tokens, cost, trouble, erasures, excludes FROM sessions"
 )
 PLAYERS = (
     "SELECT session, number, kind, agent, language, started, version, label, params, status, "
@@ -239,6 +241,19 @@ class State:
         row = self._sql.one(select, session, label)
         return row[0] if row else None
 
+    def has_taken_part(self, session: SessionState, label: str) -> bool:
+        """Return True if a session that this one excludes has a participant with this label.
+
+        Of an excluded study, test sessions do not count. Nor does having been turned away.
+        """
+        names, studies = (session.excludes.get(part, []) for part in ("sessions", "studies"))
+        select = (
+            f"SELECT 1 FROM sessions WHERE name != ? AND (name IN ({_marks(names)}) "
+            f"OR (test = 0 AND study IN ({_marks(studies)}))) AND EXISTS "
+            "(SELECT 1 FROM players WHERE session = sessions.name AND label = ? AND status != ?)"
+        )
+        return self._sql.one(select, session.name, *names, *studies, label, TOOK_PART) is not None
+
     def parked(self, session: str) -> list[int]:
         select = "SELECT number FROM players WHERE session = ? AND parked IS NOT NULL"
         return sorted(number for (number,) in self._sql.all(select, session))
@@ -268,6 +283,12 @@ class State:
         )
         row = self._sql.one(select, session, unit, at.step, scope_text(at.scope))
         return (row[0], row[1]) if row else None
+
+    def arms_given(self, session: str, unit: str, step: str) -> list[tuple[Scope, str]]:
+        """Return the arm that a step has given a unit in each pass of its loops."""
+        select = "SELECT scope, arm FROM places WHERE session = ? AND unit = ? AND step = ?"
+        rows = self._sql.all(select, session, unit, step)
+        return [(parse_scope(scope), arm) for scope, arm in rows]
 
     def hidden_assignments(self, session: str, unit: str) -> list[Position]:
         """Return the positions of a player's assignments that Back has hidden."""
@@ -316,11 +337,12 @@ def run_by(studies: Sequence[str], or_paused: bool = False) -> str:
 
     Pass `studies` to the statement as parameters. A paused session matches only with `or_paused`.
     """
-    marks, running = (
-        ", ".join("?" * len(studies)) or "NULL",
-        "" if or_paused else " AND paused IS NULL",
-    )
-    return f"(SELECT runner FROM sessions WHERE name = session{running}) IN ({marks})"
+    running = "" if or_paused else " AND paused IS NULL"
+    return f"(SELECT runner FROM sessions WHERE name = session{running}) IN ({_marks(studies)})"
+
+
+def _marks(values: Sequence[str]) -> str:
+    return ", ".join("?" * len(values)) or "NULL"
 
 
 @lru_cache(maxsize=64)
@@ -328,13 +350,13 @@ def _session(row: Any) -> SessionState:
     (
         name, study, seed, settings, size, test, opened, closed, joined, versions, folder,
         people, groups, entry, paused, holds, endings, revision, runner, design, stand_ins, budget,
-        tokens, cost, trouble, erasures,
+        tokens, cost, trouble, erasures, excludes,
     ) = row  # fmt: skip
     return SessionState(
         name, study, seed, settings, size, bool(test), opened, bool(closed), joined,
         tuple(versions.split()), folder, people, groups, entry, paused, tuple(loads(holds)),
         loads(endings), revision, runner, design, bool(stand_ins), budget, tokens, cost, trouble,
-        erasures,
+        erasures, loads(excludes),
     )  # fmt: skip
 
 

@@ -20,6 +20,7 @@ from proband.study.built.item_types import (  # noqa: F401 (they fill `composed`
     lookups,
     quotas_and_scores,
     shortcuts,
+    waves,
 )
 from proband.study.built.item_types.keywords import as_arguments
 from proband.study.built.items import Item, ItemType, composed

@@ -12,6 +12,7 @@ from typing import Any, Literal
 
 from proband.study.built.document import JsonItem, type_of, walk
 from proband.study.built.formulas import constant
+from proband.study.built.item_types.lookups import OVER_ROWS
 from proband.study.built.items import name_problem
 from proband.study.forms.view import OPT_OUT, OTHER
 from proband.study.text.markdown import to_html
@@ -28,7 +29,7 @@ _KINDS: Mapping[str, ValueKind] = {
     "Choices": "several",
     "Set": "unknown",
 }
-_LOOPS = ("TableLoop", "ForEach", "Repeat", "Loop", "Conjoint")
+_LOOPS = (*OVER_ROWS, "ForEach", "Repeat", "Loop", "Conjoint")
 _GAME_VALUES: Mapping[str, tuple[str, ValueKind]] = {
     "move": ("Their own move", "unknown"),
     "others": ("The others' move", "unknown"),
@@ -178,7 +179,7 @@ def values_at(document: JsonItem, at: str, with_inner: bool = False) -> list[Kno
 def _may_skip(entry: JsonItem) -> bool:
     """Return True if a participant can come past an item without all that is inside it."""
     is_optional = entry.get("type") in ("If", "Quota", *_LOOPS)
-    return is_optional or "timeout" in entry or "pick" in entry
+    return is_optional or not entry.keys().isdisjoint(("timeout", "pick", "window", "grace"))
 
 
 def _general_values(document: JsonItem) -> Iterator[KnownValue]:
@@ -216,10 +217,13 @@ def _values_of(entry: JsonItem) -> Iterator[KnownValue]:
         return
     elif kind.category == "content" and any(o.name == "required" for o in kind.options):
         yield from _answers_of(entry)
-    elif kind.name in ("Treatments", "TableLoop"):
+    elif kind.name in ("Treatments", *OVER_ROWS):
         yield from _columns_of(entry)
     elif kind.name == "ForEach":
         yield _listed(Reference(name), "The current item", labels_of(entry.get("items", ())))
+    elif kind.name == "Wave":
+        statuses = {"done": "Done", "partial": "Partly done", "missed": "Missed"}
+        yield KnownValue(Reference(f"{name}__status"), "option", "How the wave ended", statuses)
     elif kind.name == "Quota":
         yield KnownValue(Reference(name), "option", "Admitted by the quota", _YES_OR_NO)
     elif kind.name in _KINDS:
@@ -243,7 +247,7 @@ def _listed(reference: Reference, label: str, answers: Mapping[Any, str]) -> Kno
 
 def _columns_of(entry: JsonItem) -> Iterator[KnownValue]:
     """Yield the columns of a table of treatments, or of a loop's current row."""
-    name, is_loop = entry["name"], entry["type"] == "TableLoop"
+    name, is_loop = entry["name"], entry["type"] in OVER_ROWS
     head, *rows = entry.get("rows" if is_loop else "table") or [[]]
     for place, column in enumerate(head):
         cells = {row[place]: "" for row in rows}

@@ -20,6 +20,7 @@ from proband.study.built.formulas import READ, Formula
 from proband.study.built.item_types import study_options
 from proband.study.built.item_types.chats import chat_for_one
 from proband.study.built.item_types.conjoints import example_profiles
+from proband.study.built.item_types.lookups import OVER_ROWS
 from proband.study.built.item_types.terms import TermsProgram
 from proband.study.built.items import exact
 from proband.study.loading.files import version_of
@@ -130,7 +131,7 @@ class _Selection:
         step, parts = entry_at(document, path), path.split(".")
         self.around = [entry_at(document, ".".join(parts[:n])) for n in range(2, len(parts), 2)]
         self.inside = [entry for _, entry in walk(step)]
-        loops = [entry for entry in (*self.around, step) if entry.get("type") == "TableLoop"]
+        loops = [entry for entry in (*self.around, step) if entry.get("type") in OVER_ROWS]
         self.loop: str = loops[-1].get("name", "") if loops else ""
         """The name of the nearest loop over a table. The preview offers each of its `rows`."""
         self.rows = _rows_of(loops[-1])[:_MOST_ROWS] if loops else []
@@ -242,7 +243,7 @@ def _examples(entries: list[JsonItem], arm: int) -> Iterator[tuple[str, Any]]:
         if rows := entry.get("table", [])[1:]:
             cells = map(exact, rows[arm % len(rows)])
             yield from zip([name, *entry["table"][0][1:]], cells, strict=True)
-        elif entry.get("type") == "TableLoop":
+        elif entry.get("type") in OVER_ROWS:
             yield from _row_example(name, next(iter(_rows_of(entry)), {}), 0).items()
         elif entry.get("type") == "Conjoint":
             yield name, example_profiles(entry)

@@ -34,11 +34,14 @@ def as_python(call: ConstructorCall) -> str:
         re.sub(r"(:| ->) Any\b", "", inspect.getsource(fn)).replace(" = None)", "=None)").strip()
         for fn in helpers
     ]
-    names = sorted(writer.classes, key=lambda name: (not name.isupper(), name))
+    times = sorted(writer.classes & {"datetime", "time", "timedelta"})
+    names = sorted(writer.classes - {*times}, key=lambda name: (not name.isupper(), name))
     imports = f"from proband import {', '.join(names)}"
     if len(imports) > _WIDTH:
         imports = f"from proband import {_one_per_line('(', names, ')', 0)}"
     standard = ["import re"] * (FILTERS["number"] in helpers)
+    if times:
+        standard.append(f"from datetime import {', '.join(times)}")
     if any(re.search(r"\bDecimal[()]", block) for block in blocks):
         standard.append("from decimal import Decimal")
     imports = "\n".join([*standard, "", imports]).lstrip()

@@ -9,6 +9,7 @@ from typing import Any
 
 from proband.study.built.document import TODO, JsonItem, type_of, walk
 from proband.study.built.formulas import READ
+from proband.study.built.item_types.lookups import OVER_ROWS
 
 _EDITABLE_KEYS = ("name", "instructions", "rules", "seconds", "lobby", "quota", "chat_text", TODO)
 _TERMS_OF_CHATS = ("size", "seconds", "min_seconds")
@@ -94,7 +95,7 @@ def _payment_rules(study: JsonItem) -> dict[str, list[_Formula]]:
             formulas.setdefault(entry["name"], []).append((entry["value"], *conditions))
         elif entry.get("type") == "Points":
             formulas.setdefault(entry["name"], []).append((str(entry["points"]), *conditions))
-        elif entry.get("type") == "TableLoop":
+        elif entry.get("type") in OVER_ROWS:
             formulas.setdefault(entry["name"], []).append((str(entry["rows"]), *conditions))
         elif entry.get("type") == "FromLink":
             for parameter, name in entry["parameters"]:
@@ -120,7 +121,7 @@ def _with_conditions(entry: JsonItem, conditions: _Formula) -> Iterator[tuple[Js
         own.append(f"by: {entry['by']}")
     if entry.get("type") == "ForEach":
         own.append(f"items: {len(entry['items'])}")
-    if entry.get("type") == "TableLoop":
+    if entry.get("type") in OVER_ROWS:
         own.append(f"rows: {len(entry['rows'])}")
     for slot in type_of(entry).slots:
         inside = (*conditions, *own, slot.name) if own else conditions

@@ -24,7 +24,7 @@ from proband.core.ids import is_part
 from proband.core.statuses import DROPPED, PARTNER_LEFT, UNMATCHED
 from proband.study.fields.base import Field
 from proband.study.fields.revising import mismatch
-from proband.study.loading import unknown_names
+from proband.study.loading import unknown_names, waves_and_claims
 from proband.study.loading.hazards import (
     built_logic,
     comparisons,
@@ -67,6 +67,7 @@ def check(plan: Plan) -> None:
     _check_files(plan)
     _check_formulas(plan)
     unknown_names.check(plan)
+    waves_and_claims.check(plan)
 
 
 def warnings(plan: Plan) -> Iterator[StudyError]:
@@ -85,6 +86,7 @@ def warnings(plan: Plan) -> Iterator[StudyError]:
         *wording.find(plan),
         *designs.find(usage),
         *tasks.find(plan),
+        *waves_and_claims.warnings(usage),
         *_unreachable(plan),
     )
     yield from {str(warning): warning for warning in found}.values()

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from proband.core import limits
 from proband.core.code_timer import CodeTimer
@@ -14,7 +14,7 @@ from proband.core.codebook import Codebook, StepEntry, Variable
 from proband.core.encodings import decode
 from proband.core.errors import SourceLocation, StudyError
 from proband.core.signals import hashed_part, page_signals, with_all_signals
-from proband.core.statuses import OWN_ENDINGS
+from proband.core.statuses import FINISHED
 from proband.study.agents import LLM
 from proband.study.built.item_types.terms import group_sizes
 from proband.study.built.sandbox import RestrictedJinja
@@ -29,9 +29,12 @@ from proband.study.loading.files import (
 )
 from proband.study.part import Part
 from proband.study.steps.base import Node
+from proband.study.steps.claims import Claim
+from proband.study.steps.flow import End
 from proband.study.steps.loops import Repeating
 from proband.study.steps.page import Page
 from proband.study.steps.waiting import Match, WaitingStep
+from proband.study.steps.waves import Wave
 from proband.study.text.built_in import best_match
 from proband.study.text.language import Language
 from proband.study.text.templates import Environment, Texts
@@ -202,7 +205,39 @@ class Plan:
 
     def ending(self, status: str) -> Node:
         """Return the `End` for a status that Proband itself gives, such as "dropped"."""
-        return self.root.branches[1][OWN_ENDINGS.index(status)]
+        return next(n for n in self.root.branches[1] if cast(End, n.step).status == status)
+
+    @cached_property
+    def waves(self) -> dict[str, Wave]:
+        """The study's `Wave` steps, by id."""
+        return {id: node.step for id, node in self.nodes.items() if isinstance(node.step, Wave)}
+
+    @cached_property
+    def after_waves(self) -> set[str]:
+        """The ids of the steps at which someone ends instead, if they have missed their last wave.
+
+        These are the steps outside any wave that show a page or finish the study, and that no wave
+        can follow.
+        """
+        waves = [self.nodes[id] for id in self.waves]
+
+        def may_follow(wave: Node, node: Node) -> bool:
+            loops = {outer for outer in node.ancestors() if outer.step.loop}
+            is_later = wave.index > node.index and not tree.exclusive(wave, node)
+            return is_later or wave in node.ancestors() or not loops.isdisjoint(wave.ancestors())
+
+        return {
+            node.id
+            for node in (self.nodes.values() if waves else ())
+            if isinstance(node.step, Page | WaitingStep)
+            or (isinstance(node.step, End) and node.step.status == FINISHED)
+            if not any(may_follow(wave, node) for wave in waves)
+        }
+
+    @cached_property
+    def claims(self) -> dict[str, Claim]:
+        """The study's `Claim` steps, by id."""
+        return {id: node.step for id, node in self.nodes.items() if isinstance(node.step, Claim)}
 
     @cached_property
     def upload_bytes(self) -> int:
@@ -233,6 +268,7 @@ class Plan:
             steps=[
                 StepEntry(n.id, n.step.kind, [a.id for a in n.ancestors() if a.step.frame])
                 for n in nodes
+                if n.step.in_codebook
             ],
             variables=[variable for node in nodes for variable in self.variables(node)],
             passes=passes,

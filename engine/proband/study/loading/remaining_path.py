@@ -26,6 +26,9 @@ _STEP_WORDS = {
     "call": "the step",
     "match": "the step",
     "wait": "the step",
+    "wave": "the wave",
+    "claim": "the step",
+    "contribute": "the step",
     "end": "the ending",
 }
 """The kinds of step that do something themselves, with the words that a message calls them."""
@@ -69,7 +72,10 @@ def position_problem(old: Codebook, new: Codebook, step_id: str) -> str | None:
         return None
     lost = [frame for frame in before.frames if frame.startswith("shuffle_") and frame not in steps]
     hint = f' (if its Shuffle has a new first page, give that name="{lost[0]}")' if lost else ""
-    return f'is at "{step_id}", which has moved into or out of a loop or Shuffle{hint}'
+    moved = {*before.frames} ^ {*after.frames}
+    kinds = [step.kind for step in (*old.steps, *new.steps) if step.id in moved]
+    frame = next((kind.title() for kind in kinds if kind in ("wave", "claim")), "loop or Shuffle")
+    return f'is at "{step_id}", which has moved into or out of a {frame}{hint}'
 
 
 class RemainingPath:

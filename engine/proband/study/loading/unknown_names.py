@@ -71,6 +71,7 @@ def check(plan: Plan) -> None:
         *plan.declared,
         *(part_of(name) for name in plan.declared if name.startswith(("group__", "session__"))),
         *source.written,
+        *(["author"] if plan.claims else []),  # In a text, it may be the method of that name.
     }
     has_code = any(node.step.runs_code or node.step.actions for node in plan.nodes.values())
     has_code = not plan.built and (has_code or bool(plan.study.actions))
@@ -286,7 +287,8 @@ def _jinja_access(node: jinja.Node) -> Iterator[tuple[str, str]]:
     """Yield the owner and the key if `node` reads a variable or a setting."""
     match node:
         case jinja.Getattr(node=jinja.Name(name=owner), attr=key):
-            if not hasattr(_UNITS.get(owner, dict), key) and owner in (*_UNITS, "settings"):
+            is_variable = key == "author" or not hasattr(_UNITS.get(owner, dict), key)
+            if is_variable and owner in (*_UNITS, "settings"):
                 yield owner, key
         case jinja.Getitem(node=jinja.Name(name=owner), arg=jinja.Const(value=str(key))):
             if owner in (*_UNITS, "settings"):

@@ -30,7 +30,7 @@ def recoded_fields(old: Codebook, new: Codebook) -> Iterator[tuple[str, str]]:
 
 
 def changed_arms(old: Codebook, new: Codebook) -> Iterator[tuple[str, str]]:
-    """Yield the name and a warning for each assigned variable that has gained or lost an arm."""
+    """Yield the name and a warning for each variable whose arms or start items have changed."""
     before, after = old.arms(), new.arms()
     for name in before:
         if name in after and set(before[name]) != set(after[name]):
@@ -41,6 +41,14 @@ def changed_arms(old: Codebook, new: Codebook) -> Iterator[tuple[str, str]]:
                 "together with the earlier ones",
             )
     yield from redrawn_conjoints(old, new)
+    starts = {v.name: v.details.get("start") for v in old.variables if v.kind == "claimed"}
+    for claimed in (v for v in new.variables if v.kind == "claimed" and v.name in starts):
+        if claimed.details.get("start") != starts[claimed.name]:
+            yield (
+                claimed.name,
+                f'the collection "{claimed.details["collection"]}" keeps the items that it began '
+                "with, and the changed ones are only for new sessions",
+            )
 
 
 def _difference(before: Variable, after: Variable) -> str | None:

@@ -3,9 +3,10 @@
 import itertools
 import math
 import random
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
-from typing import Any
+from typing import Any, TypeVar
 
 from proband.core import limits
 from proband.core.codebook import Variable
@@ -13,10 +14,11 @@ from proband.core.errors import UsageError, did_you_mean
 from proband.core.names import variable_problem
 from proband.core.numbers import to_decimal
 from proband.study.keys import as_list, is_simple, key_text, refuse_repeats
-from proband.study.steps.base import NextStep, Per, Step, StepContext, StepResult, count
+from proband.study.steps.base import NextStep, Node, Per, Step, StepContext, StepResult, count
 from proband.study.steps.flow import End
 from proband.study.text.renderer import ValueOrFunction, is_function
 
+T = TypeVar("T")
 Arms = dict[str, dict[str, Any]]
 """Maps each arm's name to the variables that it sets, with their values."""
 
@@ -34,6 +36,10 @@ class Assign(Step):
     `quota` is the most participants in an arm. Once all arms are full, newcomers get the steps in
     `full`, by default `End("full")`. A dropout's place is offered to a later participant. With
     `per="group"`, a whole group gets one arm.
+
+    For an adaptive design, `probabilities` takes the place of `weights`: each participant is drawn
+    independently, and `name__probability` holds the chance of the arm that they got. Inside a loop,
+    `repeats=False` gives nobody the same arm twice until they have had them all.
     """
 
     kind = "assign"
@@ -48,6 +54,8 @@ class Assign(Step):
         within: Sequence[str] | str = (),
         quota: ValueOrFunction = None,
         full: Any = None,
+        probabilities: ValueOrFunction = None,
+        repeats: bool = True,
         per: Per = "player",
     ) -> None:
         for variable in [name, *arms] if isinstance(arms, Mapping) else [name]:
@@ -57,6 +65,17 @@ class Assign(Step):
         self.variable = name
         self.arms, self.weights, self.quota = arms, weights, quota
         self.within = [within] if isinstance(within, str) else list(within)
+        self.probabilities, self.repeats = probabilities, bool(repeats)
+        if probabilities is not None and weights is not None:
+            raise self.error(
+                f"{self} has both weights= and probabilities=.\n"
+                "Keep weights= for balanced arms, or probabilities= for independent draws."
+            )
+        if not repeats and per != "player":
+            raise self.error(
+                f'{self} has repeats=False, which needs per="player".\n'
+                "To take a group through all arms in a random order, use a ForEach with shuffle=."
+            )
         if full is not None and quota is None:
             raise self.error(
                 f"{self} has full= but no quota, so it is never full.\nGive it quota=."
@@ -67,15 +86,47 @@ class Assign(Step):
         if not is_function(arms):
             self.check_constant(weights, lambda given: _block(self._arms(arms), given))
             self.check_constant(quota, lambda given: _quotas(self._arms(arms), given))
+            self.check_constant(probabilities, lambda given: _chances(self._arms(arms), given))
 
     def enter(self, context: StepContext) -> NextStep:
         arms = self._arms(context.evaluate(self.arms))
         block = _block(arms, context.evaluate(self.weights))
         quotas = _quotas(arms, context.evaluate(self.quota))
         stratum = context.evaluate(lambda unit: [self._stratum(unit, name) for name in self.within])
-        rng = context.draw("arm")
-        placed = context.assign(stratum, lambda held: _next_arm(block, quotas, held, rng), arms)
-        return StepResult.DONE if placed else context.node.first()
+        rng, drawn = context.draw("arm"), list[float]()
+
+        def pick(held: Mapping[str, int]) -> str | None:
+            if self.probabilities is None:
+                return _next_arm(self._least_had(context, block), quotas, held, rng)
+            chances = self._least_had(context, _chances(arms, context.evaluate(self.probabilities)))
+            free = {a: p for a, p in chances.items() if held.get(a, 0) < quotas.get(a, math.inf)}
+            if not free:
+                return None
+            (arm,) = rng.choices(list(free), list(free.values()))
+            drawn.append(free[arm] / math.fsum(free.values()))
+            return arm
+
+        if not context.assign(stratum, pick, arms):
+            return context.node.first()
+        if self.probabilities is not None:
+            # After Back, the arm stands, and so does the chance that it had.
+            chance = context.decide(
+                "chance", lambda: drawn[0] if drawn else context.recall_undone("chance")
+            )
+            context.note({f"{self.variable}__probability": chance})
+        return StepResult.DONE
+
+    def _least_had(self, context: StepContext, shares: dict[str, T]) -> dict[str, T]:
+        """With `repeats=False`, keep only the arms that the player has had least often."""
+        if self.repeats:
+            return shares
+        had = Counter(context.earlier_arms())
+        fewest = min(had[arm] for arm in shares)
+        return {arm: share for arm, share in shares.items() if had[arm] == fewest}
+
+    def check(self, node: Node) -> None:
+        if not (self.repeats or node.loops):
+            raise self.error(f"{self} has repeats=False, but is in no loop.\nLeave that out.")
 
     def own_id(self) -> str | None:
         return None
@@ -88,15 +139,16 @@ class Assign(Step):
 
     def variables(self) -> Iterable[Variable]:
         if is_function(self.arms):
-            return [Variable(self.variable, "assigned", "Assigned arm")]
-        arms = list(self._arms(self.arms).values())
-        return [
-            Variable(name, "assigned", "Assigned arm", options=_levels(arms, name))
-            for name in arms[0]
-        ]
+            yield Variable(self.variable, "assigned", "Assigned arm")
+        else:
+            arms = list(self._arms(self.arms).values())
+            for name in arms[0]:
+                yield Variable(name, "assigned", "Assigned arm", options=_levels(arms, name))
+        if self.probabilities is not None:
+            yield Variable(f"{self.variable}__probability", "chance", "Chance of the assigned arm")
 
     def dynamic_arguments(self) -> Iterable[ValueOrFunction]:
-        return (self.arms, self.weights, self.quota)
+        return (self.arms, self.weights, self.quota, self.probabilities)
 
     def reads(self) -> Iterable[str]:
         return self.within
@@ -169,6 +221,17 @@ def _block(arms: Arms, weights: Any) -> dict[str, int]:
     scale = math.lcm(*(share.denominator for share in shares.values()))
     common = math.gcd(*(int(share * scale) for share in shares.values()))
     return {arm: int(share * scale) // common for arm, share in shares.items() if share}
+
+
+def _chances(arms: Arms, probabilities: Any) -> dict[str, float]:
+    """Return each arm's share, without the arms that have none. They need not add up to 1."""
+    given = _per_arm(arms, probabilities, "probabilities")
+    shares = {arm: float(to_decimal(share)) for arm, share in given.items()}
+    if min(shares.values()) < 0 or not 0 < sum(shares.values()) < math.inf:
+        raise UsageError(
+            "has probabilities that are negative or all zero.\nGive shares, such as [0.7, 0.3]."
+        )
+    return {arm: share for arm, share in shares.items() if share}
 
 
 def _quotas(arms: Arms, quota: Any) -> dict[str, int]:

@@ -18,6 +18,7 @@ from proband.core.names import step_problem
 from proband.core.numbers import to_decimal
 from proband.core.position import Scope
 from proband.study.part import Part, flatten
+from proband.study.steps.contexts import ClaimContext, WaveContext
 from proband.study.text.renderer import Renderer, ValueOrFunction, is_function
 
 if TYPE_CHECKING:
@@ -115,6 +116,10 @@ class StepContext(StepReader, Protocol):
 
     @property
     def renderer(self) -> Renderer: ...
+    @property
+    def waves(self) -> WaveContext: ...
+    @property
+    def claims(self) -> ClaimContext: ...
 
     def evaluate(self, spec: ValueOrFunction) -> Any:
         """Return a constant as it is, or call a function with the step's unit, read-only."""
@@ -156,6 +161,9 @@ class StepContext(StepReader, Protocol):
         it returns None because all arms are full, return False.
         """
 
+    def earlier_arms(self) -> list[str]:
+        """Return the arms that this step has given the player in earlier passes of its loops."""
+
     def forbid_back(self) -> None:
         """Keep the player from going back past this point with the Back button."""
 
@@ -179,6 +187,9 @@ class StepContext(StepReader, Protocol):
     def show(self, live: bool) -> None:
         """Start the player's visit to this page. A `live` page updates when others act."""
 
+    def finish_outer_steps(self) -> None:
+        """Call `finish` for each step around this one, innermost first."""
+
     def end(self, status: str, code: str | None) -> None:
         """End the study for the player, and for all other members of the step's unit."""
 
@@ -198,6 +209,7 @@ class Step(Part):
     """True if it keeps state for the players inside it, such as a loop's pass or a drawn order."""
     runs_code: ClassVar[bool] = False
     """True if it calls a function that may set variables."""
+    in_codebook: ClassVar[bool] = True
     loop: str | None = None
     """The name of its counter or item, if it is a loop."""
     branches: Sequence[Sequence["Step"]] = ()
@@ -225,6 +237,9 @@ class Step(Part):
     def resume(self, context: StepContext, child: Node) -> NextStep:
         """Return where a player goes after finishing `child`, the last step of a branch."""
         return StepResult.DONE
+
+    def finish(self, context: StepContext) -> None:
+        """Handle a player who finishes the whole study at an `End` inside this step."""
 
     def stem(self) -> str | None:
         """Return the word from which its default id is made, as "score" in `do_score`.

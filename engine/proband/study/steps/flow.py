@@ -269,7 +269,32 @@ class Shuffle(Step):
         return next((heads[id] for id in ids if id in heads), StepResult.DONE)
 
 
-class End(Step):
+class CodeAndRedirect:
+    """Holds the completion code and the redirect of an `End` or a `Wave`."""
+
+    code: ValueOrFunction
+    redirect: ValueOrFunction
+
+    def set_code_and_redirect(
+        self, step: Step, code: ValueOrFunction, redirect: ValueOrFunction
+    ) -> None:
+        self.code, self.redirect = code, redirect
+        step.check_constant(redirect, _web_address)
+        if isinstance(code, str) and "{{" in code:
+            raise step.error(f"{step} has a template for code=.\nUse a function of the player.")
+
+    def link(self, renderer: Renderer) -> str | None:
+        """Return the address to which this player is redirected, or None.
+
+        It may still have placeholders such as `{code}`, which the runtime fills in.
+        """
+        if is_function(self.redirect):
+            address = renderer.value(self.redirect)
+            return None if address is None else _web_address(address)
+        return renderer.texts.url(self.redirect, renderer.names()) if self.redirect else None
+
+
+class End(Step, CodeAndRedirect):
     """Ends the study for a participant, and shows them a last page.
 
     Give a status, which is one word for the data, and then the text. Use "finished" for those who
@@ -322,22 +347,22 @@ class End(Step):
                 f"{status!r:.60} cannot be the status of an End.\n"
                 'Give one word first and then the text: End("screened_out", "Thank you.").'
             )
-        self.status, self.text, self.code, self.redirect = status, text, code, redirect
-        self.check_constant(redirect, _web_address)
+        self.status, self.text = status, text
+        self.set_code_and_redirect(self, code, redirect)
         if not isinstance(fee, bool):
             raise self.error(
                 f"{self} has {fee!r:.60} for fee=.\n"
                 "Give True or False. To pay another amount, use player.pay(...) before the End."
             )
         self.fee = fee
-        if isinstance(code, str) and "{{" in code:
-            raise self.error(f"{self} has a template for code=.\nUse a function of the player.")
 
     def __str__(self) -> str:
         return f'End "{self.status}"'
 
     def enter(self, context: StepContext) -> NextStep:
         code = None
+        if self.status == FINISHED:
+            context.finish_outer_steps()
         if not self.fee:
             context.note({NO_FEE: True})
         if context.is_human:
@@ -347,16 +372,6 @@ class End(Step):
             code = context.renderer.value(self.code)
         context.end(self.status, None if code is None else str(code))
         return StepResult.STAY
-
-    def link(self, renderer: Renderer) -> str | None:
-        """Return the address to which this player is redirected, or None.
-
-        It may still have placeholders such as `{code}`, which the runtime fills in.
-        """
-        if is_function(self.redirect):
-            address = renderer.value(self.redirect)
-            return None if address is None else _web_address(address)
-        return renderer.texts.url(self.redirect, renderer.names()) if self.redirect else None
 
     def stem(self) -> str | None:
         return self.status

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from decimal import Decimal
 
 from babel import Locale
-from babel.dates import format_date
+from babel.dates import format_date, format_time, get_datetime_format, get_timezone_name
 from babel.numbers import format_currency, get_currency_symbol, get_decimal_symbol
 
 from proband.core.numbers import Rates, plain, room_for, to_decimal
@@ -136,6 +136,17 @@ class Language:
         if isinstance(value, dt.date) and not isinstance(value, dt.datetime):
             return format_date(value, "long", self.locale)
         return "" if value is None else str(value)
+
+    def moment(self, time: float, zone: dt.tzinfo) -> str:
+        """Format a Unix time with its weekday, date, time of day and the name of its zone."""
+        local = dt.datetime.fromtimestamp(time, zone)
+        day, hour = (
+            format_date(local, "full", self.locale),
+            format_time(local, "short", zone, self.locale),
+        )
+        pattern = str(get_datetime_format("medium", self.locale)).replace("'", "")
+        name = get_timezone_name(local, locale=self.locale)
+        return f"{pattern.format(hour, day)} ({name})"
 
     def show_several(self, values: Collection[object]) -> str:
         """Format a list as "tea, coffee", and a dict as "tea: 2, coffee: 5"."""

@@ -65,6 +65,23 @@ class _Undefined(jinja2.StrictUndefined):
             self._undefined_exception = _unknown_name  # type: ignore[assignment]
 
 
+class _MethodOrMissing(_Undefined):
+    """Stands for `player.author`, which is a method if it is called, and else a missing variable.
+
+    Studies had variables of that name before there was such a method.
+    """
+
+    __slots__ = ("_method",)
+    jinja_pass_arg = None  # Jinja looks for this on whatever it calls.
+
+    def __init__(self, method: Callable[..., Any], error: MissingValue) -> None:
+        super().__init__(hint=error.message, exc=type(error))
+        self._method = method
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self._method(*arguments)
+
+
 def _unknown_name(message: str) -> NoReturn:
     raise UsageError(f"has a text in which {message}.\nA player's variable is written player.name.")
 
@@ -96,11 +113,14 @@ class Environment(jinja2.Environment):
         if not isinstance(obj, Unit | Settings):
             return super().getitem(obj, argument)
         # Filters such as sum(attribute=...) come here too.
-        if argument not in obj and hasattr(type(obj), str(argument)):
+        is_attribute = argument not in obj and hasattr(type(obj), str(argument))
+        if is_attribute and argument != "author":
             return getattr(obj, argument)
         try:
             return obj[argument]
         except MissingValue as error:
+            if is_attribute:
+                return _MethodOrMissing(getattr(obj, argument), error)
             return self._missing(error)
 
     def _missing(self, error: UsageError) -> jinja2.Undefined:

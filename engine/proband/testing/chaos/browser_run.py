@@ -14,7 +14,7 @@ from proband.agents.bots import BotMove, choose_move
 from proband.core.position import Position
 from proband.runtime.engine import Engine
 from proband.runtime.pages.visit import Visit
-from proband.testing import browser
+from proband.testing import bots, browser
 from proband.testing.bots import Report
 from proband.testing.browser import Tab
 from proband.testing.chaos.log_checks import check_log
@@ -44,16 +44,19 @@ def play(
     languages = list(plan.languages)
     with ExitStack() as contexts:
         tabs = []
-        for index in range(count):
-            on_phone = index % 2 == 1
-            context = contexts.enter_context(chromium.new_context(**(_PHONE if on_phone else {})))
-            context.set_default_timeout(browser.TIMEOUT_MS)
-            tab = SlippingTab(context.new_page(), report, seed, on_phone)
-            # Without an ID, only the browser can tell that someone has been here before.
-            label = f"&label=bot{index + 1}" if on_phone else ""
-            tab.start(f"{url}/join/{session}?lang={languages[index % len(languages)]}{label}")
-            tabs.append(tab)
-        browser.take_turns(tabs, engine, session, report, random.Random(seed))
+        for batch in bots.batches(plan, count):
+            for index in batch:
+                on_phone = index % 2 == 1
+                context = contexts.enter_context(
+                    chromium.new_context(**(_PHONE if on_phone else {}))
+                )
+                context.set_default_timeout(browser.TIMEOUT_MS)
+                tab = SlippingTab(context.new_page(), report, seed, on_phone)
+                # Without an ID, only the browser can tell that someone has been here before.
+                label = f"&label=bot{index + 1}" if on_phone else ""
+                tab.start(f"{url}/join/{session}?lang={languages[index % len(languages)]}{label}")
+                tabs.append(tab)
+            browser.take_turns(tabs[batch.start :], engine, session, report, random.Random(seed))
     check_log(engine, session, [move for tab in tabs for move in tab.confirmed], report)
     return report.conclude(engine, session)
 
@@ -76,6 +79,7 @@ class SlippingTab(Tab):
         """Make one slip or one move. Return False once the bot has ended or is parked."""
         from playwright.sync_api import Error
 
+        self.begin_wave(engine)
         with engine.read_as_player(self.token) as (ctx, number):
             player, visit = ctx.player(number), Visit.of(ctx, number)
             self.is_reading = bool(visit and visit.wait_left())

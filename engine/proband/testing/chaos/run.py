@@ -19,7 +19,7 @@ from proband.agents.bots import BotMove, refused
 from proband.core.errors import ProbandError, StudyError
 from proband.runtime.engine import Engine
 from proband.runtime.groups import deadlocks
-from proband.runtime.pages.visit import Visit
+from proband.runtime.pages.visit import Submission, Visit
 from proband.runtime.sessions.lifecycle import SessionOptions
 from proband.runtime.ticker import Ticker
 from proband.services import sessions
@@ -184,6 +184,9 @@ class _ChaosRun:
         bot.shown_visit, bot.away = player.visit, False
         if player.parked or not player.active:
             return False
+        if player.position.step in self._plan.waves:
+            self._rest(bot, player)
+            return True
         if bot.moves_left <= 0:
             return self._leave(bot)
         try:
@@ -198,6 +201,19 @@ class _ChaosRun:
         except StudyError as error:
             self.report.add_problem(error)
             return False
+
+    def _rest(self, bot: _Bot, player: PlayerState) -> None:
+        """Let the bot sleep until its wave opens, and then press Start twice or miss the wave."""
+        with self._engine.db.read() as tx:
+            wave, now = tx.waves.last(self._name, bot.number), self._server.now()
+        assert wave
+        if not wave.is_open(now):
+            bot.wakes_at, bot.away = wave.opens, True
+        elif wave.closes and self._rng.random() < _SHARE_WHO_LEAVE:
+            bot.wakes_at, bot.away = wave.closes, True
+            self.report.faults["missed waves"] += 1
+        else:
+            self._send(*[form_request(bot.token, Submission(player.visit), "begin")] * 2)
 
     def _wait_for_minimum(self, bot: _Bot) -> None:
         """Note when the minimum time of the bot's page is over, if some of it is left."""
@@ -321,14 +337,16 @@ class _ChaosRun:
     def _pass_time(self, waiting: bool) -> None:
         """Advance the clock by a few seconds, but not so far that a page times out.
 
-        With `waiting`, no bot can move, so advance it to the next event, by a minute at most.
+        With `waiting`, no bot can move, so advance it to the next event. That is by a minute at
+        most, unless the study has waves.
         """
         now = self._server.now()
-        self._keep_present([bot for bot in self._bots if not bot.away], now + 60)
+        times = [at for bot in self._bots for at in (bot.wakes_at, bot.reads_until) if at > now]
+        latest = min(times) if waiting and times and self._plan.waves else now + 60
+        self._keep_present([bot for bot in self._bots if not bot.away], latest)
         due = Ticker(self._engine).next_due() or float("inf")
         if waiting:
-            times = (at for bot in self._bots for at in (bot.wakes_at, bot.reads_until))
-            target = min(now + 60, due, *(at for at in times if at > now))
+            target = min(latest, due, *times)
         else:
             target = now + min(self._rng.uniform(1, 8), max((due - now) / 2, 0.05))
         with self._engine.db.write() as tx:
@@ -349,4 +367,5 @@ class _ChaosRun:
     def _seconds_left(self, bot: _Bot) -> float | None:
         with self._engine.db.read() as tx:
             deadlines = tx.state.deadlines(self._name, self._player(bot).key)
+        deadlines = [one for one in deadlines if one.position.step not in self._plan.claims]
         return deadlines[0].due - self._server.now() if deadlines else None

@@ -15,6 +15,8 @@ from pathlib import Path
 from proband.runtime.engine import Engine
 from proband.runtime.sessions import deploy
 from proband.services.background import Background
+from proband.services.mail.mailer import Mailer
+from proband.services.mail.smtp import MailServer
 from proband.services.tasks import Tasks
 from proband.store.database import open_database
 from proband.study.loading.loader import load
@@ -38,7 +40,10 @@ class ChaosServer:
     The port stays open throughout, so a request during a restart waits instead of failing.
     """
 
-    def __init__(self, plan: Plan, db: str, log: Path) -> None:
+    def __init__(self, plan: Plan, db: str, log: Path, workers: int = 1) -> None:
+        self._workers = workers
+        self.mail_server: MailServer | None = None
+        """The server that gets the mails of real sessions. A chaos run has only a test session."""
         self._folder, self._db, self.log = plan.folder, db, log
         self._listener = run.listen("127.0.0.1", 0)
         self.port: int = self._listener.getsockname()[1]
@@ -59,7 +64,8 @@ class ChaosServer:
         # Preload the modules, so that a restart need not import them again.
         _processes.set_forkserver_preload([__name__, "gevent.monkey", "gunicorn.app.base"])
         arguments = self._listener, self._folder, self._db, self._clock, self.log, os.getpid()
-        self._process = _processes.Process(target=_serve, args=arguments)
+        options = self._workers, self.mail_server
+        self._process = _processes.Process(target=_serve, args=(*arguments, *options))
         self._process.start()
 
     def kill(self) -> None:
@@ -84,7 +90,14 @@ def _kill_group(leader: int) -> None:
 
 
 def _serve(
-    listener: socket.socket, folder: Path, db: str, clock: c_double, log: Path, driver: int
+    listener: socket.socket,
+    folder: Path,
+    db: str,
+    clock: c_double,
+    log: Path,
+    driver: int,
+    workers: int,
+    mail_server: MailServer | None,
 ) -> None:
     if sys.platform != "win32":
         os.setsid()
@@ -94,16 +107,17 @@ def _serve(
     logging.basicConfig(format="%(message)s")
     run.prepare_process()
     plan, leader = load(folder, SUFFIX), os.getpid()
+    site = run.address(listener)
 
     def start() -> ServerProcess:
         # The engine need not print the study's errors: the report reads them from the log.
         engine = Engine(open_database(db), [plan], lambda: clock.value, lambda error: None)
         deploy.deploy_all(engine, force=True)
-        Background(Tasks(engine), real_time=False).start()
+        Background(Tasks(engine), Mailer(engine, site, mail_server), real_time=False).start()
         threading.Thread(target=_exit_with_driver, args=(driver, leader), daemon=True).start()
         return ServerProcess(create_app(engine))
 
-    run.run(start, listener, 1)
+    run.run(start, listener, workers)
 
 
 def _exit_with_driver(driver: int, leader: int) -> None:

@@ -6,7 +6,18 @@ replies. Every page but the login page needs a login, which `auth.routes.require
 
 from flask import Flask
 
-from proband.web.admin import data, erase, monitor, participant, results, rooms, sessions, versions
+from proband.web.admin import (
+    collections,
+    data,
+    erase,
+    monitor,
+    participant,
+    results,
+    rooms,
+    sessions,
+    versions,
+    waves,
+)
 from proband.web.admin.auth import routes
 from proband.web.admin.responses import explain, set_up_theme
 
@@ -17,5 +28,6 @@ def register(app: Flask) -> None:
     """Add the admin's routes and its login check to the app."""
     set_up_theme(app.extensions["proband"].admin)
     app.before_request(routes.require_login)
-    for module in (routes, sessions, monitor, participant, results, data, versions, erase, rooms):
+    tabs = sessions, monitor, participant, results, waves, collections, data, versions
+    for module in (routes, *tabs, erase, rooms):
         app.register_blueprint(module.routes, url_prefix="/admin")

@@ -30,6 +30,7 @@ def show(name: str) -> str:
         return view.page(
             "data.html",
             records=view.tx.variables.record_names(name),
+            collections=view.tx.claims.names(name),
             conjoints=conjoints_in(view.codebook),
             personal=[v.name for v in variables if v.personal and v.asked and not is_part(v.name)],
             formats=FORMATS,

@@ -93,6 +93,21 @@ class EntryForm(wtforms.Form):
     entry = EntryPolicyField()
 
 
+class ExcludesForm(wtforms.Form):
+    """Chooses the sessions and studies whose participants a session turns away."""
+
+    sessions = TextListField()
+    studies = TextListField()
+
+
+class ReviewForm(wtforms.Form):
+    """Passes or rejects one item of a collection."""
+
+    collection = TextField()
+    item = WholeNumberField("the item")
+    decision = TextField()
+
+
 class BudgetForm(wtforms.Form):
     """Changes how much a session's language models may use."""
 

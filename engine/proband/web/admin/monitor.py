@@ -18,6 +18,7 @@ from proband.services.actor import Actor
 from proband.store.queries.roster import RosterFilter
 from proband.web.admin import forms
 from proband.web.admin.responses import SessionView, done, to, viewing
+from proband.web.admin.waves import mail_report
 from proband.web.app_state import app_state
 
 routes = Blueprint("monitor", __name__)
@@ -34,6 +35,7 @@ _NOTICE_STARTS = {
     "retry": "Tried again for",
     "correct": "Corrected the value of",
     "pay": "Corrected the payment of",
+    "open_wave": "Opened the wave for",
 }
 
 
@@ -68,6 +70,7 @@ def show(name: str) -> str:
             waiting_steps={s.id for s in view.codebook.steps if s.kind in WAITING_KINDS},
             has_signals=has_signals,
             flagged=flagged,
+            mails=mail_report(view),
             waiting_groups=waiting_groups,
             blocking=blocking,
             quotas=list(quota_states(view.ctx)) if view.ctx else [],

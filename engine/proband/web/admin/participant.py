@@ -16,6 +16,7 @@ from proband.runtime.admin.interventions import require_player
 from proband.runtime.pages.screen import screen
 from proband.runtime.pages.updates import poll_state
 from proband.runtime.pages.visit import Visit
+from proband.runtime.waves.progress import awaited_wave
 from proband.store import codec
 from proband.store.events import ValueSource
 from proband.store.queries.state import PlayerState
@@ -58,6 +59,7 @@ def show(name: str, number: int) -> str:
                 for stored, _, value, source in answers
                 if rows.is_file(snapshot, stored, value) and source != ValueSource.DEFAULT
             ],
+            wave=view.ctx and awaited_wave(view.ctx, player),
             personal=personal,
             withheld=snapshot.withheld,
             scope_text=scope_text,

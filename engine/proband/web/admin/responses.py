@@ -74,6 +74,10 @@ class SessionView:
         return {code: parse_locale(code).english_name or code for code in codes}
 
     @property
+    def has_collections(self) -> bool:
+        return any(step.kind in ("claim", "contribute") for step in self.codebook.steps)
+
+    @property
     def room(self) -> str | None:
         """The name of the room in which the session is running, if any."""
         return next((r.name for r in self.tx.rooms.all() if r.session == self.session.name), None)

@@ -21,7 +21,7 @@ routes = Blueprint("results", __name__)
 @routes.get("/sessions/<name>/results")
 def show(name: str) -> str:
     with viewing(name) as view:
-        choice = _chosen_split(view)
+        choice = chosen_split(view)
         snapshot = Snapshot(view.tx, name, personal=False)
         order, found = summaries(snapshot, choice["split"])
         order, scores = score_summaries(snapshot, choice["split"], order)
@@ -45,12 +45,12 @@ def show(name: str) -> str:
 @routes.get("/sessions/<name>/funnel")
 def show_funnel(name: str) -> str:
     with viewing(name) as view:
-        choice = _chosen_split(view)
+        choice = chosen_split(view)
         found = funnel(Snapshot(view.tx, name, personal=False), choice["split"])
         return view.page("funnel.html", funnel=found, **choice)
 
 
-def _chosen_split(view: SessionView) -> dict[str, Any]:
+def chosen_split(view: SessionView) -> dict[str, Any]:
     """Return how the query string asks to split the data, and what else could be chosen.
 
     By default, the data are split by the first variable that the study assigns.

@@ -25,6 +25,7 @@ from proband.web.downloads import send_bytes
 routes = Blueprint("sessions", __name__)
 
 _INVITATIONS_SHOWN = 200
+_CHANGES = "pause, resume, close, reopen, entry, excludes, endings, budget"
 _NOTICES = {
     "pause": "Paused. Participants' pages are covered, and their clocks are stopped.",
     "resume": "The session has resumed.",
@@ -85,6 +86,7 @@ def setup(name: str) -> str:
             settings=codec.from_text(view.session.settings, plain=True),
             budget=codec.loads(view.session.budget),
             invitations=view.tx.tokens.invitations(name),
+            others=[s for s in view.tx.state.sessions() if s.name != name and s.design is None],
             shown=_INVITATIONS_SHOWN,
             ends=completion_codes.ends(view.ctx.plan) if view.ctx else {},
             no_model=view.ctx and not view.session.stand_ins and unconnected(view.ctx.plan),
@@ -97,7 +99,7 @@ def qr_code(name: str) -> str:
         return view.page("qr.html")
 
 
-@routes.post("/sessions/<name>/<any(pause, resume, close, reopen, entry, endings, budget):change>")
+@routes.post(f"/sessions/<name>/<any({_CHANGES}):change>")
 def update(name: str, change: str) -> Response:
     """Make the change to the session that the last part of the URL names."""
     sessions.update_session(app_state().engine, name, _changes(name, change), Actor.ADMIN)
@@ -112,6 +114,9 @@ def _changes(name: str, change: str) -> SessionChanges:
     if change == "budget":
         budget = forms.read(forms.BudgetForm)
         return {"budget": {"tokens": budget.tokens.data, "money": budget.money.data}}
+    if change == "excludes":
+        ticked = forms.read(forms.ExcludesForm)
+        return {"excludes": {"sessions": ticked.sessions.data, "studies": ticked.studies.data}}
     if change == "entry":
         form = forms.read(forms.EntryForm)
         return {"size": form.size.data, "entry": form.entry.data}

@@ -35,6 +35,14 @@ _SENTENCES = {
     EventKind.INTERVENED: "Intervention: {deed}",
     EventKind.FLAGGED: "Raised the signal {flag} at {at}",
     EventKind.ERASED: "Their data were erased",
+    EventKind.RESTED: "Began to wait for {at}",
+    EventKind.BEGAN: "Began {at}",
+    EventKind.WAVE_ENDED: "Ended {at} as {status}",
+    EventKind.MAILED: "Was mailed the invitation to {at}",
+    EventKind.MAIL_CHOSEN: "Stopped the mails",
+    EventKind.CLAIMED: "Got item {item} of {collection}",
+    EventKind.FREED: "Lost the reservation at {at}",
+    EventKind.CONTRIBUTED: "Added item {item} to {collection}",
 }
 _SETS = {
     ValueSource.SUBMITTED: "Answered",
@@ -84,6 +92,10 @@ def entries(
             sentence = "Time ran out on {at}"
         elif event.kind == EventKind.HOLD_SET and payload["page"] is not None:
             sentence = "Will be held before " + ("{page}" if payload["page"] else "the next page")
+        elif event.kind == EventKind.MAILED and payload["reminder"]:
+            sentence = "Was mailed reminder {reminder} of {at}"
+        elif event.kind == EventKind.MAIL_CHOSEN and payload["wanted"]:
+            sentence = "Asked for the mails again"
         if sentence:
             hide = event.personal and not personal
             details = [

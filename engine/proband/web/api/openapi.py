@@ -56,6 +56,7 @@ _CHANGEABLE = {
     "paused": _BOOLEAN,
     "budget": _request_object(tokens=_schema("integer null"), money=_schema("number null")),
     "holds": _schema("array", "The pages before which everyone waits", items=_TEXT),
+    "excludes": _request_object(sessions=_TEXTS, studies=_TEXTS),
     "endings": _schema(
         "object",
         "Codes and redirects by status, which replace the study's own. "

@@ -52,6 +52,7 @@ def session(tx: Transaction, found: SessionState) -> dict[str, Any]:
         "paused": found.paused is not None,
         "holds": found.holds,
         "endings": found.endings,
+        "excludes": found.excludes,
         "budget": {key: Decimal(limit) for key, limit in codec.loads(found.budget).items()},
         "tokens": found.tokens,
         "trouble": found.trouble,

@@ -62,7 +62,9 @@ def join_page(session: str) -> ResponseReturnValue:
         page = theme.render("join.html", found.language, **names)
     # This part is added here, so that it is also on a page whose templates the study has replaced.
     named = bool(join_request.invitation or join_request.label(found.plan))
-    extra = theme.render("returning.html", found.language, named=named, **names)
+    extra = theme.render(
+        "returning.html", found.language, named=named, asks_zone=bool(found.plan.waves), **names
+    )
     top, end, rest = page.rpartition("</body>")
     page = top + extra + end + rest if end else page + extra
     if found.refusal:
@@ -95,12 +97,13 @@ def show(token: str) -> Response:
 
 @routes.post("/p/<token>")
 def submit(token: str) -> ResponseReturnValue:
-    """Handle a page's form: submit it, save it as a draft, or go back, as `_do` says."""
+    """Handle a page's form: submit it, keep a draft, go back or begin a wave, as `_do` says."""
     state = app_state()
     # The whole body is read before any transaction opens, so a slow sender holds no lock.
     submission, engine = _submission(token), state.engine
     command = submission.typed.get("_do", [""])[0]
-    handle = {"draft": engine.save_draft, "back": engine.go_back}.get(command, engine.submit)
+    handlers = {"draft": engine.save_draft, "back": engine.go_back, "begin": engine.begin_wave}
+    handle = handlers.get(command, engine.submit)
     try:
         # With JavaScript, the form is locked from the first press until the reply.
         if not (htmx_request.htmx or command) and (notice := _late_notice(token, submission)):
@@ -193,7 +196,8 @@ def _join_request(key: str | None = None) -> JoinRequest:
     params = request.args.to_dict()
     params.pop(_PRESSED, None)
     invitation = params.pop("_invite", None)  # A secret, which must not be stored as a parameter.
-    return JoinRequest(params, list(request.accept_languages.values()), key, invitation)
+    languages = list(request.accept_languages.values())
+    return JoinRequest(params, languages, key, invitation, request.form.get("_zone"))
 
 
 def _submission(token: str) -> Submission:

@@ -47,6 +47,8 @@ def render_screen(
     if view:
         unknown = [block for block in blocks if id(block) not in theme.plain_questions]
         html = "".join([view.title, *unknown, view.button or ""])
+    elif screen.rest:
+        html = screen.rest.html
     else:
         html = screen.waiting or (screen.ending.html if screen.ending else "")
     has_styles = styles.may_have_styles(html)
@@ -84,6 +86,8 @@ def _reload_seconds(screen: Screen) -> int | None:
     up or the session is paused.
     """
     view = screen.view
+    if screen.rest:
+        return math.ceil(screen.watch.poll_interval or 0) or None
     waits = [] if screen.seconds_left is None else [max(1, math.ceil(screen.seconds_left))]
     has_inputs = view and (view.fields or any(action.fields for action in view.actions.values()))
     if screen.paused or (screen.player.active and (view is None or view.live) and not has_inputs):

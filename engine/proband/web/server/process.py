@@ -12,6 +12,8 @@ from proband.agents.llm.client import ModelClient
 from proband.core.errors import ProbandError
 from proband.runtime.engine import Engine
 from proband.services.background import Background
+from proband.services.mail.mailer import Mailer
+from proband.services.mail.smtp import MailServer
 from proband.services.tasks import Tasks
 from proband.store.database import Database, open_database
 from proband.study.loading.plan import Plan
@@ -32,10 +34,14 @@ class ServerProcess:
     close: Callable[[], None] = lambda: None
 
 
-def start(db: str, plans: list[Plan], suffix: str, model_calls: int) -> ServerProcess:
-    """Open the database and start the app. Call it after any fork: connections cannot be shared."""
+def start(db: str, plans: list[Plan], suffix: str, model_calls: int, site: str) -> ServerProcess:
+    """Open the database and start the app. Call it after any fork: connections cannot be shared.
+
+    `site` is the address with which the links in mails begin.
+    """
     engine = Engine(_open_with_retries(db), plans, server=suffix)
-    background = Background(Tasks(engine, ModelClient(model_calls)))
+    mailer = Mailer(engine, site, None if suffix else MailServer.from_environment())
+    background = Background(Tasks(engine, ModelClient(model_calls)), mailer)
     token = os.environ.get("PROBAND_API_TOKEN", "").strip()
     app = create_app(engine, bool(suffix), token or None)
     traffic = TrafficLog(app)

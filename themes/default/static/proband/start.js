@@ -32,6 +32,10 @@ addEventListener("submit", ({ target, submitter }) => {
   const key = submitter?.id === "_anew" ? fresh : (storage.read(link) ?? target.elements._key.value);
   target.elements._key.value = key;
   storage.write(link, key);
+  if ("zone" in document.getElementById("returning").dataset && !target.elements._zone) {
+    const value = Intl.DateTimeFormat().resolvedOptions().timeZone ?? "";
+    target.append(Object.assign(document.createElement("input"), { type: "hidden", name: "_zone", value }));
+  }
 });
 
 addEventListener("pageshow", ({ persisted }) => {

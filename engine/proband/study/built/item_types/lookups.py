@@ -11,6 +11,9 @@ from proband.study.steps.flow import Do
 from proband.study.steps.loops import ForEach
 from proband.study.units import Player
 
+OVER_ROWS = ("TableLoop", "Ratings")
+"""The types of item whose steps read the current row of their table "rows"."""
+
 
 @composes(
     "FromLink",
@@ -66,6 +69,12 @@ def _from_link(item: Item) -> ConstructorCall:
     ),
 )
 def _table_loop(item: Item) -> ConstructorCall:
+    options = {"shuffle": item["shuffle"] or None, "pick": item["pick"], "key": "key"}
+    return item.call(ForEach, item["name"], rows_of(item), *item.made("steps"), **options)
+
+
+def rows_of(item: Item) -> list[dict[str, Any]]:
+    """Check an item's table "rows", and return each row as a dict with its first cell as "key"."""
     (_, *columns), *rows = item["rows"]
     for place, column in enumerate(columns):
         if not str(column).isidentifier() or column in ("key", *columns[:place]):
@@ -77,8 +86,7 @@ def _table_loop(item: Item) -> ConstructorCall:
     keys = [key_text(row["key"]) for row in table]
     if not keys or "" in keys or len(set(keys)) < len(keys):
         raise item.error("Each row needs a first cell of its own.\nFill them in.")
-    options = {"shuffle": item["shuffle"] or None, "pick": item["pick"], "key": "key"}
-    return item.call(ForEach, item["name"], table, *item.made("steps"), **options)
+    return table
 
 
 class PointsSum(Formula):

@@ -11,6 +11,7 @@ from proband.study.steps.base import Node
 from proband.study.steps.flow import End, If, Shuffle
 from proband.study.steps.loops import Loop
 from proband.study.steps.page import Page
+from proband.study.steps.waves import Wave
 
 
 class SureFailure(StudyError):
@@ -59,6 +60,8 @@ def _may_precede(setter: Setter, use: Use, read: VariableRead) -> bool:
         # Only fields and validators see the answers of their own page.
         is_text = use.part is node.step and use.source is not node.step.validator()
         is_text = is_text and not _is_conditional(use)
+        if isinstance(node.step, Wave):
+            return is_part(read.name)
         return _runs_last(use) or (isinstance(node.step, Page) and not is_text)
     if (_runs_last(use) and reader in node.ancestors()) or _shuffled_together(node, reader):
         return True
@@ -74,8 +77,11 @@ def _is_conditional(use: Use) -> bool:
 
 
 def _runs_last(use: Use) -> bool:
-    """Return True for a function that a loop calls after each pass."""
-    return isinstance(use.node.step, Loop)
+    """Return True for a function that a loop calls after each pass, or a wave when it is done."""
+    step = use.node.step
+    if isinstance(step, Wave):
+        return any(use.source is last for last in (step.code, step.redirect, step.fee))
+    return isinstance(step, Loop)
 
 
 def _shuffled_together(one: Node, other: Node) -> bool:
@@ -183,11 +189,15 @@ def _surely_sets(node: Node, name: str, setters: set[Node]) -> bool:
         return True
     if isinstance(step, Page) and name in step.layout.picked:
         return False
+    if node in setters and step.kind == "claim":
+        return any(_surely_sets(inner, name, setters) for inner in node.branches[1])
     if node in setters:
         return all(field.show_if is True for field in step.fields if field.name == name)
     sure = [any(_surely_sets(inner, name, setters) for inner in steps) for steps in node.branches]
     if isinstance(step, If):
         return sure[not step.condition] if isinstance(step.condition, bool) else all(sure)
+    if step.kind in ("claim", "wave"):
+        return all(sure) if step.exclusive or step.timed else sure[0]
     if step.exclusive or not sure:
         return False
     if isinstance(step, Shuffle) and step.pick is not None:
@@ -206,6 +216,8 @@ def _surely_sets(node: Node, name: str, setters: set[Node]) -> bool:
 
 def _why_not(setter: Node, reader: Node) -> str:
     """Say why someone can get to `reader` without the variable that `setter` sets."""
+    if setter.step.kind == "claim":
+        return f"{setter.step} may have no item for them"
     if _shuffled_together(setter, reader):
         return f"{setter.step} may come later in the random order"
     for outer in setter.ancestors():
@@ -213,6 +225,8 @@ def _why_not(setter: Node, reader: Node) -> str:
             break
         if outer.step.exclusive:
             return f"{setter.step} is in a branch that only some take"
+        if outer.step.kind == "wave":
+            return f"they may miss {outer.step}"
         if outer.step.timed:
             return f"the time may run out before {setter.step} is done"
         if isinstance(outer.step, Shuffle) and outer.step.pick is not None:

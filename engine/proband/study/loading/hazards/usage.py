@@ -26,7 +26,7 @@ from proband.study.loading.plan import Plan
 from proband.study.loading.unknown_names import PythonSource
 from proband.study.part import Part
 from proband.study.steps.base import Node
-from proband.study.steps.flow import End
+from proband.study.steps.flow import CodeAndRedirect
 from proband.study.steps.page import Page
 from proband.study.text.renderer import is_function
 
@@ -117,7 +117,7 @@ class Usage:
         return {name for test in tests for name in test.summary.mentions}
 
     def _uses(self, node: Node, part: Part) -> Iterator[Use]:
-        texts = [*part.texts(), *([part.redirect] if isinstance(part, End) else [])]
+        texts = [*part.texts(), *([part.redirect] if isinstance(part, CodeAndRedirect) else [])]
         for text in texts:
             if isinstance(text, str) and "{" in text:
                 start = self._python.line_of(text, part.where)
