@@ -17,8 +17,6 @@ from benchmarks.client import FORM, Client
 from proband.testing.server import Server, served
 
 FINISHED = 10_000
-AT_ONCE = 4
-THINKING_SECONDS = 0.04
 _SESSION = f"/admin/sessions/{turns.STUDY.name}"
 
 
@@ -36,10 +34,9 @@ def run(db: Path) -> Iterator[tuple[str, str]]:
             return time.perf_counter() - began, text
 
         get("")  # Templates compile on first use.
-        stop, times, peak = threading.Event(), list[tuple[float, float]](), [0.0]
-        with ThreadPoolExecutor(AT_ONCE + 1) as pool:
-            others = [pool.submit(_take_part, server.url, stop, times) for _ in range(AT_ONCE)]
-            others.append(pool.submit(_track_export_memory, server, stop, peak))
+        stop, peak = threading.Event(), [0.0]
+        with turns.steady_load(server) as times, ThreadPoolExecutor(1) as pool:
+            tracking = pool.submit(_track_export_memory, server, stop, peak)
             try:
                 time.sleep(1)
                 views = ["", "?page=150", "?q=5000", "?q=abc", "?order=longest", "?state=gone"]
@@ -50,8 +47,7 @@ def run(db: Path) -> Iterator[tuple[str, str]]:
                 results = get("/results")[0]
             finally:
                 stop.set()
-        for other in others:
-            other.result()
+        tracking.result()
         worker = meter.megabytes(server)[1]
     slowest = f"slowest {1000 * max(monitor):.0f} ms"
     yield "Monitor", f"median {1000 * median(monitor):.0f} ms, {slowest}"
@@ -70,19 +66,6 @@ def _log_in(admin: Client, password: str) -> dict[str, str]:
     body = urlencode({"password": password, "_csrf": admin.find(r'name="_csrf" value="(\w+)"')})
     response, _ = admin.request("POST", "/admin/login", body, FORM | cookie)
     return {"Cookie": response.headers["Set-Cookie"].partition(";")[0]}
-
-
-def _take_part(url: str, stop: threading.Event, times: list[tuple[float, float]]) -> None:
-    """Take the survey again and again, and note when each page turn began and how long it took."""
-    with closing(Client(url)) as client:
-        while not stop.is_set():
-            client.join(turns.STUDY.name)
-            for page in range(1, 11):
-                began = time.perf_counter()
-                if client.submit(turns.answers(page)) != 200:
-                    raise RuntimeError("A page turn failed.")
-                times.append((began, time.perf_counter() - began))
-                time.sleep(THINKING_SECONDS)
 
 
 def _track_export_memory(server: Server, stop: threading.Event, peak: list[float]) -> None:

@@ -1,13 +1,16 @@
 """Measures page turns in the benchmark survey, with participants who answer without a pause."""
 
+import threading
 import time
 from collections.abc import Iterator
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks import meter, swarm
+from benchmarks.client import Client
 from proband.testing.server import Server, served
 
 STUDY = Path(__file__).parent / "bench_survey"
@@ -57,3 +60,32 @@ def _take_part(url: str) -> list[float]:
     if not client.finished:
         raise RuntimeError("A participant did not finish.")
     return times
+
+
+@contextmanager
+def steady_load(server: Server) -> Iterator[list[tuple[float, float]]]:
+    """Let four people take the survey again and again, at about 90 pages a second in all.
+
+    The list grows by a pair for each page turn: when it began, and how long it took.
+    """
+    stop, times = threading.Event(), list[tuple[float, float]]()
+
+    def take_part() -> None:
+        with closing(Client(server.url)) as client:
+            while not stop.is_set():
+                client.join(STUDY.name)
+                for page in range(1, 11):
+                    began = time.perf_counter()
+                    if client.submit(answers(page)) != 200:
+                        raise RuntimeError("A page turn failed.")
+                    times.append((began, time.perf_counter() - began))
+                    time.sleep(0.04)
+
+    with ThreadPoolExecutor(4) as pool:
+        people = [pool.submit(take_part) for _ in range(4)]
+        try:
+            yield times
+        finally:
+            stop.set()
+    for person in people:
+        person.result()

@@ -43,15 +43,21 @@ def run(db: Path) -> Iterator[tuple[str, str]]:
             time.sleep(_IDLE_SECONDS)
             share = (meter.cpu_seconds(server) - cpu) / _IDLE_SECONDS
             yield f"CPU with {RESTING:,} resting", f"{100 * share:.2f}% of a core"
-            yield "Page turns while they rest", swarm.percentiles(turns.load(server).times)
+            yield "Turns while they rest", _turns_while(engine, server, lambda tx: False)
         # Each wave's moment comes while no server runs, so all of it is due when one starts.
         _fill(engine, "opening", INVITED, time.time() + 1, 86_400)
         with served([STUDY, turns.STUDY, "--db", db]) as server:
-            yield f"While {INVITED:,} are invited", _turns_while(engine, server, is_sending)
+            yield (
+                f"Turns while {INVITED:,} are invited",
+                _turns_while(engine, server, is_sending),
+            )
         _fill(engine, "closing", INVITED, time.time() + 1, 1)
         time.sleep(2)
         with served([STUDY, turns.STUDY, "--db", db]) as server:
-            yield f"While {INVITED:,} miss a wave", _turns_while(engine, server, is_closing)
+            yield (
+                f"Turns while {INVITED:,} miss a wave",
+                _turns_while(engine, server, is_closing),
+            )
 
 
 def _fill(engine: Engine, name: str, count: int, opens: float, window: int) -> None:
@@ -65,13 +71,15 @@ def _fill(engine: Engine, name: str, count: int, opens: float, window: int) -> N
 
 
 def _turns_while(engine: Engine, server: Server, goes_on: Callable[[Transaction], bool]) -> str:
-    """Let people take the survey without a pause for as long as `goes_on` holds."""
-    times, began = list[float](), time.perf_counter()
-    while (seconds := time.perf_counter() - began) < _MOST_SECONDS:
-        with engine.db.read() as tx:
-            if times and not goes_on(tx):
-                return f"{swarm.percentiles(times)}, for {seconds:.0f} s"
-        times += turns.load(server, 48).times
+    """Let other people take the survey for as long as `goes_on` holds, and describe their turns."""
+    began = time.perf_counter()
+    with turns.steady_load(server) as times:
+        while (seconds := time.perf_counter() - began) < _MOST_SECONDS:
+            with engine.db.read() as tx:
+                if seconds > 5 and not goes_on(tx):
+                    delays = swarm.percentiles([took for _, took in times])
+                    return f"{len(times) / seconds:.0f} a second, {delays}, for {seconds:.0f} s"
+            time.sleep(1)
     raise RuntimeError("The wave's work was never done.")
 
 

@@ -11,9 +11,11 @@ from proband.core.errors import StudyError
 from proband.core.position import Position
 from proband.export.results.report import run_report
 from proband.export.shapes.payments import payment_due
+from proband.runtime.claims.review import review
 from proband.runtime.engine import Engine
 from proband.runtime.pages.visit import Visit
-from proband.store.events import EventKind
+from proband.store.events import Cause, EventKind
+from proband.store.queries.claims import ItemState
 from proband.study.loading.plan import Plan
 from proband.study.steps.base import Node
 from proband.testing.undrawn import undrawn_questions
@@ -36,6 +38,15 @@ def batches(plan: Plan, count: int) -> list[range]:
     half = count // 2 // plan.group_size * plan.group_size
     is_split = plan.claims and half and not plan.needs_everyone
     return [range(half), range(half, count)] if is_split else [range(count)]
+
+
+def pass_reviews(engine: Engine, session: str) -> None:
+    """Pass all contributions that wait for a review, so that the later bots can claim them."""
+    with engine.writing(session, Cause.ADMIN) as ctx:
+        for name in ctx.tx.claims.names(session):
+            items = ctx.tx.claims.items(session, name)
+            for number in [one.item for one in items if one.state == ItemState.REVIEW]:
+                review(ctx, name, number, passed=True)
 
 
 def endless_error(plan: Plan, at: Position) -> StudyError:

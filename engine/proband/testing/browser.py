@@ -72,7 +72,7 @@ def play(
     """Let `count` bots play the session at `url`, each in a tab of its own.
 
     `engine` has the server's database open. The bots read from it to choose valid answers and to
-    see how the session stands. They write only to open a wave, since they cannot wait for days.
+    see how the session stands. They write only to open a wave or to pass contributions.
     """
     report, rng = Report(), random.Random(seed)
     with engine.db.read() as tx:
@@ -81,6 +81,8 @@ def play(
     with browser.new_context() as context:
         context.set_default_timeout(TIMEOUT_MS)
         for batch in bots.batches(plan, count):
+            if batch.start:
+                bots.pass_reviews(engine, session)
             tabs = []
             for number in batch:
                 query = f"label=bot{number + 1}&lang={languages[number % len(languages)]}"

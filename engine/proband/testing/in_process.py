@@ -44,6 +44,7 @@ def play(plan: Plan, count: int, seed: int, settings: Mapping[str, Any]) -> Repo
         screens = {person: screen for person in playing if (screen := run.step(person))}
         playing = list(screens)
         if later and (stalled or not playing):
+            bots.pass_reviews(box._engine, box._session)
             playing += run.join(later.pop(0))
             continue
         if not playing:

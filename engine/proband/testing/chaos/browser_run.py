@@ -45,6 +45,8 @@ def play(
     with ExitStack() as contexts:
         tabs = []
         for batch in bots.batches(plan, count):
+            if batch.start:
+                bots.pass_reviews(engine, session)
             for index in batch:
                 on_phone = index % 2 == 1
                 context = contexts.enter_context(
