@@ -4,7 +4,7 @@ import json
 import ssl
 import threading
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
@@ -25,6 +25,18 @@ class Hang:
 
     sends_blanks: bool = False
     """Whether it keeps the connection alive with blanks, as some providers do."""
+
+
+@dataclass(frozen=True)
+class Streamed:
+    """Makes the endpoint send a reply as server-sent events, one for each text in `pieces`.
+
+    Among them, a number is a pause in seconds, an `Event` is waited for, a function is called, and
+    a dict is sent as it is. Without a `finish`, the connection breaks after the last piece.
+    """
+
+    pieces: Iterable[Any]
+    finish: str | None = "stop"
 
 
 def completion(content: Any, finish_reason: str = "stop", **message: Any) -> Raw:
@@ -50,7 +62,9 @@ def example(schema: Mapping[str, Any], seed: int = 0) -> Any:
 
 
 def by_schema(request: Mapping[str, Any]) -> Any:
-    """Answer a request with a value that fits the schema that it asks for."""
+    """Answer a request with a value that fits the schema that it asks for, or with a sentence."""
+    if "response_format" not in request:
+        return "What else comes to your mind?"
     return example(request["response_format"]["json_schema"]["schema"], request["seed"])
 
 
@@ -90,7 +104,7 @@ class Endpoint(ThreadingHTTPServer):
         self.shutdown()
         self.server_close()
 
-    def reply_to(self, request: Any) -> Raw | Hang:
+    def reply_to(self, request: Any) -> Raw | Hang | Streamed:
         with self.lock:
             self.requests.append(request)
             self.under_way += 1
@@ -103,7 +117,7 @@ class Endpoint(ThreadingHTTPServer):
         finally:
             with self.lock:
                 self.under_way -= 1
-        if isinstance(reply, Raw | Hang):
+        if isinstance(reply, Raw | Hang | Streamed):
             return reply
         return completion(reply if isinstance(reply, str) else json.dumps(reply))
 
@@ -123,12 +137,39 @@ class _Handler(BaseHTTPRequestHandler):
         if isinstance(reply, Hang):
             self._hang(reply)
             return
+        if isinstance(reply, Streamed):
+            self._stream(reply)
+            return
         self.send_response(reply.status)
         for name, value in {"Content-Type": "application/json", **reply.headers}.items():
             self.send_header(name, value)
         self.send_header("Content-Length", str(len(body := reply.body.encode())))
         self.end_headers()
         self.wfile.write(body)
+
+    def _stream(self, reply: Streamed) -> None:
+        def send(event: Mapping[str, Any]) -> None:
+            self.wfile.write(f"data: {json.dumps(event, ensure_ascii=False)}\n\n".encode())
+
+        self.send_response(200)
+        self.send_header("Content-Type", "text/event-stream")
+        self.end_headers()
+        for piece in reply.pieces:
+            if isinstance(piece, str):
+                send({"model": "stub-1", "choices": [{"delta": {"content": piece}}]})
+            elif isinstance(piece, dict):
+                send(piece)
+            elif isinstance(piece, threading.Event):
+                while not (piece.wait(0.02) or self.server.closed.is_set()):
+                    pass
+            elif callable(piece):
+                piece()
+            else:
+                time.sleep(piece)
+        if reply.finish:
+            send({"choices": [{"delta": {}, "finish_reason": reply.finish}]})
+            send({"choices": [], "usage": {"prompt_tokens": 90, "completion_tokens": 10}})
+            self.wfile.write(b"data: [DONE]\n\n")
 
     def _hang(self, hang: Hang) -> None:
         if hang.sends_blanks:

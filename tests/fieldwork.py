@@ -3,7 +3,7 @@
 import json
 import time
 
-from proband.agents.llm.client import ModelClient
+from proband.agents.endpoints.client import ModelClient
 from proband.runtime.engine import Engine
 from proband.runtime.jobs import claim
 from proband.runtime.pages.visit import Submission

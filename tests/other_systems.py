@@ -24,7 +24,7 @@ def pretend_macos():
         return {}
 
     platform.system, urllib.request.getproxies = lambda: "Darwin", getproxies
-    from proband.agents.llm import connection
+    from proband.agents.endpoints import connection
 
     connection.MACOS_CERTIFICATES = os.environ["PRETEND_CERTIFICATES"]
 

@@ -13,7 +13,7 @@ from click.testing import CliRunner
 
 import backends
 from proband import Study
-from proband.agents.llm.client import ModelClient
+from proband.agents.endpoints.client import ModelClient
 from proband.audit.verify.findings import Findings
 from proband.audit.verify.rebuild import check_state
 from proband.audit.verify.replay import replay

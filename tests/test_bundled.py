@@ -179,7 +179,6 @@ def test_the_repeated_dilemma_names_its_pairs():
 DEBRIEFS = {
     "framed_dilemma": "story",
     "meme_game": "Your opponent was a language model",
-    "llm_chat": "warm",
     "built_dilemma": "story",
 }
 
@@ -202,7 +201,7 @@ def test_a_person_whose_model_fails_is_soon_debriefed(site_of, endpoint, name, r
             ann.post(meme="cat", place="own", game_move="A")
     text = visible_text(screen.ending.html)
     assert screen.player.status == "partner_left" and DEBRIEFS[name] in text
-    assert name == "llm_chat" or "€" in text
+    assert "€" in text
 
 
 def test_nobody_rates_a_chat_partner_that_never_wrote(site_of, endpoint):
@@ -210,9 +209,10 @@ def test_nobody_rates_a_chat_partner_that_never_wrote(site_of, endpoint):
     site = site_of(bundled()["llm_chat"])
     ann = site.join()
     ann.post()
+    ann.post(_action="chat", _key="first-line", text="Hello")
     site.wait(2)
     ann.post()
-    assert site.table()[0]["status"] == "no_reply"
+    assert site.table()[0]["status"] == "no_reply" and "warm" in ann.html
 
 
 @pytest.mark.parametrize("folder", RELEASED, ids=lambda folder: folder.name)

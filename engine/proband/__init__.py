@@ -40,6 +40,7 @@ __all__ = [  # noqa: F405
     "Group",
     "If",
     "Integer",
+    "Interview",
     "Likert",
     "LongText",
     "Loop",

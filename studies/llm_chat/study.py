@@ -3,15 +3,12 @@
 from proband import (
     LLM,
     Assign,
-    Block,
     Chart,
     Chat,
-    Do,
     End,
     If,
     Likert,
     LongText,
-    Match,
     Page,
     Player,
     Session,
@@ -32,21 +29,19 @@ DEBRIEF = """
 We study how a language model's manner changes what people think of it. The model is told to be
 either warm or matter-of-fact, at random. Thank you for taking part.
 """
-NO_REPLY = "We are sorry: the language model is not answering, so the study ends here." + DEBRIEF
+NO_REPLY = "We are sorry: the language model did not answer, so there is nothing to rate." + DEBRIEF
 
 
 def persona(player: Player) -> str:
     return (
         f"You are chatting with someone about {player.session.settings['topic']}. "
-        f"{MANNERS[player['manner']]} Send one or two sentences at a time, then wait for a reply."
+        f"{MANNERS[player['manner']]} Answer in two or three sentences."
     )
 
 
-def end_talk(player: Player) -> None:
-    player.group["over"] = True
-    senders = [line["sender"] for line in player.group.records("chat")]
-    player["lines"] = senders.count(player.number)
-    player["host_lines"] = len(senders) - player["lines"]
+def got_no_reply(player: Player) -> bool:
+    replies = (row for row in player.records("chat") if row["sender"] is None and not row["fixed"])
+    return not any(row["text"] for row in replies)
 
 
 def report(session: Session) -> dict[str, object]:
@@ -58,7 +53,7 @@ def report(session: Session) -> dict[str, object]:
     ]
     return {
         "Ratings, from 1 to 7": Chart(ratings, x="quality", y="rating", by="manner"),
-        "Lines that the guest wrote": Chart(guests, x="manner", y="lines"),
+        "Messages that the guest wrote": Chart(guests, x="manner", y="chat__turns"),
     }
 
 
@@ -70,49 +65,29 @@ study = Study(
         "What you write is sent to the model's provider and stored, so leave out anything private.",
     ),
     Assign("manner", list(MANNERS)),
-    Match(2, roles=["guest", "host"], within="manner", agents={"host": "host"}),
-    Block(
-        If(
-            lambda p: p.role == "guest",
-            Page("talk", Chat("chat"), title="Chat", button="End the chat"),
-            otherwise=Page(
-                "host",
-                "You are the host. Greet your guest, and answer what they write.",
-                Chat("chat"),
-                until=lambda group: "over" in group,
-                button=None,
-                per="group",
-            ),
+    Page(
+        "talk",
+        Chat(
+            "chat",
+            agent="host",
+            opening="Hello! Shall we talk about {{ settings.topic }}? What comes to your mind?",
+            min_turns=2,
+            max_turns=10,
         ),
-        timeout=lambda group: 60 * group.session.settings["minutes"],
-        per="group",
+        button="End the chat",
+        timeout=lambda player: 60 * player.session.settings["minutes"],
     ),
-    If(
-        lambda p: p.role == "guest",
-        Do(end_talk),
-        If(
-            lambda p: not p["host_lines"],
-            End(
-                "no_reply", "The model had not written yet, so there is nothing to rate." + DEBRIEF
-            ),
-        ),
-        Page(
-            "rate",
-            Likert("rating", "How was your partner?", each=QUALITIES, points=7, ends=("No", "Yes")),
-            LongText("comment", "Is there anything to add?", required=False, max=1000),
-        ),
+    If(got_no_reply, End("no_reply", NO_REPLY)),
+    Page(
+        "rate",
+        Likert("rating", "How was your partner?", each=QUALITIES, points=7, ends=("No", "Yes")),
+        LongText("comment", "Is there anything to add?", required=False, max=1000),
     ),
     End("finished", DEBRIEF),
-    endings=[
-        End("partner_left", NO_REPLY),
-        End("dropped", "You were away for too long." + DEBRIEF),
-        End("removed", "The experimenter has ended the study for you." + DEBRIEF),
-    ],
-    # A host that has not answered for this many seconds counts as gone, which ends the chat.
-    idle=60,
+    endings=[End("removed", "The experimenter has ended the study for you." + DEBRIEF)],
     settings={"topic": "a place worth a journey", "minutes": 10},
     agents={
-        "host": LLM(persona=persona, timeout=30),
+        "host": LLM(persona=persona, max_tokens=300),
         "guest": LLM(persona="You like a brief chat, and end it after a few messages."),
     },
     report=report,

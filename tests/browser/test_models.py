@@ -26,7 +26,7 @@ def test_a_person_chats_with_a_model_and_the_admin_reads_it(endpoint, serve, con
         return {"move": {"press": "Send", "q1": "<b>Trams</b>!" if heard else "Hello."}}
 
     endpoint.answer = answer
-    link = serve(ROOT / "studies" / "llm_chat")
+    link = serve(ROOT / "tests/formats/studies/llm_chat")
     page = start(context, link)
     page.click("#_next")
     expect(page.locator(".lines")).to_contain_text("Hello.")

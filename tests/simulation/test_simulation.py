@@ -1,4 +1,5 @@
 import random
+import re
 import signal
 import subprocess
 import sys
@@ -16,7 +17,7 @@ from proband import LLM, Assign, Match, Page, Repeat, Study, Wait, simulate
 from proband.core.errors import ProbandError
 from proband.study.loading.loader import load
 from proband.testing.server import served
-from support import exported, prompt_of, run, write_study
+from support import ROOT, exported, prompt_of, run, write_study
 
 GAME = Study(
     "Game",
@@ -240,7 +241,8 @@ def test_a_call_that_asks_a_model_keeps_to_the_budget(endpoint, db, n, asks):
 
 def test_jobs_that_outlast_their_players_are_not_taken_for_endless_moves(endpoint, db):
     endpoint.answer = lambda request: "no"
-    rows = simulate("llm_chat", "guest", 2, seed=1, db=db, quiet=True).table()
+    seated = ROOT / "tests/formats/studies/llm_chat"
+    rows = simulate(seated, "guest", 2, seed=1, db=db, quiet=True).table()
     assert "invalid" in {row["status"] for row in rows}
 
 
@@ -272,3 +274,22 @@ def test_what_only_stand_ins_fail_at_does_not_stop_the_run(endpoint, db, capsys,
     (row,) = simulate(Study("T", *steps, agents={"m": LLM()}), "m", 1, db=db).table()
     assert (row["status"], len(endpoint.requests)) == ("finished", 1)
     assert "The estimate is incomplete" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("study", "agent", "n"),
+    [
+        ("llm_chat", "guest", 1),
+        ("interview", "respondent", 1),
+        ("discussion", "citizen", 6),
+        (ROOT / "tests/formats/studies/llm_chat", "guest", 1),
+    ],
+)
+def test_a_model_takes_the_persons_side_of_a_chat_and_the_estimate_foresees_the_calls(
+    endpoint, db, study, agent, n
+):
+    said = run("simulate", study, "--agent", agent, "-n", n, "--seed", 1, "--estimate").output
+    foreseen = int(re.search(r"About (\d+) calls", said)[1])
+    rows = simulate(study, agent, n, seed=1, db=db, quiet=True).table()
+    assert {row["status"] for row in rows} == {"finished"}
+    assert foreseen == pytest.approx(len(endpoint.requests), rel=0.25)

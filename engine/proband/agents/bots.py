@@ -14,6 +14,7 @@ from proband.runtime.pages import submissions
 from proband.runtime.pages.visit import Submission, Visit
 from proband.study.actions import Action
 from proband.study.agents import Act
+from proband.study.chats.chat import Chat
 from proband.study.fields.base import Attachment
 from proband.study.forms import autofill
 from proband.study.loading.plan import Plan
@@ -46,18 +47,29 @@ class BotMove:
         return self.submission.visit
 
 
-def choose_move(visit: Visit, rng: random.Random) -> BotMove | None:
-    """Return a move that the page will accept, or None if the bot can only wait."""
+def choose_move(visit: Visit, rng: random.Random, chat_text: str = "") -> BotMove | None:
+    """Return a move that the page will accept, or None if the bot can only wait.
+
+    With `chat_text`, the bot sends that text for as long as a chat lets it.
+    """
     page, renderer, script = visit.page, visit.renderer(), visit.plan.study.bot
     scripted = visit.consult(script) if script else {}
     # A script returns None to wait. That counts only on a page that can change or time out.
     if scripted is None and (page.live or is_timed(visit)):
         return None
+    if any(chat.refusal(renderer) for chat in page.model_chats):
+        return None  # The model is writing.
     buttons = [(a, *row) for a in page.actions for row in a.rows(renderer).items()]
+    chats = [button for button in buttons if isinstance(button[0], Chat)]
     if isinstance(scripted, Act):
         button = submissions.find_action(visit, scripted)
         given = {name: value for name, value in scripted.answers.items() if name != "item"}
         return _random_valid_move(visit, button, given, rng) if button[1] else None
+    if chats and chat_text and not scripted:
+        return _random_valid_move(visit, chats[0], {"text": chat_text}, rng)
+    if visit.hold():
+        held = next(button for button in buttons if button[0].hold(renderer))
+        return _random_valid_move(visit, held, {}, rng)
     if buttons and not scripted and (not page.takes_submit or rng.random() < _CHANCE_OF_ACTION):
         return _random_valid_move(visit, rng.choice(buttons), {}, rng)
     can_submit = page.takes_submit and not visit.wait_left()

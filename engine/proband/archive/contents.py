@@ -9,6 +9,7 @@ from functools import partial
 from typing import IO
 
 from proband.audit.verify.study_code import is_inside
+from proband.export.codings import all_codings
 from proband.export.formats.text import write_csv
 from proband.export.shapes import registry
 from proband.export.snapshot import Snapshot
@@ -34,7 +35,10 @@ def tables(tx: Transaction, session: SessionState) -> Iterator[tuple[str, FileWr
     records = [f"records:{name}" for name in tx.variables.record_names(session.name)]
     conjoints = [f"conjoint:{name}" for name in conjoints_in(codebook_of(tx, session))]
     items = [f"collection:{name}" for name in tx.claims.names(session.name)]
-    for shape in (*_SHAPES, *conjoints, *items, *records, *["transcripts"] * any(transcripts.rows)):
+    models = ["transcripts"] * any(transcripts.rows) + ["codes"] * bool(
+        all_codings(tx, session.name)
+    )
+    for shape in (*_SHAPES, *conjoints, *items, *records, *models):
         yield f"data/{shape.replace(':', '-')}.csv", partial(write, shape)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from proband.cli import data, develop, importing, maintenance, serve, simulate
+from proband.cli import coding, data, develop, importing, maintenance, serve, simulate
 from proband.core.errors import ProbandError
 
 
@@ -51,6 +51,7 @@ for command in (
     simulate.simulate,
     data.session,
     data.export,
+    coding.code,
     maintenance.verify,
     maintenance.archive,
     maintenance.erase,

@@ -107,8 +107,9 @@ def close_session(name: str, db: str) -> None:
     "--shape",
     default="wide",
     show_default=True,
-    help="The table to export: wide, long, answers, payments, bonuses, transcripts, codebook, log, "
-    "records:NAME or conjoint:NAME. Use uploads for a zip of the uploaded files.",
+    help="The table to export: wide, long, answers, payments, bonuses, transcripts, codes, "
+    "codebook, log, records:NAME, conjoint:NAME or collection:NAME. Use uploads for a zip of the "
+    "uploaded files.",
 )
 @click.option(
     "--format",

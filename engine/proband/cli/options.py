@@ -40,3 +40,18 @@ concurrency = click.option(
     show_default=True,
     help="How many calls to language models may run at once.",
 )
+budget_tokens = click.option(
+    "--budget-tokens", type=click.IntRange(1), help="Stop once this many tokens have been used."
+)
+budget_money = click.option(
+    "--budget-money",
+    type=click.FloatRange(0, 10**12, min_open=True),
+    help="Stop once this much money is spent. Needs the model's price.",
+)
+price = click.option(
+    "--price",
+    type=click.FloatRange(0, 10**9),
+    nargs=2,
+    metavar="IN OUT",
+    help="What a million input tokens and a million output tokens cost.",
+)

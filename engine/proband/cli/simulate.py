@@ -9,7 +9,6 @@ import click
 from proband.cli import options
 from proband.core.errors import ProbandError
 
-_AMOUNT = click.FloatRange(0, 10**12, min_open=True)
 _BAR_WIDTH = 20
 
 
@@ -56,21 +55,9 @@ _BAR_WIDTH = 20
     help="The seed for all random draws. With the same seed and database, a second run reuses "
     "the stored replies.  [default: random]",
 )
-@click.option(
-    "--budget-tokens", type=click.IntRange(1), help="Stop once this many tokens have been used."
-)
-@click.option(
-    "--budget-money",
-    type=_AMOUNT,
-    help="Stop once this much money is spent. Needs a price, from the study or --price.",
-)
-@click.option(
-    "--price",
-    type=click.FloatRange(0, 10**9),
-    nargs=2,
-    metavar="IN OUT",
-    help="What a million input tokens and a million output tokens cost.",
-)
+@options.budget_tokens
+@options.budget_money
+@options.price
 @options.concurrency
 @click.option(
     "--estimate", is_flag=True, help="Only estimate the calls, tokens and cost. No model is called."

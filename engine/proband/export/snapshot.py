@@ -18,6 +18,7 @@ from proband.core.ids import SESSION, field_of, group_key, is_player, number_of
 from proband.core.numbers import plain
 from proband.core.position import Scope, encloses, is_later_pass, parse_scope
 from proband.core.signals import DEVICE
+from proband.export.codings import LabelColumns, all_codings, codes_of
 from proband.export.shapes.columns import Column
 from proband.export.throttle import Throttle
 from proband.runtime.sessions.lifecycle import codebook_of, require_session
@@ -102,6 +103,10 @@ class Snapshot:
         self.throttle = Throttle()
         self.session = require_session(tx, session)
         self.codebook = codebook_of(tx, self.session)
+        self.codings = all_codings(tx, session)
+        self._labels = LabelColumns(self.codebook, self.codings) if self.codings else None
+        if self._labels:
+            self.codebook = self._labels.codebook
         self.personal = personal
         variables = self.codebook.variables
         self.withheld = {v.name for v in variables if v.personal and not personal}
@@ -133,6 +138,8 @@ class Snapshot:
 
     def variable(self, stored: StoredValue) -> Variable | None:
         """Return the variable as the study declared it when the value was set, if it did."""
+        if self._labels and stored.name in self._labels.variables:
+            return self._labels.variables[stored.name]
         place = bisect(self._adoptions, (stored.seq, "")) if len(self._adoptions) > 1 else 1
         declared = self._declared[self._adoptions[place - 1][1]]
         return declared.get((stored.name, stored.step)) or declared.get((stored.name, ""))
@@ -158,6 +165,9 @@ class Snapshot:
         ]
         if self.codebook.waves and is_player(unit) and names is None:
             values += self._wave_links(number_of(unit))
+        if self._labels and is_player(unit) and names is None:
+            given = codes_of(self.tx, self.session.name, unit, self.codings)
+            values += list(self._labels.values(values, given))
         if self._has_signals:
             # The last kind of device sums up the others, and belongs on each of a person's rows.
             for earlier in [stored for stored in values if stored.name == DEVICE][:-1]:

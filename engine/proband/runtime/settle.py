@@ -8,6 +8,7 @@ together with the arrival, and a crash cannot fall between the two.
 
 from proband.core.ids import is_player, number_of
 from proband.core.statuses import PARTNER_LEFT, REMOVED
+from proband.runtime.chats import turns
 from proband.runtime.context import SessionContext
 from proband.runtime.flow import deadlines
 from proband.runtime.flow.agent_jobs import wake_agent
@@ -41,6 +42,8 @@ def settle(ctx: SessionContext) -> None:
             return  # In this study, no player's move can affect another.
         for number in players if ctx.plan.has_ticks else ():
             ticks.start(ctx, ctx.player(number))
+        for number in players if ctx.plan.has_model_chats or ctx.mixes_versions else ():
+            turns.attend(ctx, ctx.player(number))
         if ctx.plan.has_on_leave:
             for group in filter(None, dict.fromkeys(ctx.player(n).group for n in players)):
                 leaving.run_for_new_leavers(ctx, group)

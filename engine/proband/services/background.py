@@ -16,7 +16,7 @@ log = logging.getLogger("proband")
 
 _TICK_SECONDS = 0.1
 _MAIL_SECONDS = 1.0
-_JOBS_AT_ONCE = 256
+_JOBS_AT_ONCE = 1024
 """This is above the limit on model calls, so jobs that queue for a model hold up no script."""
 
 

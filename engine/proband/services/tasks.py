@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass, field
 
-from proband.agents.llm.accounting import Price
+from proband.agents.chats.task import ChatTask
+from proband.agents.endpoints.client import ModelClient
 from proband.agents.llm.call_task import ModelCallTask
-from proband.agents.llm.client import ModelClient
+from proband.agents.llm.logged_tries import Price
 from proband.agents.llm.page_task import ModelTask
 from proband.core import limits
 from proband.core.ids import player_number
+from proband.runtime.chats.drafts import DraftWriter
+from proband.runtime.chats.model_chat import key_of_job
 from proband.runtime.engine import Engine
 from proband.runtime.jobs import JobTask, ScriptTask
 from proband.store.queries.jobs import Job
@@ -16,7 +19,7 @@ from proband.study.steps.waiting import Call
 
 @dataclass(frozen=True)
 class Tasks:
-    """Runs an engine's jobs: `Call` steps, and the moves of models and scripted agents.
+    """Runs an engine's jobs: `Call` steps, chats' replies, and the moves of agents.
 
     The server, simulations and the `Sandbox` all run their jobs through this class.
     """
@@ -25,6 +28,8 @@ class Tasks:
     client: ModelClient = field(default_factory=lambda: ModelClient(limits.MODEL_CALLS))
     price: Price | None = None
     """The price for each `LLM` that names none itself."""
+    drafts: DraftWriter | None = None
+    """Shows a chat's replies while they are written. Only a server has one."""
 
     def begin(self, job: Job) -> JobTask:
         """Return the job's task, prepared. The caller goes on with `work` and `finish`."""
@@ -33,6 +38,8 @@ class Tasks:
         return task
 
     def _choose(self, job: Job) -> JobTask:
+        if key := key_of_job(job):
+            return ChatTask(self.engine, job, key, self.client, self.price, self.drafts)
         with self.engine.db.read() as tx:
             ctx = self.engine.context(tx, job.session)
             number = player_number(job.unit) or 0

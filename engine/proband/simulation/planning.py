@@ -8,7 +8,7 @@ from decimal import Decimal
 from typing import Any
 
 from proband.agents.bots import BotsCannotAnswer
-from proband.agents.llm.accounting import Price
+from proband.agents.llm.logged_tries import Price
 from proband.agents.llm.settings import default_model
 from proband.core import limits
 from proband.core.errors import ProbandError, did_you_mean
@@ -124,7 +124,7 @@ def estimate(plan: Plan, options: SessionOptions, price: Price | None) -> Estima
             calls = [e.payload for e in tx.log.events("estimate") if e.kind == EventKind.PROMPTED]
     # In an estimate, `ask` returns a fixed sentence instead of a model's reply. Any later failure
     # may be caused by that sentence, and not by a mistake in the study.
-    used_placeholder = any(one.get("in_call") for one in calls)
+    used_placeholder = any(one.get("in_call") and "chat" not in one for one in calls)
     if failure and not (used_placeholder or isinstance(failure, BotsCannotAnswer | _EndlessLoop)):
         raise failure
     factor = Decimal(len(design.cells) * design.n) / (count * sample.n)

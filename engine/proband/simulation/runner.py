@@ -14,8 +14,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import islice
 
-from proband.agents.llm.accounting import Price, note_trouble
-from proband.agents.llm.client import ModelClient
+from proband.agents.endpoints.client import ModelClient
+from proband.agents.llm.accounting import note_trouble
+from proband.agents.llm.logged_tries import Price
 from proband.core.errors import ProbandError, StudyError
 from proband.runtime import jobs
 from proband.runtime.admin import session_controls

@@ -81,8 +81,10 @@ RULES: Mapping[str, EventRules] = {
     EventKind.CORRECTED: EventRules(payloads.Corrected, reference="of", values=("values",)),
     EventKind.ADJUSTED: EventRules(payloads.Adjusted),
     EventKind.SHOWN: EventRules(payloads.Shown, texts=("page",)),
-    EventKind.SENT: EventRules(payloads.Sent, texts=("system", "page", "request")),
-    EventKind.PROMPTED: EventRules(payloads.Prompted, texts=_MODEL_TEXTS),
+    EventKind.SENT: EventRules(
+        payloads.Sent, texts=("system", "page", "request"), values=("masked",)
+    ),
+    EventKind.PROMPTED: EventRules(payloads.Prompted, texts=_MODEL_TEXTS, values=("masked",)),
     EventKind.TROUBLE: EventRules(payloads.Trouble, LockScope.SESSION),
     EventKind.FLAGGED: EventRules(payloads.Flagged),
     EventKind.ERASED: EventRules(payloads.Erased, LockScope.SESSION),
@@ -99,4 +101,6 @@ RULES: Mapping[str, EventRules] = {
     EventKind.USED: EventRules(payloads.Used, LockScope.COUNTERS),
     EventKind.CONTRIBUTED: EventRules(payloads.Contributed, LockScope.COUNTERS, values=("values",)),
     EventKind.REVIEWED: EventRules(payloads.Reviewed, LockScope.SESSION),
+    EventKind.CODING_DEFINED: EventRules(payloads.CodingDefined, LockScope.SESSION),
+    EventKind.CODED: EventRules(payloads.Coded, LockScope.SESSION, values=("values",)),
 }

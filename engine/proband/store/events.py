@@ -82,6 +82,8 @@ class EventKind(StrEnum):
     USED = "used"
     CONTRIBUTED = "contributed"
     REVIEWED = "reviewed"
+    CODING_DEFINED = "coding_defined"
+    CODED = "coded"
 
 
 class Cause(StrEnum):

@@ -83,8 +83,8 @@ class _CheckedQueries:
 class _CheckedTransaction(Transaction):
     """Raises `NeedsWiderLock` when a read or a write goes beyond what is locked.
 
-    Drafts, uploads, presence, jobs, waves and mails are not checked. Code that uses them has read
-    their player first, and that read is checked.
+    Drafts, uploads, presence, jobs, chats, waves and mails are not checked. Code that uses them
+    has read their player first, and that read is checked.
     """
 
     def __init__(

@@ -183,11 +183,15 @@ class Paid(TypedDict):
 
 
 class Recorded(TypedDict):
-    """Study code or a script added a row to a table. A `shared` row is not its owner's own data."""
+    """Study code or a script added a row to a table. A `shared` row is not its owner's own data.
+
+    `by_model` marks a message from the model's side of a chat.
+    """
 
     name: str
     row: NotRequired[Encoded]
     shared: NotRequired[bool]
+    by_model: NotRequired[bool]
 
 
 class Received(TypedDict):
@@ -396,6 +400,30 @@ class Reviewed(TypedDict):
     passed: bool
 
 
+class CodingDefined(TypedDict):
+    """A model is to code the answers to a field by these codes, which the file `list` had."""
+
+    field: str
+    codes: dict[str, str]
+    list: str
+    model: str
+    temperature: float | None
+    language: str
+
+
+class Coded(TypedDict):
+    """An answer was coded, `by` "model" or "researcher", as the event `coding` defines it.
+
+    The answer is that of the event `of`. `values["applies"]` has a 1 or a 0 for each code.
+    """
+
+    coding: int
+    of: int
+    row: str | None
+    by: str
+    values: Encoded
+
+
 class Shown(TypedDict):
     """A model read a page. A `briefing` stays in its memory when older pages are dropped."""
 
@@ -416,6 +444,11 @@ Sent = TypedDict(
         "briefing": bool,
         "in_call": bool,
         "try": int,
+        "chat": str,
+        "lines": list[int],
+        "masked": dict[str, str],
+        "speakers": dict[str, str],
+        "coding": int,
         "model": str,
         "endpoint": str,
         "parameters": dict[str, Any],
@@ -439,6 +472,13 @@ Prompted = TypedDict(
         "briefing": bool,
         "in_call": bool,
         "try": int,
+        # In a chat: its name, the events of its messages, and what the model got in their place.
+        "chat": str,
+        "lines": list[int],
+        "masked": dict[str, str],
+        "speakers": dict[str, str],
+        # For coding an answer: the event that defines the coding.
+        "coding": int,
         # The call. `sent` refers to the event that announced it, if it went to an endpoint.
         "sent": int,
         "model": str,

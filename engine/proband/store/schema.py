@@ -205,7 +205,21 @@ CREATE TABLE mails (
     tries INTEGER NOT NULL DEFAULT 0, tried REAL, note TEXT,
     PRIMARY KEY (session, number, step, scope, reminder)
 ) WITHOUT ROWID;
-CREATE INDEX mails_by_due ON mails (test, due) WHERE state = 'due'
+CREATE INDEX mails_by_due ON mails (test, due) WHERE state = 'due';
+CREATE TABLE chats (
+    session TEXT NOT NULL, unit TEXT NOT NULL, name TEXT NOT NULL, scope TEXT NOT NULL,
+    turn INTEGER NOT NULL, since REAL NOT NULL, latest INTEGER NOT NULL, heard INTEGER NOT NULL,
+    forgotten INTEGER NOT NULL, silences INTEGER NOT NULL, drops INTEGER NOT NULL,
+    slow INTEGER NOT NULL, lease TEXT, draft TEXT NOT NULL, replaced TEXT NOT NULL,
+    PRIMARY KEY (session, unit, name, scope)
+) WITHOUT ROWID;
+CREATE INDEX chats_with_draft ON chats (session) WHERE lease IS NOT NULL;
+CREATE TABLE typing (
+    session TEXT NOT NULL, unit TEXT NOT NULL, name TEXT NOT NULL, number INTEGER NOT NULL,
+    expires REAL NOT NULL,
+    PRIMARY KEY (session, unit, name, number)
+) WITHOUT ROWID;
+CREATE INDEX typing_by_expiry ON typing (expires)
 """
 
 # An erasure may replace a payload, and must add the key "erased" to it. The other columns of an

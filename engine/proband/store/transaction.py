@@ -2,6 +2,7 @@
 
 from contextlib import AbstractContextManager
 
+from proband.store.chats import Chats
 from proband.store.log import Log
 from proband.store.queries.claims import Claims
 from proband.store.queries.deployments import Deployments
@@ -55,6 +56,10 @@ class Transaction:
     @property
     def outbox(self) -> Outbox:
         return Outbox(self._sql)
+
+    @property
+    def chats(self) -> Chats:
+        return Chats(self._sql)
 
     @property
     def claims(self) -> Claims:

@@ -1,23 +1,21 @@
-"""Defines `Action` and `Chat`, which a participant uses without leaving the page."""
+"""Defines `Action`, a button that a participant uses without leaving the page."""
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from markupsafe import Markup, escape
+from markupsafe import Markup
 
-from proband.core import limits
 from proband.core.code_timer import CodeTimer
 from proband.core.errors import UsageError
 from proband.core.names import variable_problem
 from proband.study.fields.base import Field, mentions_item
 from proband.study.fields.common_keywords import ASK
-from proband.study.fields.text import Text
 from proband.study.forms.form import Form
 from proband.study.forms.script_data import to_json
-from proband.study.forms.view import OTHER, ActionButton, ActionView, ChatLine, FormData, Question
+from proband.study.forms.view import OTHER, ActionButton, ActionView, FormData, Question
 from proband.study.keys import as_list, is_simple
 from proband.study.part import Part, flatten
 from proband.study.text.renderer import UNSET, Label, Renderer, ValueOrFunction
@@ -140,6 +138,18 @@ class Action(Part):
             )
         return ActionView(self.name, tuple(offers), hidden=self.hidden) if offers else None
 
+    def audience(self, player: Player, shared: Unit) -> Unit:
+        """Return the unit that sees this player's use of it. `shared` is that of the page."""
+        return shared
+
+    def refusal(self, renderer: Renderer) -> str | None:
+        """Return a message if the player has the action, but cannot use it just now."""
+        return None
+
+    def hold(self, renderer: Renderer) -> str | None:
+        """Return a message if the player must go on using it before they can leave the page."""
+        return None
+
     def perform(
         self, player: Player, shared: Unit, answers: Mapping[str, Any], timer: CodeTimer
     ) -> str | dict[str, Any] | None:
@@ -160,65 +170,6 @@ class Action(Part):
 
     def dynamic_arguments(self) -> Iterable[ValueOrFunction]:
         return (self.handler, self.show_if, self.each)
-
-
-class Chat(Action):
-    """Lets the players who share a page write messages to each other.
-
-    The player's group shares the chat:
-
-        Match(2),
-        Page("discuss", "Agree on a plan.", Chat("talk", label="Your message")),
-
-    Each message is a record, which your code reads with `group.records("talk")`. If the page has
-    `per="session"`, or the player is in no group, the whole session shares the chat, and the
-    messages are in `session.records("talk")`.
-    """
-
-    def __init__(
-        self, name: str, *, label: Label | None = None, show_if: ValueOrFunction = True
-    ) -> None:
-        text = Text("text", label or "", max=limits.CHAT_CHARS)
-        super().__init__(name, lambda player, text: None, text, show_if=show_if)
-
-    def __str__(self) -> str:
-        return f'chat "{self.name}"'
-
-    def view(self, typed: FormData, renderer: Renderer, shared: Unit) -> ActionView | None:
-        view, say = super().view(typed, renderer, shared), renderer.language.message
-        if view is None:
-            return None
-        (offer,) = view.offers
-        (question,) = offer.questions
-        question = replace(question, html=question.html or escape(say("message")), constant=False)
-        offer = replace(offer, html=escape(say("send")), questions=(question,))
-        rows = renderer.source.last_records(shared, self.name, limits.CHAT_LINES_SHOWN)
-        return ActionView(self.name, (offer,), tuple(self._lines(rows, renderer)))
-
-    def perform(
-        self, player: Player, shared: Unit, answers: Mapping[str, Any], timer: CodeTimer
-    ) -> str | None:
-        who = {"sender": player.number, "member": player.member, "role": player.role}
-        # To a whole session, a seat's number would name several people.
-        if shared == player.session:
-            who |= {"member": None, "role": None}
-        shared.record(self.name, **who, text=answers["text"])
-        return None
-
-    def texts(self) -> Iterable[ValueOrFunction]:
-        return ()
-
-    def _lines(
-        self, rows: list[tuple[int, dict[str, Any]]], renderer: Renderer
-    ) -> Iterator[ChatLine]:
-        language, me = renderer.language, renderer.player
-        for id, row in rows:
-            own = row["sender"] == me.number
-            number = row["member"] or row["sender"]
-            name = language.message("participant", number=number)
-            if row["role"]:
-                name += f" ({language.translate(row['role'])})"
-            yield ChatLine(id, language.message("you") if own else name, row["text"], own)
 
 
 def _renamed(question: Question, prefix: str) -> Question:

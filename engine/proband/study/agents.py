@@ -108,7 +108,7 @@ class LLM(Agent):
         price: tuple[float, float] | None = None,
         base_url: str | None = None,
         key_variable: str | None = None,
-        timeout: float = 180,
+        timeout: float | None = None,
     ) -> None:
         super().__init__(delay)
         self.persona, self.model, self.temperature = persona, model, temperature
@@ -120,9 +120,11 @@ class LLM(Agent):
         for name, number in (("tries", tries), ("context", context), ("max_tokens", max_tokens)):
             if not (type(number) is int and number > 0) and (number is not None or name == "tries"):
                 raise self.error(f"LLM has {name}={number!r}.\nGive a whole number from 1.")
-        if type(timeout) not in (int, float) or not 0 < timeout <= 10**6:
+        if timeout is not None and (type(timeout) not in (int, float) or not 0 < timeout <= 10**6):
             raise self.error(f"LLM has timeout={timeout!r}.\nGive a number of seconds above 0.")
-        self.timeout = timeout
+        self.timeout = timeout or 180
+        self.chat_timeout = timeout or 20
+        """The most seconds that a person in a chat waits for the model's next words."""
         self._check_endpoint()
 
     def _check_endpoint(self) -> None:

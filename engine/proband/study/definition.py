@@ -16,10 +16,11 @@ from proband.core.errors import did_you_mean
 from proband.core.names import step_problem, variable_problem
 from proband.core.numbers import Rates, to_decimal
 from proband.core.statuses import MISSED, OWN_ENDINGS, TOOK_PART
-from proband.study.actions import Action, Chat
+from proband.study.actions import Action
 from proband.study.agents import Agent, Scripted
 from proband.study.appearance import checked_accent, checked_logo
 from proband.study.builder_options import ADDRESS, STEPS, Argument, BuilderForm, ChildList
+from proband.study.chats.chat import Chat
 from proband.study.fields.base import checked_errors
 from proband.study.hosts import checked_hosts
 from proband.study.part import Part, flatten

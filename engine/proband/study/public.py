@@ -6,11 +6,12 @@ The builder also finds the steps and fields that it offers here, in this order.
 from proband.core.custom_types import register_type as register_type
 from proband.core.errors import StudyError as StudyError
 from proband.study.actions import Action as Action
-from proband.study.actions import Chat as Chat
 from proband.study.agents import LLM as LLM
 from proband.study.agents import Act as Act
 from proband.study.agents import Scripted as Scripted
 from proband.study.charts import Chart as Chart
+from proband.study.chats.chat import Chat as Chat
+from proband.study.chats.interview import Interview as Interview
 from proband.study.definition import Study as Study
 from proband.study.fields.captured import Captured as Captured
 from proband.study.fields.choice import Choice as Choice

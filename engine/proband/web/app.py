@@ -16,7 +16,7 @@ from proband.runtime.sessions.lifecycle import NotFound
 from proband.store.sql import Unavailable
 from proband.web import admin, api, builder, compression, gallery, health
 from proband.web.app_state import AppState, app_state, is_under, root
-from proband.web.participant import preview, rooms, routes, scripts, waves
+from proband.web.participant import chats, preview, rooms, routes, scripts, waves
 from proband.web.rendering import policy
 from proband.web.rendering.static_files import send_static
 from proband.web.rendering.theme import Theme, language_without_study, visitor_language
@@ -52,6 +52,7 @@ def create_app(engine: Engine, dev_mode: bool = False, api_token: str | None = N
     Htmx(app)
     app.before_request(load_deployed_studies)
     app.register_blueprint(routes.routes)
+    app.register_blueprint(chats.routes)
     app.register_blueprint(rooms.routes)
     app.register_blueprint(scripts.routes)
     app.register_blueprint(waves.routes)

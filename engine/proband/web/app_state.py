@@ -11,6 +11,7 @@ from proband.runtime.engine import Engine
 from proband.runtime.pages.screen import Screen
 from proband.study.loading.checks import theme_folder
 from proband.study.loading.plan import Plan
+from proband.web.participant.chat_activity import ChatActivity
 from proband.web.participant.long_poll import Watcher
 from proband.web.participant.rate_limit import JoinLimiter
 from proband.web.rendering.theme import Theme
@@ -29,6 +30,7 @@ class AppState:
 
     def __post_init__(self) -> None:
         self.watcher = Watcher(self.engine.db.feed)
+        self.chat_activity = ChatActivity(self.engine)
         self.join_limiter = JoinLimiter()
         self._themes: dict[str | None, tuple[object, dict[str | None, Theme]]] = {}
         self.export_slots = threading.Semaphore(_EXPORTS_AT_ONCE)

@@ -75,6 +75,7 @@ def test_each_item_is_rated_equally_often_and_by_nobody_twice():
     assert [item["uses"] for item in box.table("collection:faces")] == [
         uses[f["file"]] for f in faces
     ]
+    assert box.table("collection:faces")[0]["value__file"] == faces[0]["file"]
     verify(box)
 
 

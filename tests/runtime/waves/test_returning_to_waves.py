@@ -101,7 +101,7 @@ def test_an_open_page_notices_the_opening(site_of):
 
     assert poll() == (204, 600)
     site.wait(7 * DAY - 10)
-    assert poll() == (200, pytest.approx(10.5))
+    assert poll() == (200, 5)
     site.wait(10.5)
     assert poll()[0] == 200 and "_begin" in tab.html
 

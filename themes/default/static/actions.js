@@ -46,23 +46,18 @@ export function answered(accepted) {
   remember();
 }
 
+// Call this after each redraw. Only a page with a chat loads the code for one.
 export function followChats() {
-  for (const log of document.querySelectorAll(".lines")) {
-    if (!log.readingBack) log.scrollTop = log.scrollHeight;
-  }
+  if (document.querySelector(".lines")) import("./proband/chat.js").then((chat) => chat.refresh());
 }
-
-document.addEventListener(
-  "scroll",
-  ({ target: log }) => {
-    if (log.matches?.(".lines")) log.readingBack = log.scrollHeight - log.scrollTop > log.clientHeight + 40;
-  },
-  true,
-);
 
 // Enter presses the button beside the box, not the form's first.
 document.addEventListener("keydown", (event) => {
-  if (event.key !== "Enter" || event.isComposing || !event.target.matches("#form input")) return;
+  // The Enter that confirms a Japanese or Chinese word sends nothing. Safari tells it only by the code 229.
+  if (event.key !== "Enter" || event.isComposing || event.keyCode === 229) return;
+  // A chat's larger box gets a new line by Shift and Enter, or by Enter on a touch screen.
+  const sends = event.target.matches(".chat textarea") && !event.shiftKey && !matchMedia("(pointer: coarse)").matches;
+  if (!(sends || event.target.matches("#form input"))) return;
   if (!form().querySelector(".action")) return;
   event.preventDefault();
   const own = event.target.closest(".action")?.querySelector("[name=_action]");

@@ -50,9 +50,11 @@ async function ask() {
   try {
     const query = new URLSearchParams({ state, hold });
     const headers = { "HX-Request": "true" };
-    const response = await fetch(`${token}/poll?${query}`, { headers, signal: own.signal });
+    // A page with a chat also gets what is being written there, through the same request.
+    const chat = document.querySelector("[data-turn], [data-shows-typing]") && (await import("./proband/chat.js"));
+    const response = await fetch(`${token}/${chat ? "chat" : "poll"}?${query}`, { headers, signal: own.signal });
     if (!isOurs(response)) throw new Error(response.statusText);
-    const text = await response.text();
+    const { text, left } = chat ? await chat.read(response) : { text: await response.text(), left: response.headers.get("Proband-Left") };
     if (version && response.headers.get("Proband-Version") !== version) return location.reload();
     notify(null, "poll");
     if (failures) dispatchEvent(new Event("proband:reconnected"));
@@ -60,7 +62,7 @@ async function ask() {
     brief = false;
     tabs.release(Boolean(text && hold));
     if (text) await swap(text);
-    else if (!isHeld()) setLeft(response.headers.get("Proband-Left"));
+    else if (!isHeld()) setLeft(left);
     if (request === own) plan(!live ? Infinity : hold ? 0 : CROWDED_SECONDS);
   } catch {
     if (request !== own) return; // stop() aborted it.

@@ -6,9 +6,9 @@ inside a `Call`. The other modules are their parts, in the order in which a turn
 - `questionnaire` writes a page as text with numbered questions.
 - `settings`, `memory` and `prompts` make a request of it.
 - `accounting.ModelCall` sees to the cache, the budget, stand-ins, erasures and the log.
+  `logged_tries` has the form in which a try is logged.
 - `stand_in` writes the reply when a bot plays in place of the model.
-- `client` retries requests. It sends them through a `provider.Provider`, which is the
-  `openai_provider` unless another is given. That one opens a `connection`, and reads `responses`.
+- The package `agents.endpoints` sends the request.
 - `silent_changes` warns if the endpoint has cut the prompt or capped the temperature.
 - `reply_parser` reads the reply, and `judging` lets the page check it.
 - `outcomes` lists how a try can end, and what follows each outcome.

@@ -1,68 +1,42 @@
-"""This module has `ModelCall`, the one path that every request to a language model takes.
+"""This module has `ModelCall`, the path that a running study's requests to a model take.
 
-A model's turn on a page and `LLM.ask` in a `Call` both use it. So they share one cache, one
-budget, one way to log a stand-in, one check for erasures and one form of the `prompted` event.
+A model's turn on a page or in a chat, and `LLM.ask` in a `Call`, all use it. So they share one
+cache, one budget, one way to log a stand-in and one check for erasures.
 A request is logged as `sent` before it leaves, so it is on record even if no reply ever comes.
 """
 
 import logging
+import math
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
-from typing import Any
 
-from proband.agents.llm import silent_changes
-from proband.agents.llm.client import ModelClient, Spending
-from proband.agents.llm.memory import PromptParts
-from proband.agents.llm.outcomes import Outcome
-from proband.agents.llm.provider import (
+from proband.agents.endpoints.client import ModelClient, Spending
+from proband.agents.endpoints.provider import (
     Attempt,
     ModelReply,
     ModelRequest,
-    ReplyEnding,
+    TextCallback,
     count_prompt_tokens,
 )
+from proband.agents.llm import logged_tries, silent_changes
+from proband.agents.llm.logged_tries import LoggedPrompt, Price, TryResult
+from proband.agents.llm.outcomes import Outcome
 from proband.core.ids import SESSION, player_key
-from proband.core.numbers import plain, to_decimal
+from proband.core.position import Position
 from proband.runtime.admin import session_controls
 from proband.runtime.context import SessionContext
 from proband.runtime.engine import Engine
 from proband.store import codec, payloads
-from proband.store.event_rules import RULES
-from proband.store.events import ERASED, Cause, Event, EventKind
-from proband.store.queries.jobs import Job
-from proband.store.queries.state import STAND_IN, SessionState
+from proband.store.events import Cause, Event, EventKind
+from proband.store.queries.state import SessionState
 
 log = logging.getLogger("proband")
 
-Price = tuple[Any, Any]
-"""The price of a million tokens of prompt, and of a million tokens of reply."""
-
-
-@dataclass(frozen=True)
-class PageProgress:
-    """Holds what is logged about a reply that a page has judged. The next turn reads it back."""
-
-    answered: tuple[str, ...]
-    """The fields that need not be asked again."""
-    reasons: str | None
-    """The model's reasons, if it gave any."""
-    settled: str | None
-    """The page's fingerprint, if the model has nothing to do until the page changes."""
-
-
-@dataclass(frozen=True)
-class TryResult:
-    """Holds what a task made of an attempt, for the `prompted` event."""
-
-    outcome: Outcome
-    problem: str | None = None
-    """Why the reply was not used. For a failed attempt, the provider's message is logged."""
-    progress: PageProgress | None = None
-    forget_before: int | None = None
-    """If the prompt was too long: later prompts leave out the events before this number."""
+_WATCHED_SECONDS = 4
 
 
 class ErasureCheck:
@@ -88,7 +62,9 @@ class CallContext:
     """Holds what all the model calls of one job share."""
 
     engine: Engine
-    job: Job
+    session: str
+    at: Position
+    """The page or the step at which the calls are logged."""
     client: ModelClient
     erasures: ErasureCheck
 
@@ -109,11 +85,15 @@ class ModelCall:
         context: CallContext,
         player: int,
         request: ModelRequest,
-        parts: PromptParts,
+        parts: LoggedPrompt,
         price: Price | None,
     ) -> None:
-        self._engine, self._job, self._client = context.engine, context.job, context.client
-        self._erasures = context.erasures
+        self._engine, self._client, self._erasures = (
+            context.engine,
+            context.client,
+            context.erasures,
+        )
+        self._session, self._at = context.session, context.at
         self._player, self._request, self._parts, self._price = player, request, parts, price
         self._from_cache = self._by_stand_in = False
         self._sent: int | None = None
@@ -140,14 +120,8 @@ class ModelCall:
 
     def look_up_cache(self, ctx: SessionContext) -> bool:
         """Take the reply that this same request got in any session. Return True if there is one."""
-        event = ctx.tx.log.cached_reply(self._request.cache_key)
-        if event and (p := event.payload):
-            tokens, ending = tuple(p["tokens"]), ReplyEnding(p["ending"])
-            reply = ModelReply(
-                p["reply"], tokens, ending, p["answered_by"], p["thinking"], p.get("note")
-            )
-            self.attempts = [Attempt(p["at"], p["seconds"], p["parameters"], reply)]
-            self._from_cache = True
+        if attempt := logged_tries.cached_attempt(ctx.tx, self._request):
+            self.attempts, self._from_cache = [attempt], True
         return self._from_cache
 
     def use_stand_in(self, text: str, reply_tokens: int) -> None:
@@ -161,23 +135,34 @@ class ModelCall:
         self.budget_problem = _budget_problem(ctx.session, self._price, self._client)
 
     def send(
-        self, is_wanted: Callable[[SessionContext], bool], earlier: Sequence[Event] = ()
+        self,
+        is_wanted: Callable[[SessionContext], bool],
+        earlier: Sequence[Event] = (),
+        on_text: TextCallback | None = None,
     ) -> None:
         """Wait for a free slot, and then ask the model for as long as `is_wanted` holds.
 
         The wait may be long, so the budget is checked after it. If the budget or `is_wanted` says
         no, or the process is stopping, nothing is sent and `attempts` stays empty. `earlier` has
         the player's `shown` and `prompted` events, by which a cut prompt is noticed.
+
+        `on_text` is for a reply that a person is watching. Such a request takes no slot, and is
+        retried only briefly.
         """
-        client, session = self._client, self._job.session
-        with client.slots:
+        client, session = self._client, self._session
+        with nullcontext() if on_text else client.slots:
             with client.budget_lock, self._engine.db.read() as tx:
                 self.check_budget(self._engine.context(tx, session))
             if self.budget_problem or client.stopping.is_set():
                 return
-            self.attempts = client.call(self._request, partial(self._announce, is_wanted))
+            self.attempts = client.call(
+                self._request,
+                partial(self._announce, is_wanted),
+                on_text,
+                _WATCHED_SECONDS if on_text else math.inf,
+            )
             if self.reply:
-                money = _cost(self.reply.tokens, self._price) or Decimal(0)
+                money = logged_tries.cost_of(self.reply.tokens, self._price) or Decimal(0)
                 client.unlogged[self] = Spending(session, sum(self.reply.tokens), money)
         if self.reply:
             found = silent_changes.warnings(self._request, self._parts, self.reply, earlier)
@@ -199,8 +184,8 @@ class ModelCall:
         would wake the agents on a live page.
         """
         with self._engine.db.write(exclusive=False) as tx:
-            tx.lock_session(self._job.session)
-            ctx = self._engine.context(tx, self._job.session, Cause.AGENT)
+            tx.lock_session(self._session)
+            ctx = self._engine.context(tx, self._session, Cause.AGENT)
             # People may be waiting. The task must finish to report the trouble and to count the
             # model as gone, and then asks again by itself. A simulation would stop instead.
             is_overdue = sum(attempt.seconds for attempt in failed) >= request.timeout
@@ -210,15 +195,9 @@ class ModelCall:
                 return False
             if failed:
                 self._log(ctx, failed[-1], TryResult(Outcome.FAILED))
-            payload = {
-                "at": time.time(),
-                "parameters": request.sent_parameters,
-                "model": request.model,
-                "endpoint": request.endpoint.name,
-                **self._parts.to_payload(),
-            }
+            payload = logged_tries.sent_payload(request, self._parts)
             unit = player_key(self._player)
-            self._sent = ctx.emit(EventKind.SENT, unit, self._job.at, payload, self._player)
+            self._sent = ctx.emit(EventKind.SENT, unit, self._at, payload, self._player)
         return True
 
     def release_spending(self) -> None:
@@ -230,59 +209,16 @@ class ModelCall:
         self._log(ctx, self.attempts[-1], result)
 
     def _log(self, ctx: SessionContext, attempt: Attempt, result: TryResult) -> None:
-        payload = self._payload(attempt, result)
+        payload = logged_tries.prompted_payload(
+            *(self._request, self._parts, attempt, result, self._price),
+            cached=self._from_cache,
+            by_stand_in=self._by_stand_in,
+            warnings=self._warnings,
+            sent=self._sent,
+        )
         if self._erasures.has_erased(ctx):
-            payload = without_texts(payload)
-        ctx.emit(EventKind.PROMPTED, player_key(self._player), self._job.at, payload, self._player)
-
-    def _payload(self, attempt: Attempt, result: TryResult) -> dict[str, Any]:
-        """Return the payload of a `prompted` event. Its keys and their order are stored."""
-        reply, cost = attempt.reply, _cost(attempt.tokens, self._price)
-        payload: dict[str, Any] = {
-            "at": attempt.at,
-            "seconds": attempt.seconds,
-            "parameters": attempt.parameters,
-            "reply": reply.text if reply else None,
-            "ending": (reply.ending if reply else ReplyEnding.STOP).value,
-            "answered_by": reply.answered_by if reply else None,
-            "thinking": reply.thinking if reply else None,
-            "problem": attempt.failure.problem if attempt.failure else result.problem,
-            "model": STAND_IN if self._by_stand_in else self._request.model,
-            "endpoint": None if self._by_stand_in else self._request.endpoint.name,
-            "tokens": list(attempt.tokens),
-            "cost": None if cost is None else plain(cost),
-            "cached": self._from_cache,
-            "key": self._request.cache_key,
-            "outcome": result.outcome.value,
-            **self._parts.to_payload(),
-        }
-        if progress := result.progress:
-            payload["answered"] = progress.answered
-            payload["reasons"] = progress.reasons
-            payload["settled"] = progress.settled
-        if result.forget_before:
-            payload["forget_before"] = result.forget_before
-        if notes := [*filter(None, [reply.note if reply else None]), *self._warnings]:
-            payload["note"] = "\n".join(notes)
-        if self._sent:
-            payload["sent"] = self._sent
-        return payload
-
-
-def without_texts(payload: Mapping[str, Any]) -> dict[str, Any]:
-    """Return a `shown`, `sent` or `prompted` payload as an erasure leaves it.
-
-    The texts and their hashes go. The cost and the outcome stay.
-    """
-    kept = {name: value for name, value in payload.items() if name not in ("key", "settled")}
-    texts = RULES[EventKind.PROMPTED].texts  # They include the texts of the other two kinds.
-    return kept | {name: ERASED for name in texts if payload.get(name)} | {"erased": []}
-
-
-def _cost(tokens: Sequence[int], price: Price | None) -> Decimal | None:
-    if price is None:
-        return None
-    return sum((n * to_decimal(p) for n, p in zip(tokens, price, strict=True)), Decimal(0)) / 10**6
+            payload = logged_tries.without_texts(payload)
+        ctx.emit(EventKind.PROMPTED, player_key(self._player), self._at, payload, self._player)
 
 
 def _budget_problem(session: SessionState, price: Price | None, client: ModelClient) -> str | None:

@@ -1,11 +1,12 @@
 """This module runs a `Call` step whose function may ask a model, as in `judge.ask(text)`."""
 
+from proband.agents.endpoints.client import ModelClient
+from proband.agents.endpoints.provider import count_tokens
 from proband.agents.llm import accounting
-from proband.agents.llm.accounting import CallContext, ErasureCheck, ModelCall, Price, TryResult
-from proband.agents.llm.client import ModelClient
+from proband.agents.llm.accounting import CallContext, ErasureCheck, ModelCall
+from proband.agents.llm.logged_tries import Price, TryResult
 from proband.agents.llm.memory import PromptParts
 from proband.agents.llm.outcomes import UNUSABLE_ENDINGS, Outcome
-from proband.agents.llm.provider import count_tokens
 from proband.agents.llm.reply_parser import without_thoughts
 from proband.agents.llm.settings import build_request, model_settings
 from proband.core.errors import InfrastructureError, UsageError
@@ -41,7 +42,7 @@ class ModelCallTask(CallTask):
         super().__init__(engine, job, call)
         self._client, self._default_price = client, price
         self._erasures = ErasureCheck()
-        self._context = CallContext(engine, job, client, self._erasures)
+        self._context = CallContext(engine, job.session, job.at, client, self._erasures)
         self._tries: list[tuple[ModelCall, Outcome]] = []
         self._endpoint_problem: str | None = None
         self._budget_problem: str | None = None

@@ -7,10 +7,10 @@ model in its next prompt, so rewording one changes prompts and their cache keys.
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from proband.agents.endpoints.provider import ModelReply
 from proband.agents.llm import reply_parser
 from proband.agents.llm.outcomes import UNUSABLE_ENDINGS, Outcome
 from proband.agents.llm.prompts import ModelVisit
-from proband.agents.llm.provider import ModelReply
 from proband.agents.llm.questionnaire import Questionnaire, quote
 from proband.core.ids import field_of
 from proband.runtime.pages import actions, submissions

@@ -8,22 +8,22 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
 
-from proband.agents.llm.provider import ReplyEnding
+from proband.agents.endpoints.provider import ReplyEnding
 
 
 class Outcome(StrEnum):
     """Says what became of one request to a model."""
 
     ACCEPTED = "accepted"
-    """The page accepted the answers, or `LLM.ask` got a usable reply."""
+    """The page accepted the answers, or `LLM.ask`, a chat or a coding got a usable reply."""
     CONTINUED = "continued"
     """The answers made more questions appear on the same page."""
     ACTED = "acted"
     """The model used an action on a live page."""
     WAITED = "waited"
-    """The model chose to wait until the page changes."""
+    """The model chose to wait until the page changes, or to stay silent in a chat."""
     OVERTAKEN = "overtaken"
-    """An action was turned down for a reason that is not the model's fault, such as "sold out"."""
+    """Someone else was quicker: an action was turned down, or a chat's draft was dropped."""
     REFUSED = "refused"
     """One of the page's checks refused an answer."""
     UNCLEAR = "unclear"
@@ -37,7 +37,7 @@ class Outcome(StrEnum):
     ERROR = "error"
     """The study's own code raised an error while the reply was being checked."""
     FAILED = "failed"
-    """The endpoint gave no reply."""
+    """The endpoint gave no reply, or a streamed one broke off."""
     UNANSWERED = "unanswered"
     """The request was sent, and the log has no result. Only transcripts use this."""
 

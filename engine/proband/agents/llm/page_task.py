@@ -3,20 +3,18 @@
 import logging
 
 from proband.agents import bots
+from proband.agents.endpoints.client import ModelClient
+from proband.agents.endpoints.provider import ModelReply, ProviderFailure, RetryStrategy
 from proband.agents.llm import accounting, judging, memory, stand_in
 from proband.agents.llm.accounting import (
     CallContext,
     ErasureCheck,
     ModelCall,
-    PageProgress,
-    Price,
-    TryResult,
 )
-from proband.agents.llm.client import ModelClient
 from proband.agents.llm.judging import ReplyResult
+from proband.agents.llm.logged_tries import PageProgress, Price, TryResult
 from proband.agents.llm.outcomes import CONSEQUENCES, FollowUp, Outcome
 from proband.agents.llm.prompts import MAX_LOOP_ROUNDS, ModelVisit, Prompt, fingerprint
-from proband.agents.llm.provider import ModelReply, ProviderFailure, RetryStrategy
 from proband.core.errors import StudyError
 from proband.core.ids import number_of
 from proband.core.statuses import INVALID
@@ -81,11 +79,11 @@ class ModelTask:
     def _new_call(self, model_visit: ModelVisit, prompt: Prompt) -> ModelCall:
         """Return the call for the prompt. The cache or a stand-in may already have answered it."""
         ctx, job = model_visit.visit.ctx, self._job
-        context = CallContext(self._engine, job, self._client, self._erasures)
+        context = CallContext(self._engine, job.session, job.at, self._client, self._erasures)
         call = ModelCall(context, self._number, prompt.request, prompt.parts, self._price)
         if self._is_stand_in:
             rng = ctx.draw(job.unit, job.at, f"stand-in {len(model_visit.tries)}")
-            move = bots.choose_move(model_visit.visit, rng)
+            move = bots.choose_move(model_visit.visit, rng, stand_in.chat_text(ctx))
             self._bot_submission = move.submission if move else None
             text = stand_in.write_reply(prompt.questionnaire, self._bot_submission)
             call.use_stand_in(text, stand_in.reply_tokens(prompt.questionnaire, text))

@@ -11,10 +11,10 @@ from functools import cached_property
 from itertools import takewhile
 from typing import Any
 
+from proband.agents.endpoints.provider import ModelRequest, count_prompt_tokens
 from proband.agents.llm import memory
 from proband.agents.llm.memory import PromptParts
 from proband.agents.llm.outcomes import CONSEQUENCES, FAULTS, Outcome
-from proband.agents.llm.provider import ModelRequest, count_prompt_tokens
 from proband.agents.llm.questionnaire import Questionnaire, QuestionnaireBuilder, quote
 from proband.agents.llm.settings import build_request, model_settings
 from proband.core.errors import StudyError
@@ -27,8 +27,8 @@ from proband.runtime.variables.masking import ModelData, personal_text_mask
 from proband.store import codec, payloads
 from proband.store.events import Event, EventKind
 from proband.store.queries.state import PlayerState
-from proband.study.actions import Chat
 from proband.study.agents import LLM
+from proband.study.chats.chat import Chat
 from proband.study.forms.view import FormData
 from proband.study.steps.loops import Loop
 from proband.study.steps.waiting import Call
@@ -64,7 +64,7 @@ class LoggedTry:
     problem: str | None
     answered: tuple[str, ...]
     settled: str | None
-    """See `accounting.PageProgress` for this field and `answered`."""
+    """See `logged_tries.PageProgress` for this field and `answered`."""
 
     @classmethod
     def from_payload(cls, payload: Mapping[str, Any]) -> "LoggedTry":
@@ -117,12 +117,12 @@ class ModelVisit:
     def others(self) -> list[PlayerState]:
         """Return the other active players whose moves can change the page."""
         ctx, player = self.visit.ctx, self.visit.player
-        if player.pool is None:
+        if player.pool in (None, player.key):
             return []
         if player.pool == SESSION:
             everyone = ctx.tx.state.active(player.session)
         else:
-            everyone = membership.members(ctx, number_of(player.pool))
+            everyone = membership.members(ctx, number_of(player.pool or ""))
         return [other for other in everyone if other.active and other.number != player.number]
 
     @property
@@ -155,7 +155,9 @@ class ModelVisit:
         """
         with_people = any(other.human for other in self.others)
         limit = _MAX_MOVES_WITH_PEOPLE if with_people else _MAX_MOVES_WITHOUT_PEOPLE
-        return len(self.tries) >= limit
+        renderer = self.visit.renderer()
+        required = sum(chat.turn_limits(renderer)[0] for chat in self.visit.page.model_chats)
+        return len(self.tries) >= limit + required * self.llm.tries
 
     def is_out_of_tries(self, latest: Outcome) -> bool:
         """Return True if the model must give up after a further try with the outcome `latest`.

@@ -169,7 +169,7 @@ class QuestionnaireBuilder:
             else:
                 self._lines.append(visible_text(block.html))
         buttons = offers if may_act else []
-        if self._page.takes_submit:
+        if self._page.takes_submit and not view.is_held:
             label = visible_text(view.button or "") or self._renderer.language.message("next")
             buttons.append(Button(label, own))
         if may_wait and may_act and offers:
@@ -191,8 +191,10 @@ class QuestionnaireBuilder:
         action = next(action for action in self._page.actions if action.name == view.name)
         fields = {field.name: field for field in action.fields}
         # Quote each chat line, so that it cannot pose as another sender's or as part of the prompt.
-        self._lines += (f"{line.sender}: {quote(line.text)}" for line in view.lines or ())
-        for offer in view.offers:
+        for line in view.lines or ():
+            self._lines += [line.text and f"{line.sender}: {quote(line.text)}", line.notice]
+        self._lines.append(view.note)
+        for offer in () if view.is_busy else view.offers:
             label = " ".join(filter(None, map(visible_text, (offer.html, offer.caption))))
             slots = [
                 slot

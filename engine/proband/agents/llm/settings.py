@@ -6,12 +6,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from proband.agents.llm.provider import OPENAI, Endpoint, ModelRequest
+from proband.agents.endpoints.provider import OPENAI, Endpoint, ModelRequest
 from proband.core.errors import UsageError
 from proband.core.numbers import to_decimal
 from proband.core.position import Position
 from proband.runtime.context import SessionContext
-from proband.runtime.variables.masking import ModelData
+from proband.runtime.variables.masking import MaskedData, ModelData
 from proband.store.queries.state import PlayerState
 from proband.study.agents import LLM
 from proband.study.loading.plan import Plan
@@ -30,10 +30,14 @@ class ModelSettings:
 
 
 def model_settings(
-    ctx: SessionContext, llm: LLM, player: PlayerState, at: Position
+    ctx: SessionContext, llm: LLM, player: PlayerState, at: Position, in_chat: bool = False
 ) -> ModelSettings:
-    """Evaluate the arguments of `llm`, which may be functions of the player."""
-    data, cell = ModelData(ctx, player.number, at), ctx.cell(player.cell)
+    """Evaluate the arguments of `llm`, which may be functions of the player.
+
+    With `in_chat`, the model talks to that player, and so gets none of their personal answers.
+    """
+    data = (MaskedData if in_chat else ModelData)(ctx, player.number, at)
+    cell = ctx.cell(player.cell)
     renderer = data.renderer()
     with llm.reporting_errors():
         persona = data.render_plain_text(lambda: renderer.plain_text(llm.persona))

@@ -6,9 +6,10 @@ a prompt or a temperature that the model never had.
 
 from collections.abc import Iterator, Mapping, Sequence
 
+from proband.agents.endpoints.provider import ModelReply, ModelRequest
 from proband.agents.llm import memory
+from proband.agents.llm.logged_tries import LoggedPrompt
 from proband.agents.llm.memory import PromptParts
-from proband.agents.llm.provider import ModelReply, ModelRequest
 from proband.store.events import Event
 
 _SMALLEST_CONTEXT = 1_000
@@ -20,7 +21,7 @@ _TRIES_COMPARED = 40
 
 
 def warnings(
-    request: ModelRequest, parts: PromptParts, reply: ModelReply, earlier: Sequence[Event]
+    request: ModelRequest, parts: LoggedPrompt, reply: ModelReply, earlier: Sequence[Event]
 ) -> Iterator[str]:
     """Yield a warning for each change. `earlier` has the player's `shown` and `prompted` events."""
     temperature = request.parameters.get("temperature")
@@ -38,7 +39,7 @@ def warnings(
 
 
 def _is_cut(
-    request: ModelRequest, parts: PromptParts, tokens: int, earlier: Sequence[Event]
+    request: ModelRequest, parts: LoggedPrompt, tokens: int, earlier: Sequence[Event]
 ) -> bool:
     """Return True if the reported tokens are too few, or have not grown with the prompt."""
     if tokens < _SMALLEST_CONTEXT:
@@ -46,6 +47,8 @@ def _is_cut(
     size = _chars(request.messages)
     if size > tokens * _MOST_CHARS_PER_TOKEN:
         return True
+    if not isinstance(parts, PromptParts):
+        return False
     by_seq = {event.seq: event for event in earlier}
     for event in reversed(earlier[-_TRIES_COMPARED:]):
         p = event.payload

@@ -6,12 +6,29 @@ remembered, never parsed. It gives later prompts about the length that they will
 
 from typing import Any
 
-from proband.agents.llm.provider import count_tokens
+from proband.agents.endpoints.provider import count_tokens
 from proband.agents.llm.questionnaire import Button, Questionnaire, quote
+from proband.runtime.context import SessionContext
 from proband.runtime.pages.visit import Submission
 
 _REASON_TOKENS = 80
 """The assumed length of a model's reasons. A bot gives none."""
+_FILLER = "A script stands in for the language model here. "
+_PERSON_SENTENCES, _MODEL_SENTENCES = 3, 7
+"""How many such sentences make a chat message of the usual length, from a player and a helper."""
+
+
+def chat_text(ctx: SessionContext) -> str:
+    """Return what a bot writes in a chat in a model's seat, or "" for a few random words.
+
+    An estimate must not count on a model ending a chat, because few do so by themselves.
+    """
+    return (_FILLER * _PERSON_SENTENCES).strip() if ctx.session.design else ""
+
+
+def chat_reply(ctx: SessionContext) -> str:
+    """Return the message that stands in for that of a chat's own model."""
+    return (_FILLER * (_MODEL_SENTENCES if ctx.session.design else 1)).strip()
 
 
 def write_reply(questionnaire: Questionnaire, submission: Submission | None) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from proband.agents.llm import accounting
+from proband.agents.llm import logged_tries
 from proband.audit.erase.redaction import (
     PROMPTS,
     Change,
@@ -19,6 +19,7 @@ from proband.store.event_rules import RULES
 from proband.store.events import Event, EventKind, ValueSource
 from proband.store.queries.state import SessionState
 from proband.store.transaction import Transaction
+from proband.study.chats.conversation import ReplyProblem
 
 _FLOW_SOURCES = (ValueSource.FLOW, ValueSource.DECISION, ValueSource.ASSIGNED)
 
@@ -87,7 +88,7 @@ class OnePerson(Redaction):
         payload = event.payload
         own = event.owner == self._number and not payload.get("shared")
         if event.kind in PROMPTS:
-            return accounting.without_texts(payload) if self._may_quote(event) else payload
+            return logged_tries.without_texts(payload) if self._may_quote(event) else payload
         # A group's records also belong to its other members: a trade that they were paid for must
         # stay.
         if own and not (event.kind == EventKind.RECORDED and event.subject != self._unit):
@@ -117,13 +118,16 @@ class OnePerson(Redaction):
             quoted = self._calls.get((event.step, event.time))
             if quoted or (quoted is not None and is_group(event.subject)):
                 return True
+        if event.payload.get("by_model"):
+            return self._has_met(event)
         return (
             event.owner in self._models and self._has_met(event) and "shared" not in event.payload
         )
 
     def _mask_free_text(self, text: str) -> str:
         """Mask a whole text, unless it is the author's own or has no letters."""
-        is_kept = self.author_texts.has(text) or not any(map(str.isalpha, text))
+        is_ours = text in set(ReplyProblem)
+        is_kept = is_ours or self.author_texts.has(text) or not any(map(str.isalpha, text))
         return text if is_kept else self.masks.replacement(text)
 
     def _mask(self, event: Event) -> Mask:

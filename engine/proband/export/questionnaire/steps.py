@@ -12,9 +12,11 @@ from proband.core.errors import counted
 from proband.core.statuses import message_key
 from proband.export.questionnaire.questions import PrintedQuestion, printed
 from proband.export.questionnaire.wording import PaperWording
-from proband.study.actions import Action, Chat
+from proband.study.actions import Action
 from proband.study.built.formulas import Program
 from proband.study.built.item_types.lookups import PointsSum
+from proband.study.chats.chat import Chat
+from proband.study.chats.interview import InterviewChat
 from proband.study.fields.base import Field
 from proband.study.keys import key_text
 from proband.study.steps.assign import Assign
@@ -126,8 +128,29 @@ def _content(
             yield words.text(value, False)
 
 
+def _model_chat(chat: Chat, notes: list[str], words: PaperWording) -> PrintedStep:
+    asked = chat if isinstance(chat, InterviewChat) else None
+    said = _said(
+        words,
+        agent=("The language model {} takes part.", chat.agent),
+        persona=("Its instructions: {}", words.plan.models[str(chat.agent)].persona),
+        background=("It is told: {}", chat.background),
+        name=("It is shown as {}.", chat.shown_as),
+        least=("Messages that a person must send: {}.", chat.min_turns),
+        most=("Messages that they may send: {}.", chat.max_turns),
+        topics=("Its topics: {}.", asked and [topic for topic, _ in asked.topics]),
+        questions=("Questions on each topic: {}.", asked and asked.questions),
+        fixed=("If it fails, it asks: {}.", asked and [one for _, one in asked.topics if one]),
+    )
+    texts = filter(None, [chat.opening, asked and asked.closing])
+    content: list[Any] = [words.text(text, False) for text in texts]
+    return PrintedStep(f"Chat {chat.name}", notes=[*notes, *said], content=content)
+
+
 def _action(action: Action, words: PaperWording) -> PrintedStep:
     notes = [] if action.show_if is True else [f"Only if {words.value(action.show_if)}."]
+    if isinstance(action, Chat) and action.agent:
+        return _model_chat(action, notes, words)
     if isinstance(action, Chat):
         return PrintedStep(
             f"Chat {action.name}", notes=[*notes, "People write freely to each other."]

@@ -4,11 +4,12 @@ from contextlib import suppress
 from typing import Any
 
 from proband.core.errors import ErasedValue, ProbandError, did_you_mean
-from proband.export.snapshot import Sheet, Snapshot
+from proband.export.snapshot import Sheet, Snapshot, unique
 from proband.runtime.claims.places import stored_value
 from proband.store import codec
 from proband.store.queries.claims import StoredItem
 from proband.store.transaction import Transaction
+from proband.study.keys import key_text
 
 _COLUMNS = ("item", "chain", "generation", "parent", "author", "state", "uses")
 
@@ -32,8 +33,13 @@ def collection(snapshot: Snapshot, name: str) -> Sheet:
     if name not in known:
         hint = did_you_mean(name, known, f"It has: {', '.join(known) or 'none'}.")
         raise ProbandError(f'The session has no collection "{name}".{hint}')
+    items = snapshot.throttle.through(tx.claims.items(session, name))
+    values = [(item, value_of_item(tx, item)) for item in items]
+    keys = dict.fromkeys(key for _, value in values if isinstance(value, dict) for key in value)
     rows = (
-        [session, *(getattr(item, column) for column in _COLUMNS), value_of_item(tx, item)]
-        for item in snapshot.throttle.through(tx.claims.items(session, name))
+        [session, *(getattr(item, column) for column in _COLUMNS), value, *map(parts.get, keys)]
+        for item, value in values
+        for parts in [value if isinstance(value, dict) else {}]
     )
-    return Sheet(["session", *_COLUMNS, "value"], rows)
+    spread = (f"value__{key_text(key)}" for key in keys)
+    return Sheet(unique(["session", *_COLUMNS, "value", *spread]), rows)

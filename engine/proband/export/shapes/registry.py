@@ -6,6 +6,7 @@ from proband.core.errors import ProbandError, did_you_mean
 from proband.export.formats import statistical
 from proband.export.shapes import (
     bonuses,
+    codes,
     collections,
     conjoints,
     payments,
@@ -47,6 +48,7 @@ SHAPES: dict[str, Callable[[Snapshot], Sheet]] = {
     "payments": payments.payments,
     "bonuses": bonuses.bonuses,
     "transcripts": transcripts.transcripts,
+    "codes": codes.codes,
     "codebook": codebook,
     "log": rows.log,
 }

@@ -103,9 +103,11 @@ def records(snapshot: Snapshot, name: str) -> Sheet:
     def rows() -> Iterator[list[Any]]:
         for record in variables.all_records(session, name):
             row, counters = codec.from_text(record.text, plain=True), dict[str, Any](record.scope)
-            if record.scope and record.owner:
-                counters = person(record.owner).counters(record.scope)
             group = group_number(record.unit)
+            if record.scope and (record.owner or group):
+                # The message of a group's model has no owner, and is in its members' pass.
+                number = record.owner or snapshot.tx.groups.members(session, group or 0)[0].number
+                counters = person(number).counters(record.scope)
             yield [
                 *(session, record.owner, group, record.step, *map(counters.get, loops)),
                 *(moment(record.time), *map(row.get, keys)),

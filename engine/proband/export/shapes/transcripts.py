@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator
 from decimal import Decimal
+from functools import cache
 from typing import Any
 
+from proband.agents.chats.prompt import logged_messages
 from proband.agents.llm import memory
 from proband.agents.llm.outcomes import Outcome
 from proband.core.position import scope_text
@@ -39,9 +41,13 @@ def tries(snapshot: Snapshot, player: PlayerState) -> Iterator[tuple[Event, list
             calls[event.seq] = event._replace(payload=event.payload | _NO_RESULT)
         elif event.kind == EventKind.PROMPTED and event.payload:
             calls[event.payload.get("sent", event.seq)] = event  # It takes its request's place.
+    event_of = cache(snapshot.tx.log.event)
     for event in calls.values():
         p = event.payload
-        yield event, memory.messages(p, [by_seq[seq] for seq in p["memory"]])
+        if "chat" in p:
+            yield event, logged_messages(p, event_of)
+        else:
+            yield event, memory.messages(p, [by_seq[seq] for seq in p["memory"]])
 
 
 def transcripts(snapshot: Snapshot) -> Sheet:

@@ -158,7 +158,7 @@ def wide(snapshot: Snapshot) -> Sheet:
         if not v.loops and snapshot.is_plain(v.name)
     }
     for player in snapshot.throttle.through(snapshot.tx.state.players(snapshot.session.name)):
-        is_simple = not (snapshot.loops or snapshot.codebook.waves)
+        is_simple = not (snapshot.loops or snapshot.codebook.waves or snapshot.codings)
         last = snapshot.tx.variables.unlooped(player.session, player.key) if is_simple else None
         person = Person(snapshot, player, last and last.keys() - single.keys())
         single_texts = {name: last[name] for name in last.keys() & single.keys()} if last else {}

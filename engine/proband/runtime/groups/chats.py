@@ -11,7 +11,7 @@ from proband.runtime.context import SessionContext
 from proband.runtime.groups import membership
 from proband.store import payloads
 from proband.store.queries.groups import WaitingPlace
-from proband.study.actions import Chat
+from proband.study.chats.chat import Chat
 from proband.study.loading.plan import Plan
 
 

@@ -11,13 +11,15 @@ from typing import Any
 
 from proband.core import limits
 from proband.core.errors import StudyError
+from proband.runtime.chats import typing
 from proband.runtime.flow.parking import park_all
 from proband.runtime.pages.visit import Submission, Visit
 from proband.runtime.variables.access import StudyData
 from proband.store import codec, payloads
 from proband.store.events import EventKind, RunKind
 from proband.store.queries.groups import WaitingPlace
-from proband.study.actions import Action, Chat
+from proband.study.actions import Action
+from proband.study.chats.chat import Chat
 from proband.study.forms.view import PAGE
 from proband.study.text.renderer import UNSET
 from proband.study.units import Unit
@@ -51,6 +53,8 @@ def use(visit: Visit, submission: Submission, for_script: bool = False) -> Mappi
     rows = action.rows(renderer) if action else {}
     if action is None or token not in rows or not has_valid_key:
         return {PAGE: renderer.language.message("unavailable_action")}
+    if refusal := action.refusal(renderer):
+        return {f"_{token}": refusal}
     if isinstance(action, Chat) and player.human:
         since = ctx.now - limits.CHAT_SECONDS
         lines = ctx.tx.groups.count_acts(player.session, player.number, action.name, since)
@@ -66,6 +70,10 @@ def use(visit: Visit, submission: Submission, for_script: bool = False) -> Mappi
     result = perform(visit, action, token, submission.key, answers)
     if isinstance(result, str):
         return {f"_{token}": renderer.language.translate(result)}
+    if isinstance(action, Chat):
+        typing.end(visit, action)
+        if action.agent:
+            ctx.changed_units[player.key] = None  # `settle` then sees to the model's turn.
     if for_script and result is not None:
         payload = payloads.Replied(key=submission.key, values=codec.encode(result))
         # The reply may quote any personal answer.
@@ -87,7 +95,7 @@ def perform(
     """
     ctx, player = visit.ctx, visit.player
     data = StudyData(ctx, player.number, visit.at, writable=True, salt=visit.moves())
-    shared = visit.page.shared(data.renderer())
+    shared = action.audience(data.player, visit.page.shared(data.renderer()))
     logged = {
         name: repr(value) if isinstance(value, Unit) else value for name, value in answers.items()
     }

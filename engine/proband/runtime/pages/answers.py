@@ -8,6 +8,7 @@ from typing import Any
 
 from proband.core import limits
 from proband.core.ids import field_of
+from proband.runtime.chats import turns
 from proband.runtime.context import SessionContext
 from proband.runtime.pages import signals
 from proband.runtime.variables.lookup import Lookup
@@ -59,6 +60,8 @@ class PageAnswers:
                     ctx.set(unit, at, {wrong: 0}, ValueSource.TRIES)
                 for id in field.file_ids(checked.answers[field.name]):
                     ctx.tx.uploads.keep(self._player.session, self._player.number, id)
+        if self._page.model_chats:
+            turns.leave(ctx, self._player)
         ctx.set(unit, at, notes, ValueSource.FLOW)
         ctx.emit(EventKind.LEFT, unit, at, payloads.Left(timed_out=timed_out))
 

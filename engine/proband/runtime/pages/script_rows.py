@@ -19,7 +19,7 @@ from proband.core.position import Position
 from proband.runtime.context import SessionContext
 from proband.store import codec, payloads
 from proband.store.events import EventKind
-from proband.study.actions import Chat
+from proband.study.chats.chat import Chat
 from proband.study.fields.base import InvalidAnswer
 from proband.study.fields.captured import read_json
 from proband.study.loading.plan import Plan

@@ -140,7 +140,7 @@ def _resting_state(ctx: SessionContext, wave: PersonWave, visit: str, revision: 
     """Return the state of the page between two waves, which asks seldom until the wave is near."""
     left = 0 if wave.is_open(ctx.now) else wave.opens - ctx.now
     phase = 2 if left <= 0 else 1 if left < _NEAR_SECONDS else 0
-    interval = min(left + 0.5, presence.POLL_SECONDS) if phase == 1 else _NEAR_SECONDS / 2
+    interval = min(left + 0.5, _UNTIL_SECONDS) if phase == 1 else _NEAR_SECONDS / 2
     return PollState(visit, 3 * revision + phase, None, None, (), interval)
 
 

@@ -123,6 +123,18 @@ class Visit:
             return 0
         return max(0, round(minimum - self.answers.seconds(), 3))
 
+    def hold(self) -> str | None:
+        """Return a message if the player must write more in a chat before they can go on.
+
+        A `Scripted` agent never has to.
+        """
+        if not self.page.model_chats or not (
+            self.player.human or self.player.agent in self.plan.models
+        ):
+            return None
+        renderer = self.renderer()
+        return next(filter(None, (chat.hold(renderer) for chat in self.page.model_chats)), None)
+
     def draft(self) -> FormData:
         return self.ctx.tx.drafts.get(self.player)
 
@@ -162,10 +174,12 @@ class Visit:
             return {}
         typed, tx = self._receive(submission), self.ctx.tx
         try:
+            refusal = self.hold()
             if wait := self.wait_left():
+                refusal = self.renderer().language.message("too_early", seconds=math.ceil(wait))
+            if refusal:
                 tx.drafts.put(self.player, self._with_hidden(typed, submission))
-                language = self.renderer().language
-                return {PAGE: language.message("too_early", seconds=math.ceil(wait))}
+                return {PAGE: refusal}
             form = self.page.form(typed, self.renderer())
             checked = form.check()
             errors = _with_new_questions_notice(form, checked.errors, submission.shown)

@@ -7,11 +7,12 @@ from `MaskedData` (see `pages.screen`). The prompts in `agents.llm` use `ModelDa
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from markupsafe import Markup
 
+from proband.core.codebook import Variable
 from proband.core.errors import InfrastructureError, Unanswered
 from proband.core.field_kinds import Trait, has_trait
 from proband.core.position import Position
@@ -19,6 +20,8 @@ from proband.runtime.context import SessionContext
 from proband.runtime.variables.access import StudyData
 from proband.runtime.variables.values import VariableAccess
 from proband.store import codec
+from proband.store.queries.state import PlayerState
+from proband.store.transaction import Transaction
 from proband.study.forms.view import Question, View
 from proband.study.text.masked import MASK, Masked
 
@@ -96,6 +99,10 @@ class MaskedData(StudyData):
     variables_class = MaskedVariables
     variables: MaskedVariables
 
+    def render_plain_text(self, write: Callable[[], str]) -> str:
+        """Call a function that makes plain text, with personal answers masked."""
+        return self.variables.render_text(lambda: Markup.escape(write())).unescape()
+
     def gives_away(self, view: View) -> bool:
         """Return True if code has put a personal answer into options, rows or a script's data."""
         offers = [offer for action in view.actions.values() for offer in action.offers]
@@ -115,10 +122,6 @@ class ModelData(MaskedData):
 
     variables_class = ModelVariables
 
-    def render_plain_text(self, write: Callable[[], str]) -> str:
-        """Call a function that makes plain text, with others' personal answers masked."""
-        return self.variables.render_text(lambda: Markup.escape(write())).unescape()
-
 
 def personal_text_mask(ctx: SessionContext, number: int) -> Callable[[str], str]:
     """Return a function that masks personal free-text answers wherever they occur in a text.
@@ -126,19 +129,28 @@ def personal_text_mask(ctx: SessionContext, number: int) -> Callable[[str], str]
     It looks for the answers of this player and of the people in their group. This catches an answer
     that study code has copied elsewhere.
     """
-    player, plan = ctx.player(number), ctx.plan_of(number)
-    personal = (plan.declared[name] for name in plan.personal)
+    plan = ctx.plan_of(number)
+    return mask_for(ctx.tx, ctx.player(number), (plan.declared[name] for name in plan.personal))
+
+
+def mask_for(
+    tx: Transaction, player: PlayerState, personal: Iterable[Variable], more: Iterable[str] = ()
+) -> Callable[[str], str]:
+    """Do what `personal_text_mask` does, given the personal variables. Also mask `more`."""
     names = [v.name for v in personal if v.asked and has_trait(v.kind, Trait.FREE_TEXT)]
-    seats = ctx.tx.groups.members(player.session, player.group) if player.group and names else []
-    people = [ctx.player(n) for n in {number, *(seat.number for seat in seats)}]
+    seats = tx.groups.members(player.session, player.group) if player.group and names else []
+    others = {seat.number for seat in seats} - {player.number}
+    people = [player, *(tx.state.player(player.session, number) for number in others)]
     values = [
         codec.from_text(stored.text, plain=True)
         for person in people
         for name in (names if person.human else ())
-        for stored in ctx.tx.variables.newest(player.session, person.key, name)
+        for stored in tx.variables.newest(player.session, person.key, name)
     ]
     secrets = sorted(
-        {t for t in _texts(values) if len(t) >= _SHORTEST_SECRET}, key=len, reverse=True
+        {t for t in _texts([values, list(more)]) if len(t) >= _SHORTEST_SECRET},
+        key=len,
+        reverse=True,
     )
     # Also find them inside quoted strings, where some characters are escaped.
     forms = (form for one in secrets for form in spellings(one))

@@ -10,10 +10,12 @@ from typing import Any
 from markupsafe import Markup
 
 from proband.core.ids import player_key
-from proband.core.position import Position, is_later_pass
+from proband.core.position import Position, is_later_pass, scope_text
 from proband.runtime.context import NOWHERE, SessionContext
 from proband.runtime.variables.values import VariableAccess
 from proband.store import codec
+from proband.store.chats import ChatKey, ChatState
+from proband.study.chats.conversation import Conversation, Message
 from proband.study.text.renderer import StoredFile
 from proband.study.units import Unit
 
@@ -74,5 +76,20 @@ class RuntimeRenderSource:
             if not is_later_pass(record.scope, self._at.scope)
         ]
 
+    def conversation(self, unit: Unit, name: str) -> Conversation:
+        key = ChatKey(self._ctx.session.name, unit._key, name, scope_text(self._at.scope))
+        return read_conversation(self._ctx, key)
+
     def file(self, id: str) -> StoredFile | None:
         return self._ctx.tx.uploads.describe(self._ctx.session.name, self._number, id)
+
+
+def read_conversation(ctx: SessionContext, key: ChatKey) -> Conversation:
+    """Return the messages of a chat with a model, and what is shown of its next one."""
+    messages = tuple(
+        Message.from_row(record.seq, codec.from_text(record.text, plain=True), record.time)
+        for record in ctx.tx.variables.records(key.session, key.unit, key.name)
+        if scope_text(record.scope) == key.scope
+    )
+    state = ctx.tx.chats.get(key) or ChatState()
+    return Conversation(messages, state.draft, state.turn, bool(state.slow))

@@ -4,6 +4,7 @@
 can therefore lose one mail, but never send one twice. `conclude` notes how it went.
 """
 
+import math
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -17,11 +18,11 @@ from proband.runtime.waves.zones import zone_of
 from proband.store import codec, payloads
 from proband.store.events import EventKind
 from proband.store.waves.outbox import MailState, OutboxEntry
-from proband.study.text.renderer import Label, Renderer
-from proband.study.text.templates import dedent
 
 _AT_WORK_SECONDS = 900
-"""Someone who came to a page less than this long ago is at work, and gets no reminder yet."""
+"""Someone who came to a page less than this long ago is at work, and gets no reminder yet.
+
+In a short wave, it is half of the time that they had left."""
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 60, 1800
 _MOST_TRIES = 7 * 86_400 // _LONGEST_PAUSE_SECONDS
 """A mail for a wave that never closes is given up after about a week."""
@@ -93,8 +94,9 @@ def take(ctx: SessionContext, mail: OutboxEntry, site: str) -> Letter | None:
         is_lost = mail.note and address and not (is_overtaken or has_begun)
         outbox.save(mail._replace(state=MailState.FAILED if is_lost else MailState.DROPPED))
         return None
-    if has_begun and ctx.now < player.since + _AT_WORK_SECONDS:
-        outbox.save(mail._replace(due=player.since + _AT_WORK_SECONDS))
+    at_work = min(_AT_WORK_SECONDS, ((wave.deadline or math.inf) - player.since) / 2)
+    if has_begun and ctx.now < player.since + at_work:
+        outbox.save(mail._replace(due=player.since + at_work))
         return None
     mail = mail._replace(state=MailState.SENDING, tries=mail.tries + 1, tried=ctx.now, note=None)
     was_invited = has_begun or any(m.state in _MAY_HAVE_ARRIVED for m in mails)
@@ -143,8 +145,8 @@ def _write(
     if step is None:
         raise plan.study.error(f'An edit has removed "{mail.at.step}".\nPut it back.')
     with step.reporting_errors():
-        subject = _words(renderer, step.subject) or language.translate(plan.study.title)
-        text = _words(renderer, (as_reminder and step.reminder) or step.invitation)
+        subject = renderer.words(step.subject) or language.translate(plan.study.title)
+        text = renderer.words((as_reminder and step.reminder) or step.invitation)
     if as_reminder:
         subject = language.message("mail_reminder", subject=subject)
     link = f"{site}/p/{ctx.tx.tokens.of(mail.session, mail.number)}"
@@ -156,10 +158,3 @@ def _write(
     parts.append(f"{language.message('mail_stop')}\n{link}/mails")
     one_line = " ".join(subject.split())[: limits.SUBJECT_CHARS]
     return Letter(mail, address, one_line, "\n\n".join(parts), language.tag, f"{link}/mails")
-
-
-def _words(renderer: Renderer, text: Label | None) -> str:
-    """Translate one of the author's texts, and fill it in as plain text."""
-    if isinstance(text, str):
-        text = renderer.language.translate(dedent(text))
-    return renderer.plain_text(text).strip()

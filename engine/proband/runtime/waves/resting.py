@@ -53,7 +53,7 @@ def rest(ctx: SessionContext, wave: PersonWave, data: StudyData) -> Rest:
     )
     since = ctx.now - (before.ended or 0) if before else 0
     # Next to the Start button, an old code could be taken for that of the new wave.
-    if is_open and before and not is_same_sitting(ctx, before):
+    if is_open and before and (wave.params or not is_same_sitting(ctx, before)):
         before = None
     return Rest(
         wave,

@@ -95,8 +95,10 @@ def _prompted(sql: Sql, e: Event, seq: int) -> None:
             payload["parameters"].get("temperature"),
         )
     if not payload["cached"]:
-        if not e.erased:
+        if "key" in payload and not e.erased:
             sql.run("INSERT INTO replies VALUES (?, ?, ?)", payload["key"], e.session, seq)
+        if "coding" in payload:
+            return  # Coding has a budget of its own.
         (cost,) = sql.one("SELECT cost FROM sessions WHERE name = ?", e.session)
         total = str(Decimal(cost) + Decimal(payload["cost"] or 0))
         change_session(sql, e, "tokens = tokens + ?, cost = ?", sum(payload["tokens"]), total)

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from typing import Any
 
-from proband.core.ids import number_of
+from proband.core.ids import group_key, number_of, player_key
 from proband.store.codec import dumps
 from proband.store.events import Event, EventKind
 from proband.store.projection import project
@@ -12,6 +12,10 @@ from proband.store.queries.uploads import field_of_slot
 from proband.store.sql import Sql
 
 _VALUE_KEY = "session = ? AND unit = ? AND name = ? AND seq = ?"
+_DROP_DRAFTS = (
+    "UPDATE chats SET turn = turn + 1, lease = NULL, draft = '', replaced = '' WHERE session = ?"
+)
+"""Drops what models have written of their next messages, and makes their tasks stale."""
 
 
 class Erasure:
@@ -67,11 +71,16 @@ class Erasure:
         for table in ("drafts", "mails"):
             self._sql.run(f"DELETE FROM {table} WHERE session = ? AND number = ?", session, number)
         self._sql.run("DELETE FROM invitations WHERE session = ? AND label = ?", session, label)
+        select = "SELECT grp FROM members WHERE session = ? AND number = ?"
+        groups = [group_key(group) for (group,) in self._sql.all(select, session, number)]
+        units = [(session, unit) for unit in (player_key(number), *groups)]
+        self._sql.run_many(f"{_DROP_DRAFTS} AND unit = ?", units)
 
     def forget_personal(self, session: str, fields: Collection[str]) -> None:
         """Delete a session's drafts, mails and invitations, and the uploads to these fields."""
         for table in ("drafts", "mails", "invitations"):
             self._sql.run(f"DELETE FROM {table} WHERE session = ?", session)
+        self._sql.run(_DROP_DRAFTS, session)
         files = self._sql.all("SELECT owner, id, slot FROM uploads WHERE session = ?", session)
         self._sql.run_many(
             "DELETE FROM uploads WHERE session = ? AND owner = ? AND id = ?",

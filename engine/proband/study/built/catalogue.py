@@ -18,6 +18,7 @@ from proband.study.built.item_types import (  # noqa: F401 (they fill `composed`
     conjoints,
     games,
     lookups,
+    model_chats,
     quotas_and_scores,
     shortcuts,
     waves,

@@ -13,6 +13,7 @@ from typing import Any
 
 from proband.core.codebook import Variable
 from proband.core.errors import SourceLocation, StudyError
+from proband.study.agents import LLM
 from proband.study.built.calls import BuildState, ConstructorCall, build, field_names, parts_of
 from proband.study.built.document import FILE, JsonItem, item_of, type_of, walk, within
 from proband.study.built.editing import entry_at, place_of
@@ -23,6 +24,7 @@ from proband.study.built.item_types.conjoints import example_profiles
 from proband.study.built.item_types.lookups import OVER_ROWS
 from proband.study.built.item_types.terms import TermsProgram
 from proband.study.built.items import exact
+from proband.study.chats.interview import Interview
 from proband.study.loading.files import version_of
 from proband.study.loading.plan import Plan
 from proband.study.steps.flow import Do, End
@@ -31,7 +33,7 @@ from proband.study.steps.page import Page
 from proband.study.units import Player
 
 _CONDITIONS = ("show_if", "options_if", "rows_if")
-_SHOWN = ("Page", "Chat", "Conjoint")
+_SHOWN = ("Page", "Chat", "ModelChat", "Interview", "Conjoint")
 _MOST_ROWS = 50
 _NUMERIC_TYPES = (
     "Repeat",
@@ -103,7 +105,9 @@ def preview_plan(document: JsonItem, folder: Path, path: str, page: int, arm: in
     before = [ConstructorCall(Do, where, [fn]) for fn in (set_examples, *terms)]
     once = ConstructorCall(Repeat, where, [1, *before, shown], {"name": "previewed"})
     study = selection.study.make()
-    plan = Plan(build(replace(study, args=[study.args[0], once])), "preview", folder, (), b"")
+    models = {"agents": {name: ConstructorCall(LLM, where) for name in selection.agents}}
+    alone = replace(study, args=[study.args[0], once], keywords={**study.keywords, **models})
+    plan = Plan(build(alone), "preview", folder, (), b"")
     plan.texts.markdown_variables = {name: [] for name in _treatment_columns(document)}
     questions = {e.get("name"): e for e in entries if "options" in e or "labels" in e}
     for name, original in originals.items():
@@ -147,7 +151,7 @@ class _Selection:
         state = BuildState(study=self.study.values, settings=self.study.shared.settings)
         place = within(where, "steps", 0, step)
         self.made = item_of(self._shown(step, False), place, state).make() if path else []
-        self.pages = list(_pages(self.made))
+        self.pages, self.agents = list(_pages(self.made)), list(state.agents)
 
     def _shown(self, entry: JsonItem, is_chosen: bool) -> JsonItem:
         """Return a copy of an item without whatever would hide it, or the items in it.
@@ -197,7 +201,7 @@ def _pages(value: Any, top: bool = True) -> Iterator[ConstructorCall]:
         if "until" in value.keywords and value.cls is Page:
             # Such a page waits for a group, which the preview does not have.
             yield from filter(None, [chat_for_one(value)])
-        elif value.cls is Page or (value.cls is End and (top or value.args)):
+        elif value.cls in (Page, Interview) or (value.cls is End and (top or value.args)):
             yield value
         else:
             yield from _pages([*value.args, *value.keywords.values()], top=False)

@@ -78,7 +78,7 @@ def _payments_so_far(study: JsonItem) -> Iterator[tuple[str, list[str]]]:
     for _, entry in walk(study):
         if entry.get("type") == "Pay":
             formulas = sorted([*formulas, entry["points"]])
-        elif entry.get("type") in ("Page", "Chat") or "seats" in entry:
+        elif entry.get("type") in ("Page", "Chat", "ModelChat", "Interview") or "seats" in entry:
             yield entry["name"], formulas
 
 

@@ -209,6 +209,10 @@ class ChatLine:
     sender: str
     text: str
     own: bool
+    html: Markup | None = None
+    """For a model's message, its text with simple Markdown rendered."""
+    notice: str = ""
+    """What people are told if a model's message is missing or incomplete."""
 
 
 @dataclass(frozen=True)
@@ -222,6 +226,20 @@ class ActionView:
     """The messages, if it is a chat."""
     hidden: bool = False
     """True if the page draws no button for it, because its script uses it."""
+    shows_typing: bool = False
+    """True if it is a chat that shows which other members are typing."""
+    model: str = ""
+    """The name shown for the language model in a chat, if it has one."""
+    draft: Markup = field(default_factory=Markup)
+    """As much of the model's next message as it has written."""
+    turn: int = 0
+    """The number that tells this draft from the next."""
+    is_busy: bool = False
+    """True if the player must wait for the model's reply before they send more."""
+    holds: bool = False
+    """True if the player must write more before they can leave the page."""
+    note: str = ""
+    """A sentence on the state of a chat, such as that it is over."""
 
     @property
     def items(self) -> list[Any]:
@@ -231,10 +249,12 @@ class ActionView:
     @property
     def fields(self) -> dict[str, Question]:
         """The fields beside the first button, by name."""
-        return {q.name.rpartition(".")[2]: q for q in self.offers[0].questions}
+        return {q.name.rpartition(".")[2]: q for one in self.offers[:1] for q in one.questions}
 
     def _lines(self) -> Iterator[str]:
-        yield from (f"{line.sender}: {line.text}" for line in self.lines or ())
+        for line in self.lines or ():
+            yield from (line.text and f"{line.sender}: {line.text}", line.notice)
+        yield self.note
         for offer in self.offers:
             yield visible_text(offer.caption)
             for question in offer.questions:
@@ -298,6 +318,11 @@ class View:
     def fields(self) -> dict[str, Question]:
         """The fields that are shown, by name."""
         return {block.name: block for block in self.blocks if isinstance(block, Question)}
+
+    @property
+    def is_held(self) -> bool:
+        """True if the player must write more in a chat before they can go on."""
+        return self.live and any(action.holds for action in self.actions.values())
 
     @property
     def takes_files(self) -> bool:

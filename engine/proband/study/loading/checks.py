@@ -199,6 +199,9 @@ def _check_groups_and_agents(plan: Plan) -> None:
                 known = [*plan.study.agents, "end", "continue"]
                 hint = did_you_mean(name, known, "Add it to Study(agents={...}).")
                 raise step.error(f'{step} names the agent "{name}", which does not exist.{hint}')
+    for chat in (chat for page in plan.pages.values() for chat in page.model_chats):
+        if chat.agent not in plan.models:
+            raise chat.error(f'The agent "{chat.agent}" of {chat} is no LLM.\nName one that is.')
 
 
 def _check_memories(plan: Plan) -> None:

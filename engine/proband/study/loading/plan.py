@@ -118,6 +118,11 @@ class Plan:
         return any(page.every for page in self.pages.values())
 
     @cached_property
+    def has_model_chats(self) -> bool:
+        """True if some page has a chat in which a language model takes part."""
+        return any(page.model_chats for page in self.pages.values())
+
+    @cached_property
     def has_on_leave(self) -> bool:
         """True if a function must run when someone leaves a group."""
         return any(match.on_leave for match in self.matches.values())

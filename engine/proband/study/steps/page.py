@@ -3,6 +3,7 @@
 import datetime as dt
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from markupsafe import Markup, escape
@@ -14,6 +15,7 @@ from proband.core.names import step_problem
 from proband.core.numbers import plain, to_decimal
 from proband.study.actions import Action
 from proband.study.builder_options import SECONDS, Argument, BuilderForm, ChildList
+from proband.study.chats.chat import Chat
 from proband.study.fields.base import Field
 from proband.study.fields.common_keywords import ASK, check_constants, check_value
 from proband.study.forms.form import Form
@@ -125,6 +127,7 @@ class Page(Step):
         self.content = self.layout.written
         self.fields = [part for part in self.content if isinstance(part, Field)]
         self.actions = [part for part in self.content if isinstance(part, Action)]
+        self.model_chats = [one for one in self.actions if isinstance(one, Chat) and one.agent]
         self.reminds = any(f.required == ASK or is_function(f.required) for f in self.fields)
         """True if a field may have `required="ask"`."""
         self._keep_inputs_apart()
@@ -216,7 +219,7 @@ class Page(Step):
             else:
                 button = renderer.html(self.button) or None
             data = renderer.value(self.data, per=self.per)
-            return View(
+            view = View(
                 name=self.name,
                 title=renderer.html(self.title),
                 blocks=tuple(self._blocks(content, form)),
@@ -230,6 +233,7 @@ class Page(Step):
                 reactive=form.reactive,
                 live=self.live,
             )
+        return replace(view, button=None) if self.model_chats and view.is_held else view
 
     def is_over(self, renderer: Renderer) -> bool:
         """Return True if `until` is a condition, not a time, and that condition holds."""
@@ -256,7 +260,15 @@ class Page(Step):
                 f"{self} has no button and no other way to leave it.\n"
                 "Give it timeout= or until=, or use End for a last page."
             )
+        if self.model_chats and self.per == "session":
+            raise self.error(
+                f'{self} has per="session", but a chat with a model is for one person or group.\n'
+                "Remove per=, or put the people into a group with a Match."
+            )
         self._check_minimum(node)
+
+    def agent_names(self) -> Iterable[str]:
+        return [str(chat.agent) for chat in self.model_chats]
 
     def check_template(self, source: str) -> None:
         """Raise a `StudyError` if the page's template gives a shuffled field a fixed place."""
@@ -270,6 +282,8 @@ class Page(Step):
     def variables(self) -> Iterator[Variable]:
         for field in self.fields:
             yield from field.variables()
+        for chat in self.model_chats:
+            yield from chat.variables()
         yield from self.layout.variables()
         details = {}
         if is_function(self.min_seconds):
@@ -302,8 +316,14 @@ class Page(Step):
         return self.validate
 
     def shared(self, renderer: Renderer) -> Unit:
-        """Return the group or the session whose players see each other's actions on this page."""
+        """Return the group or the session whose players see each other's actions on this page.
+
+        It is the player alone if all that is live about the page is a private chat.
+        """
         player = renderer.player
+        private = [chat for chat in self.model_chats if chat.is_private_for(player)]
+        if private and private == self.actions and self.until is None and self.per == "player":
+            return player
         return player.session if self.per == "session" or player.member is None else player.group
 
     def _shuffle(self, context: StepContext) -> None:

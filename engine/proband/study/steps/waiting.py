@@ -11,7 +11,7 @@ from typing import Any, ClassVar
 from proband.core.codebook import Variable
 from proband.core.errors import UsageError, did_you_mean
 from proband.core.names import variable_problem
-from proband.study.actions import Chat
+from proband.study.chats.chat import Chat
 from proband.study.keys import as_list
 from proband.study.steps.base import (
     NextStep,
@@ -49,6 +49,8 @@ class WaitingStep(Step):
             return
         if not isinstance(chat, Chat):
             raise self.error(f'{self} has chat={chat!r:.60}.\nWrite chat=Chat("talk").')
+        if chat.agent:
+            raise self.error(f"{self} has a chat with a model.\nPut that chat on a Page.")
         self.actions = [chat]
         self.chat_page = Page("waiting", chat, button=None, per=per)
 

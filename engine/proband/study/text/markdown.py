@@ -6,13 +6,15 @@ these for italics and tags, and so show something else. `doubtful` finds the cas
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from markdown_it import MarkdownIt
 from markdown_it.common.html_blocks import block_names
 from markdown_it.rules_core import StateCore
 from markdown_it.rules_inline import StateInline
+from markdown_it.token import Token
+from markupsafe import Markup
 
 from proband.study.text.placeholders import PLACEHOLDER
 
@@ -81,6 +83,23 @@ def to_html(source: str, inline: bool) -> str:
     page: str = _parser.renderInline(source) if inline else _parser.render(source)
     # Within `code`, Markdown shows an entity as it is written.
     return page.replace(_LESS_THAN.replace("&", "&amp;"), "&lt;").replace(_LESS_THAN, "&lt;")
+
+
+def _heading_as_bold(_: object, tokens: Sequence[Token], index: int, *more: object) -> str:
+    return "<p><strong>" if tokens[index].nesting > 0 else "</strong></p>"
+
+
+_simple = MarkdownIt("zero", {"breaks": True})
+_simple.enable(["emphasis", "backticks", "escape", "newline", "list", "fence", "heading"])
+_simple.inline.ruler.before("emphasis", "star_in_word", _star_in_word)
+_simple.add_render_rule("heading_open", _heading_as_bold)
+_simple.add_render_rule("heading_close", _heading_as_bold)
+
+
+@lru_cache(maxsize=4096)
+def simple_html(source: str) -> Markup:
+    """Convert a model's text, which gets emphasis, lists and code, but no HTML, link or picture."""
+    return Markup(_simple.render(source))
 
 
 def _escape_brackets(source: str) -> str:

@@ -12,8 +12,9 @@ from typing import Any, Protocol, cast
 from markupsafe import Markup, escape
 
 from proband.core.code_timer import CodeTimer
+from proband.study.chats.conversation import Conversation
 from proband.study.text.language import Language
-from proband.study.text.templates import Texts
+from proband.study.text.templates import Texts, dedent
 from proband.study.units import Player, Unit
 
 
@@ -110,6 +111,9 @@ class RenderSource(Protocol):
     def last_records(self, unit: Unit, name: str, count: int) -> list[tuple[int, Any]]:
         """Return a unit's newest `count` records, oldest first, each with a unique number."""
 
+    def conversation(self, unit: Unit, name: str) -> Conversation:
+        """Return a unit's chat with a model in the current pass."""
+
 
 class Renderer:
     """Evaluates an author's labels, options and conditions for one player.
@@ -167,6 +171,12 @@ class Renderer:
         if isinstance(spec, str) and "{" in spec:
             return self.texts.words(spec, self.language, self.names())
         return str(self.value(spec) or "")
+
+    def words(self, text: Label | None) -> str:
+        """Translate one of the author's texts, and fill it in as plain text."""
+        if isinstance(text, str):
+            text = self.language.translate(dedent(text))
+        return self.source.render_text(lambda: escape(self.plain_text(text))).unescape().strip()
 
     def template(self, name: str, **more: Any) -> Markup:
         """Render one of the study's template files. `more` adds names that it can use."""

@@ -19,6 +19,7 @@ from proband.web.admin import (
     waves,
 )
 from proband.web.admin.auth import routes
+from proband.web.admin.models import coding, connection
 from proband.web.admin.responses import explain, set_up_theme
 
 __all__ = ["explain", "register"]
@@ -29,5 +30,5 @@ def register(app: Flask) -> None:
     set_up_theme(app.extensions["proband"].admin)
     app.before_request(routes.require_login)
     tabs = sessions, monitor, participant, results, waves, collections, data, versions
-    for module in (routes, *tabs, erase, rooms):
+    for module in (routes, *tabs, coding, connection, erase, rooms):
         app.register_blueprint(module.routes, url_prefix="/admin")

@@ -6,6 +6,7 @@ from collections import Counter
 from flask import Blueprint, Response, request
 
 from proband.core.ids import is_part
+from proband.export.codings import all_codings
 from proband.export.formats.excel import guard_formulas
 from proband.export.formats.registry import FORMATS
 from proband.export.formats.text import write_csv
@@ -31,6 +32,7 @@ def show(name: str) -> str:
             "data.html",
             records=view.tx.variables.record_names(name),
             collections=view.tx.claims.names(name),
+            has_codes=bool(all_codings(view.tx, name)),
             conjoints=conjoints_in(view.codebook),
             personal=[v.name for v in variables if v.personal and v.asked and not is_part(v.name)],
             formats=FORMATS,

@@ -13,6 +13,7 @@ from htmx_flask import request as htmx_request
 
 from proband.agents.llm.settings import unconnected
 from proband.core.codebook import Codebook
+from proband.export.codings import codable
 from proband.runtime.context import SessionContext
 from proband.runtime.pages import signals
 from proband.runtime.sessions.lifecycle import codebook_of, require_session
@@ -76,6 +77,10 @@ class SessionView:
     @property
     def has_collections(self) -> bool:
         return any(step.kind in ("claim", "contribute") for step in self.codebook.steps)
+
+    @property
+    def has_written_answers(self) -> bool:
+        return any(not variable.personal for variable in codable(self.codebook).values())
 
     @property
     def room(self) -> str | None:

@@ -9,9 +9,10 @@ from proband.core.errors import ProbandError
 from proband.runtime.admin.commands import NotApplicable
 from proband.runtime.sessions import lifecycle
 from proband.store.transaction import Transaction
+from proband.web import processes
 from proband.web.admin.responses import done, to
 from proband.web.app_state import app_state
-from proband.web.builder import processes, trial
+from proband.web.builder import trial
 from proband.web.builder.files import Folder, folder_of, lock_folders
 
 routes = Blueprint("builder_deleting", __name__)

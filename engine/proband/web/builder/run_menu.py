@@ -11,9 +11,10 @@ from proband.runtime.sessions import deploy
 from proband.runtime.sessions.simulation_design import read_design
 from proband.study.loading import checks
 from proband.study.text.translations import untranslated
+from proband.web import processes
 from proband.web.admin.responses import page
 from proband.web.app_state import app_state
-from proband.web.builder import processes, trial
+from proband.web.builder import trial
 from proband.web.builder.files import Folder, folder_of, lock_folders
 from proband.web.builder.forms import form_integer
 

@@ -3,7 +3,8 @@
 import logging
 import threading
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from proband.runtime.pages.updates import EVERYONE
@@ -18,11 +19,13 @@ _Channel = tuple[str, str]
 
 
 @dataclass(eq=False)
-class _Listener:
+class Listener:
     """Stands for one waiting request, which wants the notifications after the mark `since`."""
 
     since: int
     woken: threading.Event = field(default_factory=threading.Event)
+    has_news: bool = False
+    """True once a notification has come. A chat's request is also woken by other things."""
 
 
 class Watcher:
@@ -34,7 +37,7 @@ class Watcher:
     def __init__(self, feed: Feed) -> None:
         self._feed = feed
         self._lock = threading.Lock()
-        self._listeners: defaultdict[_Channel, set[_Listener]] = defaultdict(set)
+        self._listeners: defaultdict[_Channel, set[Listener]] = defaultdict(set)
         # The mark up to which the feed has been read. None while no thread follows it.
         self._seen: int | None = None
         self.closed = False
@@ -44,10 +47,16 @@ class Watcher:
 
         `since` is what `Feed.mark` returned before the caller read its state.
         """
-        listener, keys = _Listener(since), [(session, channel) for channel in set(channels)]
+        with self.listening(session, channels, since) as listener:
+            return listener.woken.wait(seconds) and not self.closed
+
+    @contextmanager
+    def listening(self, session: str, channels: Iterable[str], since: int) -> Iterator[Listener]:
+        """Yield a listener that is woken by each notification on the channels after `since`."""
+        listener, keys = Listener(since), [(session, channel) for channel in set(channels)]
         with self._lock:
             if self.closed:
-                return False
+                listener.woken.set()
             for key in keys:
                 self._listeners[key].add(listener)
             if self._seen is None:
@@ -59,7 +68,7 @@ class Watcher:
         try:
             if behind:
                 self.check_feed()
-            return listener.woken.wait(seconds) and not self.closed
+            yield listener
         finally:
             with self._lock:
                 for key in keys:
@@ -96,6 +105,7 @@ class Watcher:
                     for key in self._channels(notification):
                         for listener in self._listeners.get(key, ()):
                             if notification.mark > listener.since:
+                                listener.has_news = True
                                 listener.woken.set()
             except Unavailable as error:
                 log.debug("%s", error)

@@ -254,7 +254,7 @@ def _with_unsaved_answers(screen: Screen, submission: Submission) -> Screen:
     return replace(screen, view=replace(screen.view, typed=submission.typed, errors=errors))
 
 
-def _hold_clock(token: str, visit: int) -> float | None:
+def hold_clock(token: str, visit: int) -> float | None:
     """Call `Engine.hold_clock`. While nothing can be written, the page is still shown."""
     try:
         return app_state().engine.hold_clock(token, visit)
@@ -269,7 +269,7 @@ def _screen_response(
     """Render a screen, as a fragment for htmx or else as a whole document."""
     state, partial = app_state(), bool(htmx_request.htmx)
     theme = state.theme_of(screen)
-    html = render_screen(theme, screen, token, partial, state.dev_mode, hold_clock=_hold_clock)
+    html = render_screen(theme, screen, token, partial, state.dev_mode, hold_clock=hold_clock)
     response = Response(html, status)
     if partial:
         # page.js accepts only replies with this header, and so never a proxy's error page or a

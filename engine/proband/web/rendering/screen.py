@@ -89,7 +89,8 @@ def _reload_seconds(screen: Screen) -> int | None:
     if screen.rest:
         return math.ceil(screen.watch.poll_interval or 0) or None
     waits = [] if screen.seconds_left is None else [max(1, math.ceil(screen.seconds_left))]
-    has_inputs = view and (view.fields or any(action.fields for action in view.actions.values()))
+    actions = view.actions.values() if view else ()
+    has_inputs = view and (view.fields or any(one.fields and not one.is_busy for one in actions))
     if screen.paused or (screen.player.active and (view is None or view.live) and not has_inputs):
         waits.append(_RELOAD_SECONDS)
     return min(waits, default=None)

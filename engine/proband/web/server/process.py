@@ -8,8 +8,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from wsgiref.types import WSGIApplication
 
-from proband.agents.llm.client import ModelClient
+from proband.agents.endpoints.client import ModelClient
 from proband.core.errors import ProbandError
+from proband.runtime.chats.drafts import DraftWriter
 from proband.runtime.engine import Engine
 from proband.services.background import Background
 from proband.services.mail.mailer import Mailer
@@ -41,7 +42,8 @@ def start(db: str, plans: list[Plan], suffix: str, model_calls: int, site: str) 
     """
     engine = Engine(_open_with_retries(db), plans, server=suffix)
     mailer = Mailer(engine, site, None if suffix else MailServer.from_environment())
-    background = Background(Tasks(engine, ModelClient(model_calls)), mailer)
+    tasks = Tasks(engine, ModelClient(model_calls), drafts=DraftWriter(engine))
+    background = Background(tasks, mailer)
     token = os.environ.get("PROBAND_API_TOKEN", "").strip()
     app = create_app(engine, bool(suffix), token or None)
     traffic = TrafficLog(app)

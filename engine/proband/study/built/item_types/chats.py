@@ -1,12 +1,12 @@
 """This module defines the builder's chat between people, whose page the games use too."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from proband.study.actions import Chat
 from proband.study.builder_options import Argument, BuilderForm
 from proband.study.built.calls import ConstructorCall
 from proband.study.built.formulas import Formula, literal
+from proband.study.built.item_types.shortcuts import add_model
 from proband.study.built.item_types.terms import (
     GROUP_SIZE,
     SECONDS,
@@ -16,6 +16,7 @@ from proband.study.built.item_types.terms import (
     term_of,
 )
 from proband.study.built.items import Item, composes
+from proband.study.chats.chat import Chat
 from proband.study.steps.flow import Block, If
 from proband.study.steps.page import Page
 from proband.study.steps.waiting import Match
@@ -67,18 +68,19 @@ def chat_page(
     seconds: Any,
     alone: str | None,
     agents: Sequence[str] = (),
+    mediator: Mapping[str, Any] | None = None,
     **options: Any,
 ) -> ConstructorCall:
     """Make the page on which a group chats, for at most `seconds`.
 
     The text `alone` tells the last one there that the others have gone on. `agents` names those
-    that take seats in the group.
+    that take seats in the group. `mediator` has the keywords of `Chat` for a model without a seat.
     """
     notice = alone and item.call(If, _OthersHaveLeft(name), alone)
     return item.call(
         Page,
         name,
-        *filter(None, [text, notice, item.call(Chat, name)]),
+        *filter(None, [text, notice, item.call(Chat, name, **mediator or {})]),
         **options,
         timeout=for_group(seconds),
         # With an `until`, the group also stops waiting for a member who is gone.
@@ -116,6 +118,14 @@ def chat_for_one(page: ConstructorCall) -> ConstructorCall | None:
         ),
         Argument("alone", "Notice for the last one in the chat", "label", start=ALONE),
         Argument("lobby", "Seconds to wait for other people", "amount", default=600, rare=True),
+        Argument(
+            "persona",
+            "Instructions for a mediator",
+            "text",
+            "If you give any, a language model takes part, and writes when it sees a need.",
+            rare=True,
+        ),
+        Argument("shown_as", "Name shown for the mediator", "label", rare=True),
         about="Puts people into groups as they arrive, and lets them write to each other.",
     ),
 )
@@ -139,6 +149,7 @@ def _chat(item: Item) -> ConstructorCall:
         item["text"],
         term_of(item, "seconds", SECONDS),
         item["alone"],
+        mediator=item["persona"] and {"agent": add_model(item), "shown_as": item["shown_as"]},
         title=item["title"],
         min_seconds=term_of(item, "min_seconds", Bounds(0, 10**7, whole=False)),
     )

@@ -221,10 +221,17 @@ def _persona(item: Item) -> list[ConstructorCall]:
 
 
 def model(item: Item) -> ConstructorCall:
-    """Make the call of `LLM` for an item that has the options in `MODEL`."""
-    given = {option.name: item[option.name] for option in MODEL}
+    """Make the call of `LLM` for an item that has a persona, and any other options of `MODEL`."""
+    names = {option.name for option in item.kind.options}
+    given = {option.name: item[option.name] for option in MODEL if option.name in names}
     # Unlike a page's text, a persona keeps its indentation.
     return item.call(LLM, **given | {"persona": item["persona"] and str(item["persona"])})
+
+
+def add_model(item: Item) -> str:
+    """Add the language model of a chat or an interview to the study, and return its name."""
+    add_agent(item, name := f"{item['name']}_model", model(item))
+    return name
 
 
 def add_agent(item: Item, name: str, agent: ConstructorCall) -> None:

@@ -4,7 +4,6 @@ import datetime as dt
 import re
 from typing import Any
 
-from proband.core.errors import UsageError
 from proband.study.builder_options import ADDRESS, STEPS, Argument, BuilderForm, ChildList
 from proband.study.built.calls import ConstructorCall
 from proband.study.built.formulas import Formula
@@ -71,7 +70,8 @@ def _length(item: Item, text: str | None) -> ConstructorCall | None:
         return None
     if not (found := _LENGTH.fullmatch(text.strip())):
         raise item.error(
-            f'"{text[:40]}" is not a length of time.\nWrite it like 7 days or 4 hours.'
+            f'"{text[:40]}" is not a length of time.\n'
+            "Give minutes, hours, days or weeks, like 7 days or 4 hours."
         )
     number = float(found[1].replace(",", "."))
     amount = {f"{found[2].lower()}s": int(number) if number.is_integer() else number}
@@ -87,8 +87,8 @@ def _opening(item: Item) -> ConstructorCall | None:
     try:
         cls(*numbers)
     except (TypeError, ValueError):
-        raise UsageError(
-            f'cannot open at "{item["at"][:40]}".\nWrite it like 20:00, or 2030-03-01 09:00.'
+        raise item.error(
+            f'A wave cannot open at "{item["at"][:40]}".\nWrite it like 20:00, or 2030-03-01 09:00.'
         ) from None
     return item.call(cls, *numbers)
 
@@ -102,7 +102,7 @@ def _opening(item: Item) -> ConstructorCall | None:
             "name",
             "Name of the item",
             "variable",
-            "Texts show the column text as {{ player.name.text }}.",
+            "If it is rated, texts show the column text as {{ player.rated.text }}.",
             "rated",
             needed=True,
         ),

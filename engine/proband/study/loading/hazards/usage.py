@@ -13,8 +13,9 @@ import jinja2
 
 from proband.core.errors import SourceLocation
 from proband.core.ids import part_of
-from proband.study.actions import Action, Chat
+from proband.study.actions import Action
 from proband.study.built.formulas import Formula, Program
+from proband.study.chats.chat import Chat
 from proband.study.loading.hazards import jinja_as_python
 from proband.study.loading.hazards.code_reader import (
     CodeSummary,

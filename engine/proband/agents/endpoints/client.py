@@ -1,17 +1,31 @@
 """This module has `ModelClient`, which retries failed requests and limits how many run at once."""
 
 import json
+import math
 import random
 import threading
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 
-from proband.agents.llm.openai_provider import OpenAIProvider
-from proband.agents.llm.provider import Attempt, ModelRequest, Provider, RetryStrategy, TextCallback
+from proband.agents.endpoints.openai_provider import OpenAIProvider
+from proband.agents.endpoints.provider import (
+    Attempt,
+    ModelRequest,
+    Provider,
+    RetryStrategy,
+    TextCallback,
+)
 
 _MAX_ATTEMPTS = 6
 _MAX_PAUSE_SECONDS = 60
+_REFUSED_PARAMETERS = {
+    RetryStrategy.DROP_SEED: "seed",
+    RetryStrategy.DROP_STREAM: "stream",
+    RetryStrategy.DROP_STREAM_OPTIONS: "stream_options",
+    RetryStrategy.RENAME_MAX_TOKENS: "max_tokens",
+}
 
 
 @dataclass(frozen=True)
@@ -28,7 +42,7 @@ class ModelClient:
     """Sends requests through a `Provider`, and holds what all model calls of a process share.
 
     That is the limit on requests under way, the spending that is not in the log yet, and which
-    models have refused a seed, a schema or `max_tokens`. Make one for each process.
+    models have refused a schema or a parameter. Make one for each process.
     """
 
     concurrency: int
@@ -54,14 +68,17 @@ class ModelClient:
         request: ModelRequest,
         announce: Callable[[ModelRequest, Sequence[Attempt]], bool],
         on_text: TextCallback | None = None,
+        patience: float = math.inf,
     ) -> list[Attempt]:
         """Send the request, retry where that may help, and return every attempt.
 
         Before each attempt, `announce` gets the request as it will be sent and the attempts so far.
         If it returns False, nothing more is sent. Only the last attempt can have a reply. `on_text`
-        is passed on to the provider.
+        is passed on to the provider. No pause before a retry ends later than `patience` seconds
+        after the start.
         """
         attempts: list[Attempt] = []
+        give_up = time.monotonic() + patience
         while True:
             adapted = self._without_unsupported(request)
             if not announce(adapted, attempts):
@@ -72,14 +89,14 @@ class ModelClient:
                 return attempts
             if failure.retry_strategy is RetryStrategy.DROP_SCHEMA:
                 self._unsupported.add(_schema_feature(request))
-            elif failure.retry_strategy is RetryStrategy.DROP_SEED:
-                self._unsupported.add(_parameter_feature(request, "seed"))
-            elif failure.retry_strategy is RetryStrategy.RENAME_MAX_TOKENS:
-                self._unsupported.add(_parameter_feature(request, "max_tokens"))
+            elif failure.retry_strategy in _REFUSED_PARAMETERS:
+                name = _REFUSED_PARAMETERS[failure.retry_strategy]
+                self._unsupported.add(_parameter_feature(request, name))
             elif failure.retry_strategy is RetryStrategy.WAIT:
                 # The slot stays taken meanwhile, so that an overloaded endpoint gets fewer calls.
                 pause = self.first_pause * 2 ** (len(attempts) - 1) * random.uniform(0.75, 1.25)
-                if self.stopping.wait(min(max(pause, failure.retry_after), _MAX_PAUSE_SECONDS)):
+                pause = min(max(pause, failure.retry_after), _MAX_PAUSE_SECONDS)
+                if time.monotonic() + pause > give_up or self.stopping.wait(pause):
                     return attempts
             else:
                 return attempts
@@ -87,8 +104,11 @@ class ModelClient:
     def _without_unsupported(self, request: ModelRequest) -> ModelRequest:
         """Leave out or rename what this model has refused before."""
         parameters = dict(request.parameters)
-        if _parameter_feature(request, "seed") in self._unsupported:
-            parameters.pop("seed", None)
+        for name in ("seed", "stream", "stream_options"):
+            if _parameter_feature(request, name) in self._unsupported:
+                parameters.pop(name, None)
+        if "stream" not in parameters:
+            parameters.pop("stream_options", None)
         refuses_old_name = _parameter_feature(request, "max_tokens") in self._unsupported
         if refuses_old_name and "max_tokens" in parameters:
             parameters["max_completion_tokens"] = parameters.pop("max_tokens")

@@ -1,4 +1,4 @@
-"""Runs `proband test` and `proband simulate` for the builder, each in a process of its own."""
+"""Runs commands such as `proband simulate` for the admin, each in a process of its own."""
 
 import os
 import signal
@@ -38,7 +38,7 @@ def run(arguments: Sequence[str]) -> tuple[bool, str]:
 
 
 class BackgroundCommand:
-    """Runs a simulation that outlasts the request which started it.
+    """Runs a simulation or a coding that outlasts the request which started it.
 
     Its state is kept in files, so that any worker can show its progress or stop it.
     """
@@ -61,8 +61,10 @@ class BackgroundCommand:
 
     def start(self, arguments: Sequence[str], db: str) -> None:
         if self.is_running:
-            raise ProbandError("A simulation of this study is running.\nWait for it, or stop it.")
-        self._output_file.parent.mkdir(exist_ok=True)
+            raise ProbandError(
+                f"proband {arguments[0]} is still running.\nWait for it, or stop it."
+            )
+        self._output_file.parent.mkdir(0o700, exist_ok=True)
         self._stop_file.unlink(missing_ok=True)
         with self._output_file.open("wb") as log:
             process = subprocess.Popen(

@@ -16,8 +16,10 @@ from proband.study.agents import LLM
 
 OPENAI = "https://api.openai.com/v1"
 
-TextCallback = Callable[[str], None]
-"""A function that is given the text of a reply. See `Provider.complete`."""
+TextCallback = Callable[[str], bool]
+"""Is given a reply's text so far, and returns False to stop it. See `Provider.complete`."""
+STREAMING = {"stream": True, "stream_options": {"include_usage": True}}
+"""The parameters that ask for a reply piece by piece, with its tokens counted at the end."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ class ModelRequest:
     It is part of the cache key, so two players with the same prompt each get their own reply.
     """
     timeout: float
-    """The most seconds to wait for the reply."""
+    """The most seconds to wait for the reply, or for each piece of a streamed one."""
 
     @property
     def sent_parameters(self) -> dict[str, Any]:
@@ -102,6 +104,10 @@ class ReplyEnding(StrEnum):
     """The reply was cut off."""
     REFUSAL = "refusal"
     """The model, or the provider's filter, refused to answer."""
+    BROKEN = "broken"
+    """The connection or the endpoint failed in the middle of a streamed reply."""
+    STOPPED = "stopped"
+    """Proband stopped reading a streamed reply, because nobody needed the rest."""
 
 
 @dataclass(frozen=True)
@@ -117,7 +123,12 @@ class ModelReply:
     thinking: str | None = None
     """The model's reasoning, if the provider returns it apart from the text."""
     note: str | None = None
-    """Why a content filter stopped the reply. It is for the researcher, and no model sees it."""
+    """Why the reply was filtered or broke off. It is for the researcher, and no model sees it."""
+
+    @property
+    def is_repeatable(self) -> bool:
+        """Return True if the cache may keep it. A part of a reply must not stand for the whole."""
+        return self.ending not in (ReplyEnding.BROKEN, ReplyEnding.STOPPED)
 
 
 class RetryStrategy(Enum):
@@ -127,6 +138,8 @@ class RetryStrategy(Enum):
     SHORTEN_PROMPT = auto()
     DROP_SCHEMA = auto()
     DROP_SEED = auto()
+    DROP_STREAM_OPTIONS = auto()
+    DROP_STREAM = auto()
     RENAME_MAX_TOKENS = auto()
 
 
@@ -170,9 +183,9 @@ class Provider(Protocol):
     def complete(self, request: ModelRequest, on_text: TextCallback | None = None) -> Attempt:
         """Send the request once, and return the reply or the reason why there is none.
 
-        A failure is returned, not raised, and `ModelClient` decides whether to try again. If
-        there is a reply, `on_text` gets its text before this returns, in one or more pieces.
-        Neither the result nor those pieces may contain the API key.
+        A failure is returned, not raised, and `ModelClient` decides whether to try again. While
+        a reply is streamed, `on_text` gets its text so far. Once it has got any, the result is a
+        reply, if only a part of one. Neither the result nor that text may contain the API key.
         """
 
 

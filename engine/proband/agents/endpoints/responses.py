@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from proband.agents.llm.provider import (
+from proband.agents.endpoints.provider import (
     ModelReply,
     ModelRequest,
     ProviderFailure,
@@ -61,19 +61,20 @@ def read_success(request: ModelRequest, sent: Mapping[str, Any], body: str) -> R
         if choice.get("finish_reason") == "error":
             return read_error(request, sent, 502, "The model broke off.")
         if choice and "text" not in choice:  # The older completions API has "text".
-            return _reply(request, data, choice)
+            return read_reply(request, data, choice)
     except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
         pass
     name = request.endpoint.name
     return ProviderFailure(f"{name} did not answer like a model.\nCheck that it ends in /v1.")
 
 
-def _reply(request: ModelRequest, data: Mapping[str, Any], choice: Mapping[str, Any]) -> ModelReply:
+def read_reply(
+    request: ModelRequest, data: Mapping[str, Any], choice: Mapping[str, Any]
+) -> ModelReply:
+    """Read the reply in a response's first `choice`."""
     message, finish = choice.get("message") or {}, str(choice.get("finish_reason") or "")
-    content = message.get("content") or ""
-    if isinstance(content, list):
-        content = "".join(part.get("text", "") for part in content)
-    text = _storable(message.get("refusal") or content)
+    content = content_of(message)
+    text = storable(message.get("refusal") or content)
     ending, note = ReplyEnding.STOP, None
     # Gemini leaves out the whole message when its filter has stopped the prompt.
     if _FILTER_FINISH.match(finish) or not (message or finish == "length"):
@@ -87,9 +88,17 @@ def _reply(request: ModelRequest, data: Mapping[str, Any], choice: Mapping[str, 
         text,
         _tokens(request, data.get("usage") or {}, text),
         ending,
-        answered_by=_storable(str(data.get("model") or "")) or None,
-        thinking=_storable(thinking) if isinstance(thinking, str) else None,
+        answered_by=storable(str(data.get("model") or "")) or None,
+        thinking=storable(thinking) if isinstance(thinking, str) else None,
         note=note,
+    )
+
+
+def content_of(message: Mapping[str, Any]) -> str:
+    """Return the text of a message or of a piece of one, which may be a list of parts."""
+    content = message.get("content") or ""
+    return (
+        "".join(part.get("text", "") for part in content) if isinstance(content, list) else content
     )
 
 
@@ -136,6 +145,10 @@ def _retry_strategy(sent: Mapping[str, Any], status: int, reason: str) -> RetryS
         return RetryStrategy.DROP_SCHEMA
     if status in (400, 422) and "seed" in sent and re.search(r"\bseed\b", reason):
         return RetryStrategy.DROP_SEED
+    if status in (400, 422) and "stream_options" in sent and "stream_options" in reason:
+        return RetryStrategy.DROP_STREAM_OPTIONS
+    if status in (400, 422) and "stream" in sent and re.search(r"\bstream(ing)?\b", reason, re.I):
+        return RetryStrategy.DROP_STREAM
     if status in (400, 422) and "max_tokens" in sent and "max_completion_tokens" in reason:
         return RetryStrategy.RENAME_MAX_TOKENS
     return RetryStrategy.WAIT if status in (408, 409, 429) or status >= 500 else None
@@ -166,9 +179,9 @@ def _filter_note(reason: str) -> str:
 
 def _one_line(text: str) -> str:
     """Return a provider's text as one short line, without OpenAI keys."""
-    return re.sub(r"\bsk-[\w*.-]+", "[key]", " ".join(_storable(text).split()))[:_MAX_REASON_CHARS]
+    return re.sub(r"\bsk-[\w*.-]+", "[key]", " ".join(storable(text).split()))[:_MAX_REASON_CHARS]
 
 
-def _storable(text: str) -> str:
+def storable(text: str) -> str:
     """Limit the text's length, and replace lone surrogates, which UTF-8 cannot encode."""
     return text[:_MAX_REPLY_CHARS].encode("utf-8", "replace").decode()

@@ -10,15 +10,16 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from proband.agents.llm import connection, responses
-from proband.agents.llm.provider import (
+from proband.agents.endpoints import connection, responses
+from proband.agents.endpoints.provider import (
     Attempt,
     ModelRequest,
     ProviderFailure,
     RetryStrategy,
     TextCallback,
 )
-from proband.agents.llm.responses import Result
+from proband.agents.endpoints.responses import Result
+from proband.agents.endpoints.streamed_reply import StreamedReply
 
 _MIN_SECRET_CHARS = 8
 """A shorter key is a placeholder such as "none". Hiding it would garble ordinary words."""
@@ -33,14 +34,17 @@ class OpenAIProvider:
         """One `openai.OpenAI` for each address and key, so that connections are reused."""
 
     def complete(self, request: ModelRequest, on_text: TextCallback | None = None) -> Attempt:
-        """Make one HTTP request. It does not stream, so `on_text` gets the whole text at once."""
+        """Make one HTTP request. The reply is streamed if the request's parameters ask for that."""
         import openai  # The import takes nearly a second, and most studies never need it.
 
         endpoint, sent = request.endpoint, request.sent_parameters
         at, began = time.time(), time.monotonic()
         result: Result
+        stream = None
+        if on_text and sent.get("stream"):
+            stream = StreamedReply(request, sent, lambda t: on_text(_text_so_far(t, endpoint.key)))
         try:
-            result = _setup_failure(request) or self._send(request, sent)
+            result = _setup_failure(request) or self._send(request, sent, stream)
         except openai.APIStatusError as error:
             result = responses.read_error(request, sent, error.status_code, error.response.text)
             delay = error.response.headers.get("Retry-After", "")
@@ -48,13 +52,13 @@ class OpenAIProvider:
                 result = replace(result, retry_after=float(delay))
         except Exception as error:  # Its class depends on the HTTP library behind the package.
             result = _connection_failure(request, error, time.monotonic() - began)
+            result = stream.broken_off(result) if stream else result
         result = _without_key(result, endpoint.key)
-        attempt = Attempt(at, round(time.monotonic() - began, 3), sent, result)
-        if on_text and attempt.reply:
-            on_text(attempt.reply.text)
-        return attempt
+        return Attempt(at, round(time.monotonic() - began, 3), sent, result)
 
-    def _send(self, request: ModelRequest, parameters: Mapping[str, Any]) -> Result:
+    def _send(
+        self, request: ModelRequest, parameters: Mapping[str, Any], stream: StreamedReply | None
+    ) -> Result:
         endpoint = request.endpoint
         with self._lock:
             if (endpoint.url, endpoint.key) not in self._clients:
@@ -69,6 +73,8 @@ class OpenAIProvider:
             extra_headers=connection.header_overrides(endpoint),
             timeout=request.timeout,
         ) as response:
+            if stream:
+                return stream.read(response.iter_text())
             for piece in response.iter_text():
                 # The package's timeout starts anew with each blank that a waiting server sends.
                 if not piece.strip() and time.monotonic() > give_up:
@@ -117,6 +123,13 @@ def _connection_failure(request: ModelRequest, error: Exception, seconds: float)
     else:
         problem = f"{name} does not answer.\nCheck the address, and that it is running."
     return ProviderFailure(problem, RetryStrategy.WAIT)
+
+
+def _text_so_far(text: str, key: str) -> str:
+    """Return the start of a reply without the key, and without an end that may turn into it."""
+    if len(key) < _MIN_SECRET_CHARS or key[:_MIN_SECRET_CHARS] not in text:
+        return text
+    return text.replace(key, "[key]").partition(key[:_MIN_SECRET_CHARS])[0]
 
 
 def _without_key(result: Result, key: str) -> Result:

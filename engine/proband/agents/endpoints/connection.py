@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
-from proband.agents.llm.provider import Endpoint
+from proband.agents.endpoints.provider import Endpoint
 
 MACOS_CERTIFICATES = "/etc/ssl/cert.pem"
 """The certificate authorities that come with macOS. Python from python.org has none of its own."""
