@@ -221,7 +221,7 @@ def test_the_admin_tests_the_connection_and_is_told_what_is_wrong(endpoint, serv
     admin.get_by_role("button", name="Test the connection").click()
     expect(admin.locator("#connection .problem")).to_contain_text("refuses the key")
     admin.get_by_role("button", name="Test the connection").click()
-    expect(admin.get_by_text('"stub" at')).to_contain_text("answered in")
+    expect(admin.get_by_text('For the agent "m"')).to_contain_text("answered in")
 
 
 def test_the_admin_has_answers_coded_and_checks_them_blind(endpoint, serve, context, tmp_path):
@@ -244,7 +244,7 @@ def test_the_admin_has_answers_coded_and_checks_them_blind(endpoint, serve, cont
             "0 of 2 answers" if ";" in content else 'one called "code"'
         )
     admin.get_by_role("button", name="Start").dblclick()
-    expect(admin.locator("#progress")).to_contain_text(
+    expect(admin.locator("#coding-run")).to_contain_text(
         "2 of 2 answers are labelled", timeout=30_000
     )
     admin.get_by_role("link", name="Code a sample blind").click()

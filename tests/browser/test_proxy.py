@@ -4,10 +4,13 @@ import re
 import shutil
 import socket
 import subprocess
+import threading
 import time
 from contextlib import contextmanager
 
 import pytest
+from benchmarks.endpoint import Streamed
+from playwright.sync_api import expect
 
 from support import ROOT, exported, log_in, start
 
@@ -78,3 +81,17 @@ def test_a_game_and_the_admin_work_behind_nginx(serve, browser, tmp_path):
     assert (
         failed == [] and [row["word"] for row in exported(tmp_path / "x.db", "s")] == ["hello"] * 2
     )
+
+
+def test_a_models_reply_streams_through_nginx(endpoint, serve, browser, tmp_path):
+    rest = threading.Event()
+    endpoint.replies = [Streamed([0.5, "First ", 0.3, "words", rest, " and more"])]
+    study = 'study = Study("T", Page("chat", Chat("talk", agent="m")), agents={"m": LLM()})'
+    upstream = serve(study, "--workers", 2).partition("/join")[0]
+    with nginx(tmp_path, upstream) as url, browser.new_context(ignore_https_errors=True) as context:
+        page = start(context, f"{url}/join/s")
+        page.fill("[name=text]", "Hello")
+        page.keyboard.press("Enter")
+        expect(page.locator(".draft .written")).to_have_text("First words", timeout=20_000)
+        rest.set()
+        expect(page.locator(".line .written")).to_have_text("First words and more")

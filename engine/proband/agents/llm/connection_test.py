@@ -52,6 +52,6 @@ def _ask(name: str, request: ModelRequest) -> str:
         raise ProbandError(f'The agent "{name}" was reached, but gave no whole reply.\n{reason}')
     is_blocked = "stream" in request.parameters and not pieces
     return (
-        f'"{request.model}" at {request.endpoint.name} answered in {attempt.seconds:.1f} s.'
+        f'For the agent "{name}", "{request.model}" answered in {attempt.seconds:.1f} s.'
         + " It does not stream, so a chat's replies will appear all at once." * is_blocked
     )

@@ -96,7 +96,7 @@ def _field_texts(snapshot: Snapshot, person: Person) -> Iterator[_Text]:
 
 
 def _chat_texts(snapshot: Snapshot, person: Person, name: str) -> Iterator[_Text]:
-    """Yield what a person wrote in each round of a chat, with the questions of a private one."""
+    """Yield what a person wrote in each round of a chat, numbered to match its questions."""
     player = person.player
     units = [player.key, *(group_key(seat.group) for seat in person.seats)]
     records = [
@@ -104,13 +104,17 @@ def _chat_texts(snapshot: Snapshot, person: Person, name: str) -> Iterator[_Text
     ]
     for scope, stored in {stored.scope: stored for stored in person.stored_values}.items():
         rows = [(r.unit, codec.from_text(r.text, plain=True)) for r in records if r.scope == scope]
-        asked = [
-            row["text"]
-            for unit, row in rows
-            if unit == player.key and row.get("agent") and row["text"]
-        ]
-        if own := [row["text"] for _, row in rows if row.get("sender") == player.number]:
-            yield stored, None, "\n".join(asked), "\n".join(own)
+        questions, answers, asked = list[str](), list[str](), list[str]()
+        for unit, row in rows:
+            if row.get("sender") == player.number:
+                number = len(answers) + 1
+                questions += [f"({number}) {' '.join(asked)}"] if any(asked) else []
+                answers.append(f"({number}) {row['text']}")
+                asked = []
+            elif unit == player.key:
+                asked.append(row.get("text", ""))
+        if answers:
+            yield stored, None, "\n".join(questions), "\n".join(answers)
 
 
 def codes(snapshot: Snapshot) -> Sheet:

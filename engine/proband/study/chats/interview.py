@@ -5,7 +5,7 @@ from typing import Any
 
 from proband.core import limits
 from proband.study.chats.chat import Chat
-from proband.study.chats.conversation import FAILURES, Conversation, Message
+from proband.study.chats.conversation import Conversation, Message
 from proband.study.steps.page import Page
 from proband.study.text.language import Language
 from proband.study.text.renderer import Label, Renderer, ValueOrFunction, is_function
@@ -109,7 +109,7 @@ class InterviewChat(Chat):
                 return renderer.words(self.opening) or say("interview_opening")
             if talk.awaits_reply and topic is None:
                 return renderer.words(self.closing) or say("interview_closing")
-            if topic is None or talk.messages[-1].problem not in FAILURES:
+            if topic is None or not talk.messages[-1].problem:
                 return None
             fixed = renderer.words(self.topics[topic - 1][1])
         is_new = fixed and all(message.text != fixed for message in talk.messages)
