@@ -221,3 +221,9 @@ def test_the_bundled_list_codes_a_simulated_interview_and_the_archive_verifies(t
     assert "2 of 2 answers are labelled" in said
     run("archive", "pilot", "-o", tmp_path / "x.zip", *db)
     assert "No differences" in run("verify", tmp_path / "x.zip", "--run-stored-source").output
+
+
+def test_a_second_run_asks_again_where_no_reply_could_be_read(site, code, endpoint):
+    endpoint.replies = ["Hm"] * 3
+    assert "3 of 4 answers are labelled" in code(site, "why", "--concurrency", 1)
+    assert "4 of 4 answers are labelled" in code(site, "why", "--concurrency", 1)

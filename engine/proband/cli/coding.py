@@ -94,4 +94,6 @@ def code(
     )
     for reason, count in left.items():
         click.echo(f"Left blank, because {reason}: {count:,}.")
-    click.echo("Before you rely on the labels, code a sample yourself on the admin's tab Coding.")
+    if left:
+        click.echo("The export Transcripts has each reply. Another run asks again for unread ones.")
+    click.echo("Before you rely on the labels, code a sample yourself, under Coding > Check it.")

@@ -132,7 +132,8 @@ def read_error(request: ModelRequest, sent: Mapping[str, Any], status: int, body
     if status == 404:
         hint = "Check the model's name, and the address."
         return ProviderFailure(f'{endpoint.name} has no model "{request.model}".{says}\n{hint}')
-    problem = f'{endpoint.name} refuses a request for "{request.model}" ({status}).{says}'
+    does = "has failed at" if status >= 500 else "refuses"
+    problem = f'{endpoint.name} {does} a request for "{request.model}" ({status}).{says}'
     if "insufficient_quota" in body:
         return ProviderFailure(problem)
     return ProviderFailure(problem, _retry_strategy(sent, status, error.reason))

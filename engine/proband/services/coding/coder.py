@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import count, islice
 from typing import Any
 
 from proband.agents.endpoints.client import ModelClient
@@ -38,6 +39,7 @@ from proband.study.agents import LLM
 from proband.study.text.language import Language
 
 _TRIES = 3
+_UNREADABLE = (Outcome.UNCLEAR, Outcome.CUT_OFF)
 
 
 @dataclass(frozen=True)
@@ -146,14 +148,18 @@ class Coder:
         return outcomes
 
     def _code(self, answer: WrittenAnswer) -> Outcome:
-        for number in range(1, _TRIES + 1):
-            outcome = self._try(answer, number)
-            if outcome not in (Outcome.UNCLEAR, Outcome.CUT_OFF):
+        """Try until a reply can be read. Tries that an earlier run has made do not count."""
+        tries = filter(None, (self._try(answer, number) for number in count(1)))
+        for outcome in islice(tries, _TRIES):
+            if outcome not in _UNREADABLE:
                 break
         return outcome
 
-    def _try(self, answer: WrittenAnswer, number: int) -> Outcome:
-        """Get one reply from the cache or the model, and log it with the codes that it gives."""
+    def _try(self, answer: WrittenAnswer, number: int) -> Outcome | None:
+        """Get one reply from the cache or the model, and log it with the codes that it gives.
+
+        Return None if the cache shows that this try has given an unreadable reply before.
+        """
         prompt = _CodingPrompt(self._coding.id, self._progress.prompt(answer, number))
         request = build_request(
             self._llm, prompt.parts.messages([]), self._schema, f"coding|{number}"
@@ -186,6 +192,8 @@ class Coder:
 
         with self._db.read() as tx:
             attempt = logged_tries.cached_attempt(tx, request)
+        if attempt and _read(attempt.reply, self._coding)[0] in _UNREADABLE:
+            return None
         if attempt is None:
             self._require_budget()
             if not (attempts := self._client.call(request, announce)):
@@ -203,7 +211,9 @@ class Coder:
             if applies:
                 log_codes(writer, self._coding, answer, MODEL, applies)
         if attempt.failure and attempt.failure.retry_strategy is not RetryStrategy.SHORTEN_PROMPT:
-            raise ProbandError(attempt.failure.problem)
+            raise ProbandError(
+                f"{attempt.failure.problem}\nThe labels so far are kept. Start it again to go on."
+            )
         return outcome
 
     def _require_budget(self) -> None:

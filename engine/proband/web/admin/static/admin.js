@@ -123,7 +123,10 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
-document.addEventListener("click", ({ target }) => {
+document.addEventListener("click", (event) => {
+  const { target } = event;
+  // The second half of a double click may land on the next page, where it would send a form unseen.
+  if (event.detail > 1 && target.closest("form[method=post] button")?.type === "submit") event.preventDefault();
   if (target === note) note.textContent = "";
   if (target.matches("[data-print]")) print();
   if (target.matches("[data-copy]")) {
