@@ -14,6 +14,7 @@ from benchmarks import (
     importing,
     models,
     postgres,
+    power,
     release,
     slow_disk,
     streams,
@@ -43,6 +44,7 @@ BENCHMARKS: dict[str, Callable[[Path], Iterator[tuple[str, str]]]] = {
     "tasks": tasks.run,
     "waves": waves.run,
     "claims": claims.run,
+    "power": power.run,
 }
 
 

@@ -28,6 +28,7 @@ __all__ = [  # noqa: F405
     "Choice",
     "Choices",
     "Claim",
+    "Compare",
     "Conjoint",
     "Consent",
     "Contribute",

@@ -5,6 +5,7 @@ from proband import (
     Assign,
     Chart,
     Chat,
+    Compare,
     End,
     Group,
     If,
@@ -45,11 +46,12 @@ def measure_spread(group: Group) -> None:
 
 
 def report(session: Session) -> dict[str, object]:
-    groups = {
-        row["group"]: row for row in session.table("wide") if row.get("group__spread") is not None
-    }
+    rows = [row for row in session.table("wide") if row.get("group__spread") is not None]
+    # Each group counts once. Groups are numbered anew in each session.
+    groups = list({(row["session"], row["group"]): row for row in rows}.values())
     return {
-        "Spread of opinions afterwards": Chart(list(groups.values()), x="arm", y="group__spread")
+        "Spread of opinions afterwards": Chart(groups, x="arm", y="group__spread"),
+        "Effect of the mediator": Compare(groups, x="arm", y="group__spread"),
     }
 
 

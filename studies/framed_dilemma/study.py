@@ -11,6 +11,7 @@ from proband import (
     Block,
     Chart,
     Choice,
+    Compare,
     Do,
     End,
     Group,
@@ -95,6 +96,7 @@ def report(session: Session) -> dict[str, object]:
     rate = {"y": "cooperated", "by": "group__pair", "unit": "group"}
     return {
         "Cooperation by frame": Chart(rows, x="frame", kind="bar", **rate),
+        "Effect of the frame": Compare(rows, x="frame", y="cooperated", unit="group"),
         "Cooperation by round": Chart(rows, x="round", kind="line", **rate),
         "Cooperation after a partner's defection": Chart(provoked, x="frame", kind="bar", **rate),
     }

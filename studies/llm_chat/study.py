@@ -5,6 +5,7 @@ from proband import (
     Assign,
     Chart,
     Chat,
+    Compare,
     End,
     If,
     Likert,
@@ -54,6 +55,10 @@ def report(session: Session) -> dict[str, object]:
     return {
         "Ratings, from 1 to 7": Chart(ratings, x="quality", y="rating", by="manner"),
         "Messages that the guest wrote": Chart(guests, x="manner", y="chat__turns"),
+        **{
+            f"Effect of the manner: {quality}": Compare(guests, x="manner", y=f"rating__{quality}")
+            for quality in QUALITIES
+        },
     }
 
 

@@ -13,6 +13,7 @@ from proband import (
     Block,
     Chart,
     Choice,
+    Compare,
     Do,
     End,
     Group,
@@ -98,13 +99,13 @@ def finding(name: str, until: str) -> Page:
 
 def report(session: Session) -> dict[str, object]:
     rows = [row for row in session.table("long") if row.get("own_feed") is not None]
-    counts: dict[tuple[str, int], int] = {}
+    counts: dict[tuple[str, str, int], int] = {}
     for row in rows:
         row["seat"] = f"{row['nature']} against {row['opponent']}"
         row["knew"] = "told" if row["told"] else "not told"
-        key = f"{row['seat']}, {row['knew']}", row["participant"]
+        key = f"{row['seat']}, {row['knew']}", row["session"], row["participant"]
         counts[key] = counts.get(key, 0) + row["own_feed"]
-    players = [{"case": case, "own posts": number} for (case, _), number in counts.items()]
+    players = [{"case": case, "own posts": number} for (case, *_), number in counts.items()]
     guesses = [
         row | {"right": row["guess"] == row["opponent"]}
         for row in session.table("wide")
@@ -114,6 +115,7 @@ def report(session: Session) -> dict[str, object]:
         "Share of posts to the own feed": Chart(
             rows, x="seat", y="own_feed", by="knew", unit="group"
         ),
+        "Effect of being told": Compare(rows, x="knew", y="own_feed", unit="group"),
         "Players by their number of such posts": Chart(players, x="own posts", by="case"),
         "Right guesses of those not told": Chart(guesses, x="opponent", y="right", by="nature"),
     }

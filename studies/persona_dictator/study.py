@@ -8,7 +8,20 @@ Each agent is a group of three personas:
 
 from collections import Counter
 
-from proband import LLM, Assign, Chart, Choice, Do, End, Page, Player, Session, Study, Table
+from proband import (
+    LLM,
+    Assign,
+    Chart,
+    Choice,
+    Compare,
+    Do,
+    End,
+    Page,
+    Player,
+    Session,
+    Study,
+    Table,
+)
 
 POT = 4
 PERSONAS = {(row["group"], row["number"]): row["persona"] for row in Table("personas.csv")}
@@ -42,6 +55,7 @@ def report(session: Session) -> dict[str, object]:
     ends = Counter((row["personas"], row["status"]) for row in rows)
     return {
         "Share given": Chart(rows, x="personas", y="share"),
+        "Differences in the share given": Compare(rows, x="personas", y="share"),
         "Games": [
             {"group": group, "complete": ends[group, "finished"], "invalid": ends[group, "invalid"]}
             for group in sorted({group for group, _ in ends})

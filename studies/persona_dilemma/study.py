@@ -14,6 +14,7 @@ from proband import (
     Assign,
     Chart,
     Choice,
+    Compare,
     Do,
     End,
     ForEach,
@@ -69,22 +70,24 @@ def respond(player: Player) -> None:
 
 
 def report(session: Session) -> dict[str, object]:
-    moves, invalid = defaultdict[tuple[str, str, int], list[str]](list), Counter[tuple[str, str]]()
+    moves = defaultdict[tuple[str, str, str, int], list[str]](list)
+    invalid = Counter[tuple[str, str]]()
     for row in session.table("long"):
         cell = row["agent"] or "people", row["partner"]
         if row["move"]:
-            moves[*cell, row["participant"]].append(row["move"])
+            moves[*cell, row["session"], row["participant"]].append(row["move"])
         elif row["status"] == "invalid":
             invalid[cell] += 1
     games = [
         {"group": group, "partner": partner, "cooperation": played.count("C") / ROUNDS}
-        for (group, partner, _), played in moves.items()
+        for (group, partner, *_), played in moves.items()
         if len(played) == ROUNDS
     ]
     chart = Chart(games, x="group", y="cooperation", by="partner")
     complete = {(point.x, point.series): point.n for point in chart.points}
     return {
         "Share of rounds with cooperation": chart,
+        "Differences in cooperation": Compare(games, x=["group", "partner"], y="cooperation"),
         "Games": [
             {
                 "group": cell[0],

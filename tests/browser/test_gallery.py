@@ -42,7 +42,7 @@ def test_the_keyboard_alone_copies_a_command_reads_the_source_and_starts_a_study
     page = context.new_page()
     page.goto(demo.url)
     follow("link", "Games and markets")
-    follow("button", "my_trust")
+    follow("button", "my_trust --template")
     command = "proband new my_trust --template trust"
     expect(page.get_by_role("status")).to_have_text(f"Copied: {command}")
     assert page.evaluate("navigator.clipboard.readText()") == command

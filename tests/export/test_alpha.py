@@ -8,7 +8,7 @@ import pytest
 import proband as p
 from proband.export.results.scores import cronbach_alpha, score_summaries
 from proband.export.results.splits import Split
-from proband.export.snapshot import Snapshot
+from proband.export.session_set import SessionSet
 from support import box_of
 
 ROWS = "abcd"
@@ -16,7 +16,7 @@ ROWS = "abcd"
 
 def summaries(box):
     with box._engine.db.read() as tx:
-        return score_summaries(Snapshot(tx, "sandbox", False), Split("arm"), ["x", "y"])[1]
+        return score_summaries(SessionSet(tx, ["sandbox"]), Split("arm"), ["x", "y"])[1]
 
 
 def test_alpha_and_means_match_numpy_and_a_forgotten_reversal_is_named():

@@ -77,6 +77,6 @@ if __name__ == "__main__":
         db = play(Path(scratch))
         play_apart(db)
         shutil.copy(db, target / "sample.sqlite")
-        for shape in (*SHAPES, "records:chat"):
+        for shape in SHAPES.keys() - {"codes"} | {"records:chat"}:
             file = target / f"{shape.replace(':', '-')}.jsonl"
             run("export", "s", "--shape", shape, "--personal", "-o", file, "--db", db)

@@ -22,5 +22,5 @@ def test_the_rules_name_only_keys_that_the_payload_has(kind):
 
 def test_an_erasure_is_told_of_every_payload_that_holds_values():
     for kind, rules in RULES.items():
-        holding = {"values", "typed", "row"} & rules.payload.__annotations__.keys()
+        holding = {"values", "typed", "row", "masked"} & rules.payload.__annotations__.keys()
         assert set(rules.values) == holding, kind

@@ -9,8 +9,8 @@ from decimal import Decimal
 import pytest
 
 from proband import StudyError
-from proband.export.shapes import registry
-from proband.export.snapshot import Snapshot
+from proband.export.session_set import SessionSet
+from proband.export.shapes import pooled
 from proband.study import public
 from proband.study.builder_options import Argument, BuilderForm
 from proband.study.built import document, editing, unsafe_edits
@@ -340,7 +340,7 @@ def played(folder, monkeypatch):
     assert not report.problems
     with boxes[0]._engine.db.read() as tx:
         tables = [
-            registry.table(Snapshot(tx, "sandbox", True), s) for s in ("wide", "long", "codebook")
+            pooled.table(SessionSet(tx, ["sandbox"], True), s) for s in ("wide", "long", "codebook")
         ]
     # The version is a digest of the source, and the sandbox's clock starts at the real time.
     apart = ("participant__started", "participant__ended", "participant__version")

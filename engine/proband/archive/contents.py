@@ -8,15 +8,13 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from typing import IO
 
+from proband.audit.verify.registration import registrations
 from proband.audit.verify.study_code import is_inside
-from proband.export.codings import all_codings
 from proband.export.formats.text import write_csv
-from proband.export.shapes import registry
+from proband.export.shapes import registry, rows
 from proband.export.snapshot import Snapshot
-from proband.runtime.sessions.lifecycle import codebook_of
 from proband.store.queries.state import SessionState
 from proband.store.transaction import Transaction
-from proband.study.steps.conjoint import conjoints_in
 
 DATABASE, MANIFEST, CHECKSUMS = "proband.db", "session.json", "SHA256SUMS"
 _SHAPES = ("wide", "long", "answers", "codebook")
@@ -31,14 +29,10 @@ def tables(tx: Transaction, session: SessionState) -> Iterator[tuple[str, FileWr
     def write(shape: str, file: IO[bytes]) -> None:
         write_csv(registry.sheet(Snapshot(tx, session.name, personal=False), shape), file)
 
-    transcripts = registry.sheet(Snapshot(tx, session.name, personal=False), "transcripts")
-    records = [f"records:{name}" for name in tx.variables.record_names(session.name)]
-    conjoints = [f"conjoint:{name}" for name in conjoints_in(codebook_of(tx, session))]
-    items = [f"collection:{name}" for name in tx.claims.names(session.name)]
-    models = ["transcripts"] * any(transcripts.rows) + ["codes"] * bool(
-        all_codings(tx, session.name)
-    )
-    for shape in (*_SHAPES, *conjoints, *items, *records, *models):
+    snapshot = Snapshot(tx, session.name, personal=False)
+    has_calls = any(registry.sheet(snapshot, "transcripts").rows)
+    models = ["transcripts"] * has_calls + ["codes"] * bool(snapshot.codings)
+    for shape in (*_SHAPES, *registry.named_shapes(snapshot), *models):
         yield f"data/{shape.replace(':', '-')}.csv", partial(write, shape)
 
 
@@ -51,3 +45,15 @@ def sources(tx: Transaction, session: SessionState) -> Iterator[tuple[str, str, 
         for path, file in tx.versions.files(version).items():
             if is_inside(name := f"source/{version}/{path}"):
                 yield name, file.digest, file.content
+
+
+def documents(tx: Transaction, session: SessionState) -> Iterator[tuple[str, str]]:
+    """Yield the path and the text of each registration that the session has recorded."""
+    for number, event in enumerate(registrations(tx, session), 1):
+        yield f"registration/{number}.md", event.payload["text"]
+
+
+def uploads(tx: Transaction, session: SessionState) -> Iterator[tuple[str, rows.UploadKey]]:
+    """Yield the path and the key of each upload that is not personal, as the tables name it."""
+    for path, key in rows.upload_keys(Snapshot(tx, session.name, personal=False)):
+        yield f"uploads/{path}", key

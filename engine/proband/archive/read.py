@@ -116,6 +116,8 @@ def _check_derived(
             _compare(name, what, hashlib.sha256(content).hexdigest(), digests.get(name), findings)
         elif name in digests:
             _compare(name, what, digest, digests[name], findings)
+    for name, text in contents.documents(tx, session):
+        _compare(name, what, hashlib.sha256(text.encode()).hexdigest(), digests.get(name), findings)
     if written_by != engine_version():
         findings.notes.append(
             f"The files in data/ are not compared with the log: Proband {written_by[:20]} wrote "

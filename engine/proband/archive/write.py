@@ -15,6 +15,7 @@ import jinja2
 from proband.archive import anonymize, contents
 from proband.archive.diagram import diagram
 from proband.archive.pages import MOST_VARIANTS, PageSamples
+from proband.audit.verify.registration import registration_notes
 from proband.audit.verify.study_code import StudyCode, folder_name
 from proband.core.errors import ProbandError
 from proband.core.ids import SESSION
@@ -88,11 +89,16 @@ def write_archive(db: Database, name: str, code: StudyCode, file: IO[bytes]) -> 
         with closing(open_database(str(path))) as copy, copy.read() as public:
             for member, write in contents.tables(public, session):
                 out.add(member, write)
+            for member, document in contents.documents(public, session):
+                out.add(member, document)
+            for member, key in contents.uploads(public, session):
+                if tx.uploads.describe(*key):
+                    out.add(member, tx.uploads.content(*key))
         gaps = _add_sources(out, tx, session, [plan.folder, Path(session.folder)])
         out.add("flow.svg", diagram(plan, _reached(tx, session)))
         pages = PageSamples(tx, session, plan_of, code.stored)
-        for member, content in pages.files():
-            out.add(member, content)
+        for member, page in pages.files():
+            out.add(member, page)
         if others := code.lacking(session, plan_of):
             gaps.append(
                 f"The pages of version {', '.join(others)}, which --run-stored-source adds."
@@ -107,6 +113,7 @@ def write_archive(db: Database, name: str, code: StudyCode, file: IO[bytes]) -> 
             "unseen": [page for page in plan.pages if page not in shown],
             "most": MOST_VARIANTS,
             "gaps": gaps,
+            "has_uploads": any(name.startswith("uploads/") for name in out.digests),
             "files": list(out.digests),
         }
         for member in ("pages/index.html", "README.md"):
@@ -169,6 +176,7 @@ def _manifest(tx: Transaction, session: SessionState) -> dict[str, Any]:
         "participants": tx.state.statuses(session.name),
         "erased": [player.number for player in tx.state.players(session.name) if player.erased],
         "personal_fields": sorted(codebook.personal_fields),
+        "registration": registration_notes(tx, session),
         "versions": [
             {
                 "version": event.version,

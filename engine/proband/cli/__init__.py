@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from proband.cli import coding, data, develop, importing, maintenance, serve, simulate
+from proband.cli import coding, data, develop, importing, maintenance, planning, serve, simulate
 from proband.core.errors import ProbandError
 
 
@@ -47,6 +47,8 @@ for command in (
     develop.check,
     develop.test,
     develop.questionnaire,
+    planning.power,
+    planning.register,
     serve.serve,
     simulate.simulate,
     data.session,

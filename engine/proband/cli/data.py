@@ -102,7 +102,7 @@ def close_session(name: str, db: str) -> None:
 
 
 @click.command()
-@click.argument("name", metavar="SESSION")
+@click.argument("names", metavar="SESSION...", nargs=-1, required=True)
 @click.option(
     "--shape",
     default="wide",
@@ -126,30 +126,50 @@ def close_session(name: str, db: str) -> None:
 )
 @options.db
 def export(
-    name: str, shape: str, format_name: str | None, personal: bool, output: Path | None, db: str
+    names: tuple[str, ...],
+    shape: str,
+    format_name: str | None,
+    personal: bool,
+    output: Path | None,
+    db: str,
 ) -> None:
-    """Export a session's data.
+    """Export a session's data, or those of several sessions of one study as one table.
 
-    You can do this while the server runs.
+    You can do this while the server runs. Beside a CSV file, it writes an R script that reads the
+    file with types and labels.
     """
-    from proband.export.exporter import Export
+    from proband.export.exporter import Export, RScript
     from proband.store.database import open_database
 
     ending = output.suffix.lower().lstrip(".") if output else ""
     require_other_file(output, db)
     if ending == "xls" and not format_name:
         raise ProbandError("Proband cannot write .xls files.\nEnd the file's name with .xlsx.")
-    requested = Export(
-        name, shape, format_name or (ending if ending in FORMATS else "csv"), personal
-    )
+    format_name = format_name or (ending if ending in FORMATS else "csv")
+    requested = Export(names[0], shape, format_name, personal, names[1:])
+    script = RScript(output.name) if output and ending == format_name == "csv" else None
     if requested.binary and output is None and sys.stdout.isatty():
         raise ProbandError(
             "This export is not text, so it cannot be printed in the terminal.\n"
             f"Name a file to write it to, as in -o {requested.file_name}"
         )
     with closing(open_database(db, create=False)) as database, open_output(output) as file:
-        warnings = requested.write(database, file)
+        warnings = requested.write(database, file, script)
     for warning in warnings:
         click.secho(warning, fg="yellow", err=True)
     if output:
         click.echo(f"Wrote {output}.", err=True)
+    if output and script and script.text:
+        _write_r_script(output.with_suffix(".R"), script.text)
+
+
+def _write_r_script(path: Path, text: str) -> None:
+    """Write the script, unless the researcher has one of their own under that name."""
+    from proband.export.formats.r_script import FIRST_LINE
+
+    if path.exists() and not (path.is_file() and path.read_bytes().startswith(FIRST_LINE.encode())):
+        click.secho(f"Wrote no R script, because {path} is your own.", fg="yellow", err=True)
+        return
+    with open_output(path) as file:
+        file.write(text.encode())
+    click.echo(f"Wrote {path}, which reads it into R with types and labels.", err=True)

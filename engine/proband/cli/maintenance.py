@@ -44,6 +44,7 @@ def verify(name: str, study: str | None, stored: bool, db: str) -> None:
     """
     from proband.archive.read import opened
     from proband.audit.verify.findings import Findings
+    from proband.audit.verify.registration import registration_notes
     from proband.audit.verify.session import verify as verify_session
     from proband.audit.verify.study_code import StudyCode
     from proband.runtime.sessions.lifecycle import require_session
@@ -60,6 +61,7 @@ def verify(name: str, study: str | None, stored: bool, db: str) -> None:
             session = require_session(tx, name)
         replay = not is_archive or bool(study or stored)
         verify_session(tx, session, code if replay else None, findings)
+        findings.notes += registration_notes(tx, session)
     _print_findings(findings, replay)
 
 
@@ -117,7 +119,7 @@ def archive(name: str, output: Path | None, study: str | None, stored: bool, db:
         click.secho(f"Left out: {gap}", fg="yellow")
     click.echo(
         f"Wrote {output}. It has no labels or personal fields.\n"
-        "Before you publish it, read its free-text answers and its source for names and keys."
+        "Before you publish it, check its free-text answers, uploads and source for names and keys."
     )
 
 

@@ -1,12 +1,12 @@
 """Defines `proband simulate`, which lets agents play a study in place of people."""
 
 import sys
-from collections.abc import Mapping
 from typing import Any
 
 import click
 
 from proband.cli import options
+from proband.cli.printing import print_table
 from proband.core.errors import ProbandError
 
 _BAR_WIDTH = 20
@@ -103,40 +103,33 @@ def simulate(
 
 
 def _print_block(title: str, block: Any) -> None:
-    """Print one part of the study's report: a text, a table, or a chart as a table with bars."""
-    from rich.console import Console
-    from rich.table import Table
-
+    """Print one part of the study's report. A chart or a comparison becomes a table."""
     from proband.export.formats.text import figure
-    from proband.study.charts import Chart
+    from proband.study.reports.charts import Chart
+    from proband.study.reports.compare import Compare
 
-    def text(value: Any) -> str:
-        # Text from a model or a participant must not send control codes to the terminal.
-        return "".join(c if c.isprintable() or c == "\n" else " " for c in figure(value))
+    def interval(one: Any) -> dict[str, str]:
+        return (
+            {} if one.low is None else {"95% interval": f"{figure(one.low)} to {figure(one.high)}"}
+        )
 
-    console = Console(
-        width=None if sys.stdout.isatty() else 200, markup=False, highlight=False, emoji=False
-    )
-    console.print(f"\n{text(title)}", style="bold")
-    rows: list[Mapping[str, Any]] = [] if isinstance(block, str | Chart) else block
     if isinstance(block, Chart):
         largest = max((abs(point.value) for point in block.points), default=0) or 1
         rows = [
             {block.x: point.x, **({block.by: point.series} if block.by else {})}
-            | {block.y or "count": point.value}
-            | (
-                {"95% interval": f"{figure(point.low)} to {figure(point.high)}"}
-                if point.low is not None
-                else {}
-            )
+            | {block.y or "count": point.value, **interval(point)}
             | {"n": point.n, "": "#" * round(_BAR_WIDTH * abs(point.value) / largest)}
             for point in block.points
         ]
-    if not rows:
-        console.print(text(block) if isinstance(block, str) else "No data.")
-        return
-    columns = list(dict.fromkeys(column for row in sorted(rows, key=len)[::-1] for column in row))
-    table = Table(*map(text, columns), box=None, pad_edge=False)
-    for row in rows:
-        table.add_row(*(text(row.get(column)) for column in columns))
-    console.print(table)
+        print_table(title, rows, "" if rows else "No data.")
+    elif isinstance(block, Compare):
+        rows = [
+            {"column": one.x, "level": one.level, "base": block.base[one.x]}
+            | {"difference": one.value, **interval(one), "p": f"{one.p:.3f}", "n": one.n}
+            for one in block.estimates
+        ]
+        print_table(title, rows, block.message or "\n".join([block.method, *block.warnings]))
+    elif isinstance(block, str):
+        print_table(title, [], block)
+    else:
+        print_table(title, block, "" if block else "No data.")

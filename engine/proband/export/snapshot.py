@@ -127,6 +127,11 @@ class Snapshot:
             lambda group: self.stored_values(group_key(group))
         )
 
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """The session's settings, as plain data."""
+        return dict(codec.from_text(self.session.settings, plain=True))
+
     def is_plain(self, name: str) -> bool:
         """Return True if the variable has a single column in every version of the study."""
         return name not in self._multi_column_names
@@ -217,7 +222,7 @@ class Person:
     ) -> None:
         """Load the player's data. With `names`, load only those variables."""
         tx = snapshot.tx
-        self.player = player
+        self.snapshot, self.player = snapshot, player
         self.stored_values = (
             snapshot.stored_values(player.key, names) if names or names is None else []
         )

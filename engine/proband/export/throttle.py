@@ -1,5 +1,6 @@
 """Makes a long read pause now and then, so that it does not hold up participants' requests."""
 
+import math
 import time
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
@@ -16,6 +17,10 @@ class Throttle:
 
     def __init__(self) -> None:
         self._last_pause = time.monotonic()
+
+    def turn_off(self) -> None:
+        """Never pause again. This is for a process that serves no requests."""
+        self._last_pause = math.inf
 
     def pause(self) -> None:
         """Let other requests run, if enough time has passed since the last pause."""

@@ -21,6 +21,7 @@ from proband.runtime.sessions.simulation_design import Cell, read_design
 from proband.runtime.sessions.versions import VersionCache, read_adoptions, version_of
 from proband.store import codec, payloads
 from proband.store.events import Cause, Event, EventKind, RunKind, ValueSource
+from proband.store.projection.players import predicted
 from proband.store.queries.groups import WaitingPlace
 from proband.store.queries.state import Deadline, PlayerState, SessionState
 from proband.store.transaction import Transaction
@@ -30,7 +31,9 @@ from proband.study.units import Settings
 
 NOWHERE = Position("")
 """The position of an event that belongs to no step, such as the closing of a session."""
-_KEEPS_CACHE = (EventKind.SET, EventKind.CLOCK_STOPPED, EventKind.RECORDED)
+_KEEPS_CACHE = frozenset(
+    {EventKind.SET, EventKind.CLOCK_STOPPED, EventKind.RECORDED, EventKind.ASSIGNED}
+)
 """Kinds of event that change no `PlayerState` or `SessionState`, so cached ones stay valid."""
 
 
@@ -104,20 +107,20 @@ class EventWriter:
         may hold a personal answer.
         """
         version = version or self._version_for(SESSION if kind is EventKind.JOINED else subject)
-        data = dict(payload or ())
+        cached = None
         if kind is EventKind.REPLACED:
             self._players.clear()
         elif kind not in _KEEPS_CACHE and is_player(subject):
             cached = self._players.pop(number_of(subject), None)
-            # Leaving a page changes only `timed_out`, and that seldom.
-            if kind is EventKind.LEFT and cached and cached.timed_out == data["timed_out"]:
-                self._players[cached.number] = cached
         self.changed_units[subject] = None
         call = None if self._run else self._call
-        where = self.session.name, self.now, subject, kind, at.step, at.scope
-        seq = self.tx.log.append(
-            Event(*where, version, self.cause, owner, personal, data, 0, self._run, call)
-        )
+        event = Event(
+            self.session.name, self.now, subject, kind, at.step, at.scope, version, self.cause,
+            owner, personal, dict(payload or ()), 0, self._run, call,
+        )  # fmt: skip
+        seq = self.tx.log.append(event)
+        if cached and (player := predicted(cached, event, seq)):
+            self._players[player.number] = player
         if call:
             self._run = seq
         if kind in (EventKind.JOINED, EventKind.MATCHED) or (

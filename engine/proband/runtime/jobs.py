@@ -21,6 +21,7 @@ from proband.store import codec
 from proband.store.events import Cause
 from proband.store.queries.groups import WaitingPlace
 from proband.store.queries.jobs import Job
+from proband.study.part import Part
 from proband.study.steps.waiting import Call
 
 LEASE_SECONDS = 15
@@ -143,7 +144,9 @@ class ScriptTask:
                     if self._failure:
                         raise self._failure
                     if self._submission:
-                        _apply(visit, self._submission)
+                        name = visit.player.agent or ""
+                        agent = visit.plan.study.agents[name]
+                        apply_move(visit, self._submission, agent, f'the agent "{name}"')
                 except StudyError as error:
                     park(ctx, self._number, visit.at, Resume.SHOW, error)
 
@@ -157,8 +160,8 @@ def _decide(visit: Visit) -> Submission | None:
     return None if move is None else submissions.from_answers(visit, move)
 
 
-def _apply(visit: Visit, submission: Submission) -> None:
-    """Submit the script's move. Raise a `StudyError` if the page refuses its answers."""
+def apply_move(visit: Visit, submission: Submission, source: Part, who: str) -> None:
+    """Submit a script's move. If the page refuses it, raise an error that points to `source`."""
     if submission.action:
         errors = actions.act(visit, submission)
         # An error whose name starts with "_" is about no field. Usually someone else was quicker,
@@ -168,7 +171,7 @@ def _apply(visit: Visit, submission: Submission) -> None:
         errors = visit.submit(submission)
     if errors:
         reasons = "".join(f"\n  {name}: {text}" for name, text in errors.items())
-        raise visit.plan.study.agents[visit.player.agent or ""].error(
-            f'{visit.page} refuses the answers of the agent "{visit.player.agent}":{reasons}\n'
+        raise source.error(
+            f"{visit.page} refuses the answers of {who}:{reasons}\n"
             "Have its function return a valid answer for each required field."
         )

@@ -29,6 +29,7 @@ class SessionChanges(TypedDict, total=False):
     holds: Sequence[str]
     endings: completion_codes.Endings
     excludes: Mapping[str, Sequence[str]]
+    hide_outcomes: bool
 
 
 # The order matters: a session gets its new size before it is opened again.
@@ -41,6 +42,7 @@ _SETTERS: Mapping[str, Callable[[SessionContext, Any], None]] = {
     "holds": session_controls.set_holds,
     "endings": session_controls.set_endings,
     "excludes": session_controls.set_excludes,
+    "hide_outcomes": session_controls.set_hide_outcomes,
 }
 
 

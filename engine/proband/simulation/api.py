@@ -16,8 +16,8 @@ from proband.agents.llm.outcomes import FAULTS
 from proband.core import limits
 from proband.core.errors import ProbandError
 from proband.export.results.report import run_report
-from proband.export.shapes import registry
-from proband.export.snapshot import Snapshot
+from proband.export.session_set import SessionSet
+from proband.export.shapes import pooled
 from proband.runtime.admin import session_controls
 from proband.runtime.engine import Engine
 from proband.runtime.sessions import lifecycle
@@ -49,7 +49,7 @@ class Simulation:
     def table(self, shape: str = "wide", personal: bool = False) -> list[dict[str, Any]]:
         """Return the data in one of the export shapes, as a list with a dict for each row."""
         with self._reading() as (_, tx):
-            return registry.table(Snapshot(tx, self.session, personal), shape)
+            return pooled.table(SessionSet(tx, [self.session], personal), shape)
 
     def report(self) -> dict[str, Any]:
         """Return the result of the study's `report` function."""

@@ -31,7 +31,7 @@ _MAX_PASSES = 100
 
 
 @dataclass(frozen=True)
-class Estimate:
+class CostEstimate:
     """Holds the calls, tokens and money that a simulation is expected to need."""
 
     calls: int
@@ -99,7 +99,7 @@ def cross(
     return Design(tuple(cells), n, "" if models else default_model())
 
 
-def estimate(plan: Plan, options: SessionOptions, price: Price | None) -> Estimate:
+def estimate(plan: Plan, options: SessionOptions, price: Price | None) -> CostEstimate:
     """Estimate what a simulation will use, without calling a model.
 
     Stand-ins play a sample of the cells in memory. Their prompts are measured, and the totals are
@@ -129,7 +129,7 @@ def estimate(plan: Plan, options: SessionOptions, price: Price | None) -> Estima
         raise failure
     factor = Decimal(len(design.cells) * design.n) / (count * sample.n)
     priced = all(one["cost"] is not None for one in calls)
-    return Estimate(
+    return CostEstimate(
         round(len(calls) * factor),
         round(sum(one["tokens"][0] for one in calls) * factor),
         round(sum(one["tokens"][1] for one in calls) * factor),

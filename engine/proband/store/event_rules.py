@@ -34,6 +34,7 @@ RULES: Mapping[str, EventRules] = {
     EventKind.OPENED: EventRules(payloads.Opened, LockScope.SESSION),
     EventKind.CONFIGURED: EventRules(payloads.Configured, LockScope.SESSION),
     EventKind.ADOPTED: EventRules(payloads.Adopted, LockScope.SESSION),
+    EventKind.REGISTERED: EventRules(payloads.Registered, LockScope.SESSION),
     EventKind.CLOSED: EventRules(payloads.Empty, LockScope.SESSION),
     EventKind.REOPENED: EventRules(payloads.Empty, LockScope.SESSION),
     EventKind.PAUSED: EventRules(payloads.Empty, LockScope.SESSION),

@@ -84,6 +84,7 @@ class EventKind(StrEnum):
     REVIEWED = "reviewed"
     CODING_DEFINED = "coding_defined"
     CODED = "coded"
+    REGISTERED = "registered"
 
 
 class Cause(StrEnum):

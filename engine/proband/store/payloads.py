@@ -43,6 +43,17 @@ class Configured(TypedDict, total=False):
     budget: dict[str, Any]
     design: Any
     excludes: dict[str, list[str]]
+    hide_outcomes: bool
+
+
+class Registered(TypedDict):
+    """The session runs under this pre-registration from now on."""
+
+    text: str
+    files: dict[str, str]
+    """The digest of each of the study's files when it was drafted."""
+    joined: int
+    """How many people had joined the session by now."""
 
 
 class Adopted(TypedDict):

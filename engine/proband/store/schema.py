@@ -174,6 +174,7 @@ CREATE TABLE studies (name TEXT PRIMARY KEY, pulse REAL NOT NULL, version TEXT) 
 
 FORMAT_2 = """
 ALTER TABLE sessions ADD COLUMN excludes TEXT NOT NULL DEFAULT '{}';
+ALTER TABLE sessions ADD COLUMN hide_outcomes INTEGER NOT NULL DEFAULT 0;
 CREATE TABLE waves (
     session TEXT NOT NULL, number INTEGER NOT NULL, seq INTEGER NOT NULL, step TEXT NOT NULL,
     scope TEXT NOT NULL, state TEXT NOT NULL, opens REAL NOT NULL, closes REAL, grace REAL,

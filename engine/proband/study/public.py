@@ -9,7 +9,6 @@ from proband.study.actions import Action as Action
 from proband.study.agents import LLM as LLM
 from proband.study.agents import Act as Act
 from proband.study.agents import Scripted as Scripted
-from proband.study.charts import Chart as Chart
 from proband.study.chats.chat import Chat as Chat
 from proband.study.chats.interview import Interview as Interview
 from proband.study.definition import Study as Study
@@ -35,6 +34,8 @@ from proband.study.media.pictures import Picture as Picture
 from proband.study.media.playing import Sound as Sound
 from proband.study.media.playing import Video as Video
 from proband.study.media.recording import Recording as Recording
+from proband.study.reports.charts import Chart as Chart
+from proband.study.reports.compare import Compare as Compare
 from proband.study.steps.assign import Assign as Assign
 from proband.study.steps.claims import Claim as Claim
 from proband.study.steps.claims import Contribute as Contribute

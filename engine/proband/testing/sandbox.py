@@ -12,8 +12,8 @@ from typing import Any
 from proband.core.errors import ProbandError, StudyError
 from proband.core.ids import field_of
 from proband.export.results.report import run_report
-from proband.export.shapes import registry
-from proband.export.snapshot import Snapshot
+from proband.export.session_set import SessionSet
+from proband.export.shapes import pooled
 from proband.runtime.admin.commands import AdminCommand
 from proband.runtime.jobs import claim
 from proband.runtime.pages import submissions
@@ -117,7 +117,7 @@ class Sandbox:
     def table(self, shape: str = "wide", personal: bool = False) -> list[dict[str, Any]]:
         """Return the data in one of the export shapes, as a list with a dict for each row."""
         with self._engine.db.read() as tx:
-            return registry.table(Snapshot(tx, self._session, personal), shape)
+            return pooled.table(SessionSet(tx, [self._session], personal), shape)
 
     def press(self, name: str, /, **answers: Any) -> None:
         """Press one of the study's own buttons in the admin. Raise an error if it is refused."""

@@ -12,7 +12,7 @@ from proband.web.app_state import app_state
 
 
 def send_export(session: str) -> Response:
-    """Send the export that the query parameters `shape`, `format` and `personal` ask for.
+    """Send the export that the query parameters `shape`, `format`, `personal` and `with` ask for.
 
     The file is complete before its first byte is sent, and the response states its length. A
     download that breaks off can therefore not be taken for the whole file.
@@ -22,9 +22,10 @@ def send_export(session: str) -> Response:
     if personal not in ("true", "false", "1", "0"):
         raise ProbandError("personal must be true or false.")
     shape, format_name = args.get("shape", "wide"), args.get("format", "csv")
-    export = Export(session, shape, format_name, personal in ("true", "1"))
+    export = Export(session, shape, format_name, personal in ("true", "1"), args.getlist("with"))
     with db.read() as tx:
-        require_session(tx, session)
+        for name in (session, *export.others):
+            require_session(tx, name)
     with app_state().export_slots:
         file = write_in_subprocess(db.location or "", export)
     size = file.seek(0, io.SEEK_END)

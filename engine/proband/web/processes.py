@@ -38,7 +38,7 @@ def run(arguments: Sequence[str]) -> tuple[bool, str]:
 
 
 class BackgroundCommand:
-    """Runs a simulation or a coding that outlasts the request which started it.
+    """Runs a command, such as a simulation, that outlasts the request which started it.
 
     Its state is kept in files, so that any worker can show its progress or stop it.
     """

@@ -96,7 +96,7 @@ def test_a_simulation_outlasts_one_request_that_hangs(endpoint, tmp_path):
     assert simulate(study, "m", 1, db=tmp_path / "x.db", quiet=True).table()[0]["n"] == 1
 
 
-@pytest.mark.parametrize("timeout", [0, -1, "long", None, True, float("inf")])
+@pytest.mark.parametrize("timeout", [0, -1, "long", True, float("inf")])
 def test_a_timeout_must_be_a_number_of_seconds(timeout):
     with pytest.raises(p.StudyError, match="seconds"):
         LLM(timeout=timeout)

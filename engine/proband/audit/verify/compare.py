@@ -15,7 +15,6 @@ from proband.store.events import Event, EventKind, ValueSource
 RESULTS = (EventKind.SET, EventKind.PAID, EventKind.RECORDED, EventKind.SPOKE, EventKind.SHOWN)
 """The kinds of event that are a run's results. All others make up its path through the study."""
 _LONGEST = 300
-_MISSING = "not there"
 _PATH_DESCRIPTIONS = {
     EventKind.ARRIVED: "the page {at}",
     EventKind.HELD: "a hold before {at}",
@@ -44,6 +43,16 @@ class _Result(NamedTuple):
     steers: bool = False
 
 
+class _Value(NamedTuple):
+    """Holds a result as text, and the types in it. The text alone cannot tell 2 from Decimal(2)."""
+
+    text: str
+    types: str = ""
+
+
+_MISSING = _Value("not there")
+
+
 class Comparison:
     """Lists the differences between a logged run and its replay."""
 
@@ -63,7 +72,12 @@ class Comparison:
             was, now = old.get(key, _MISSING), new.get(key, _MISSING)
             if was != now and (fork is None or key[:2] in shared):
                 self.same_path &= not key.steers
-                self._differ(key.unit, key.at, key.what, was, now)
+                # Name the types only if nothing else differs.
+                texts = (
+                    f"{one.text} ({one.types})" if was.text == now.text else one.text
+                    for one in (was, now)
+                )
+                self._differ(key.unit, key.at, key.what, *texts)
         if fork:
             self.same_path = False
             before = logged[0].call or [None, logged[0].step]
@@ -101,9 +115,9 @@ def _describe(event: Event | None) -> str:
     return f"{words} (stratum {stratum[:6]})" if stratum else words
 
 
-def _results(events: Sequence[Event]) -> dict[_Result, str]:
+def _results(events: Sequence[Event]) -> dict[_Result, _Value]:
     """Return the results in a run's events, each with its value as text."""
-    found: dict[_Result, str] = {}
+    found: dict[_Result, _Value] = {}
     for event in events:
         p, unit, at = event.payload, event.subject, Position(event.step, event.scope)
         for what, value in _values(event):
@@ -111,28 +125,31 @@ def _results(events: Sequence[Event]) -> dict[_Result, str]:
             found[_Result(unit, at, what, steers)] = value
         if event.kind == EventKind.PAID:
             key = _Result(unit, at, "the payoff")
-            found[key] = plain(Decimal(found.get(key, 0)) + Decimal(p["points"]))
+            found[key] = _Value(
+                plain(Decimal(found.get(key, _Value("0")).text) + Decimal(p["points"]))
+            )
         elif event.kind == EventKind.RECORDED:
             key = _Result(unit, at, f'the record "{p["name"]}"')
-            found[key] = f"{found.get(key, '')} {_shown(p['row'])}".strip()
+            pairs = zip(found.get(key, _Value("")), _shown(p["row"]), strict=True)
+            found[key] = _Value(*(" ".join(pair).strip() for pair in pairs))
     return found
 
 
-def _values(event: Event) -> Iterator[tuple[str, str]]:
+def _values(event: Event) -> Iterator[tuple[str, _Value]]:
     """Yield a description and the text of each value that an event sets."""
     p = event.payload
     if event.kind == EventKind.SET:
         word = "the decision " if p["source"] == ValueSource.DECISION else ""
         yield from ((f'{word}"{name}"', _shown(value)) for name, value in p["values"].items())
     elif event.kind == EventKind.SPOKE:
-        yield "the language", p["language"]
+        yield "the language", _Value(p["language"])
     elif event.kind == EventKind.ENDED:
         yield "the code", _shown(p["code"])
     elif event.kind == EventKind.CLOCK_SET:
-        yield "the time allowed", f"{p['due'] - event.time:.3f} s"
+        yield "the time allowed", _Value(f"{p['due'] - event.time:.3f} s")
 
 
-def _shown(stored: Any) -> str:
+def _shown(stored: Any) -> _Value:
     """Return a stored value as text, to be compared and shown.
 
     The names of the author's classes are left out, because they depend on the study's folder.
@@ -146,7 +163,16 @@ def _shown(stored: Any) -> str:
         return data
 
     is_decimal = isinstance(stored, dict) and stored.get("$") == "decimal"
-    return plain(Decimal(stored["v"])) if is_decimal else repr(tidy(stored))
+    return _Value(plain(Decimal(stored["v"])) if is_decimal else repr(tidy(stored)), _types(stored))
+
+
+def _types(data: Any) -> str:
+    """Name the type of a stored value and of its parts, as in "tuple of [int, decimal]"."""
+    name = type(data).__name__
+    if isinstance(data, dict) and "$" in data:
+        name, data = data["$"], data["v"]
+    parts = data.values() if isinstance(data, dict) else data if isinstance(data, list) else ()
+    return f"{name} of [{', '.join(map(_types, parts))}]" if parts else name
 
 
 def _shortened(old: str, new: str) -> Iterator[str]:

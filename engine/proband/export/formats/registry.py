@@ -28,6 +28,8 @@ class Format:
     binary: bool = True
     packages: tuple[str, ...] = ()
     """The packages that it needs, and that are not installed with Proband."""
+    has_all_shapes: bool = False
+    """If True, its function takes the sessions in place of one sheet, and returns warnings."""
 
     @property
     def is_installed(self) -> bool:
@@ -76,6 +78,13 @@ FORMATS: dict[str, Format] = {
         "text/csv",
         binary=False,
     ),
+    "csv-r": Format(
+        "CSV with an R script",
+        "A zip. The script reads the CSV with types and labels",
+        "proband.export.formats.r_script:write_zip",
+        "zip",
+        "application/zip",
+    ),
     "excel-csv": Format(
         "CSV for Excel",
         "Text that Excel would run or convert starts with an apostrophe",
@@ -107,6 +116,14 @@ FORMATS: dict[str, Format] = {
         "jsonl",
         "application/jsonl",
         binary=False,
+    ),
+    "sqlite": Format(
+        "SQLite",
+        "All tables in one file, linked by their keys. For Datasette",
+        "proband.export.formats.sqlite:write_sqlite",
+        "sqlite",
+        "application/vnd.sqlite3",
+        has_all_shapes=True,
     ),
 }
 FORMATS |= dict(_added_formats())

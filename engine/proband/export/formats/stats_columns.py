@@ -101,7 +101,7 @@ def _converted(
         numbers = array("d", (math.nan if v is None else codes[key_text(v)] for v in values))
         measure = _measure(name, about, is_category=True)
         return StatsColumn(name, about, Content.NUMBER, numbers, measure, 0, codes, labels)
-    contents = set(map(_content, given)) or {_content_if_empty(about)}
+    contents = set(map(content_of, given)) or {content_if_empty(about)}
     content = contents.pop() if len(contents) == 1 else Content.TEXT
     if content is Content.TEXT:
         texts = (as_text(v).encode("utf-8", "backslashreplace").decode() for v in values)
@@ -135,7 +135,7 @@ def _codes(options: Mapping[str, str]) -> dict[str, int] | None:
     return {value: place for place, value in enumerate(options, 1)}
 
 
-def _content(value: Any) -> Content:
+def content_of(value: Any) -> Content:
     """Return what a value can be stored as without a loss."""
     if isinstance(value, str):
         return Content.TEXT
@@ -151,7 +151,7 @@ def _content(value: Any) -> Content:
     return Content.NUMBER if isinstance(value, dt.timedelta) else Content.TEXT
 
 
-def _content_if_empty(about: ColumnLabel) -> Content:
+def content_if_empty(about: ColumnLabel) -> Content:
     """Return what a column without values would hold, so that a later export has the same type."""
     variable, column = about.variable, about.column
     if column and column[:2] in (("participant", ("started",)), ("participant", ("ended",))):

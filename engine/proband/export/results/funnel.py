@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from statistics import median
 
 from proband.export.results import splits
-from proband.export.snapshot import Snapshot, value_of
+from proband.export.session_set import SessionSet
+from proband.export.snapshot import value_of
 
 
 @dataclass
@@ -33,18 +34,18 @@ class Funnel:
     statuses: dict[str, Counter[str]]
 
 
-def funnel(snapshot: Snapshot, split: splits.Split) -> Funnel:
+def funnel(sessions: SessionSet, split: splits.Split) -> Funnel:
     """Count the session's funnel. Each participant counts under the first arm that they got."""
     steps = {
-        step.id: FunnelStep(step.id) for step in snapshot.codebook.steps if step.kind == "page"
+        step.id: FunnelStep(step.id) for step in sessions.codebook.steps if step.kind == "page"
     }
     timings = {f"{page}__seconds": step.seconds for page, step in steps.items()}
     joined, statuses = Counter[str](), defaultdict[str, Counter[str]](Counter)
-    for person in split.people(snapshot):
+    for person in split.people(sessions):
         player, arm = person.player, split.arms(person).first
         joined[arm] += 1
-        statuses["gone" if player.active and player.gone else player.status][arm] += 1
-        pages = snapshot.tx.log.pages_seen(player.session, player.key)
+        statuses[splits.status_of(player)][arm] += 1
+        pages = sessions.tx.log.pages_seen(player.session, player.key)
         for page in set(pages):
             steps.setdefault(page, FunnelStep(page)).reached[arm] += 1
         if pages and (player.left or (player.active and player.gone)):
@@ -52,5 +53,5 @@ def funnel(snapshot: Snapshot, split: splits.Split) -> Funnel:
         for stored in person.stored_values:
             if stored.name in timings:
                 timings[stored.name].append(value_of(stored))
-    order = splits.in_order(snapshot.codebook, split.by, set(joined))
+    order = splits.in_order(sessions.codebook, split.by, set(joined))
     return Funnel(order, joined, list(steps.values()), dict(sorted(statuses.items())))

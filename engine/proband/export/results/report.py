@@ -7,17 +7,20 @@ from collections.abc import Mapping
 from typing import Any
 
 from proband.core.errors import InfrastructureError, ProbandError, UsageError, as_study_error
-from proband.export.shapes import registry
-from proband.export.snapshot import Snapshot
+from proband.export.session_set import SessionSet
+from proband.export.shapes import pooled
 from proband.export.throttle import Throttle
 from proband.runtime.context import NOWHERE, SessionContext
 from proband.runtime.variables.access import StudyData
+from proband.runtime.variables.players import PlayerAccess
 from proband.runtime.variables.values import VariableAccess
-from proband.study.charts import Chart
+from proband.study.reports import linked
+from proband.study.reports.charts import Chart
+from proband.study.reports.compare import Compare
 from proband.study.units import Session
 
-ReportBlock = str | Chart | list[Mapping[str, Any]]
-"""One part of a report: a text, a chart, or a table as a list of rows."""
+ReportBlock = str | Chart | Compare | list[Mapping[str, Any]]
+"""One part of a report: a text, a chart, a comparison, or a table as a list of rows."""
 
 
 class _ThrottledVariables(VariableAccess):
@@ -35,34 +38,60 @@ class _ThrottledVariables(VariableAccess):
 class _ReportData(StudyData):
     """Supplies the data behind the `session` that a report gets, including exported tables."""
 
-    def __init__(self, ctx: SessionContext) -> None:
+    def __init__(self, ctx: SessionContext, sessions: SessionSet) -> None:
         super().__init__(ctx, 0, NOWHERE)
-        self._snapshot = Snapshot(ctx.tx, ctx.session.name, personal=False)
-        self._variables = _ThrottledVariables(ctx, self._snapshot.throttle)
+        self._sessions = sessions
+        self._variables = _ThrottledVariables(ctx, sessions.throttle)
+
+    @property
+    def variables(self) -> VariableAccess:
+        self._require_one_session("a variable of the session")
+        return super().variables
+
+    @property
+    def players(self) -> PlayerAccess:
+        self._require_one_session("session.players")
+        return super().players
+
+    @property
+    def settings(self) -> Mapping[str, Any]:
+        if self._sessions.varied_settings:
+            self._require_one_session("session.settings")
+        return super().settings
+
+    def _require_one_session(self, what: str) -> None:
+        if self._sessions.is_pooled:
+            raise UsageError(
+                f"reads {what}, which differs from one session to the next.\n"
+                "To report on several sessions together, use only session.table()."
+            )
 
     def table(self, shape: str) -> list[dict[str, Any]]:
         try:
-            return registry.table(self._snapshot, shape)
+            return pooled.table(self._sessions, shape)
         except InfrastructureError:
             raise
         except ProbandError as error:
             raise UsageError(f"asks for a table that does not exist. {error}") from None
 
 
-def run_report(ctx: SessionContext) -> dict[str, ReportBlock]:
+def run_report(ctx: SessionContext, sessions: SessionSet | None = None) -> dict[str, ReportBlock]:
     """Run the study's report and return its blocks by title, or {} if it has no report.
 
-    Raises StudyError if the report fails or does not return a dict.
+    It covers `sessions`, by default that of `ctx`. Raises StudyError if the report fails or does
+    not return a dict.
     """
     study = ctx.plan.study
     if study.report is None:
         return {}
+    sessions = sessions or SessionSet(ctx.tx, [ctx.session.name])
     try:
-        blocks = study.report(Session(_ReportData(ctx)))
+        with linked.attributes_in(sessions.codebook):
+            blocks = study.report(Session(_ReportData(ctx, sessions)))
         if not isinstance(blocks, Mapping):
             raise UsageError(
                 f"returned {blocks!r:.60}.\n"
-                "Return a dict from titles to texts, Charts, or tables as lists of dicts."
+                "Return a dict from titles to texts, Charts, Compares, or tables as lists of dicts."
             )
         return {str(title): _block(block) for title, block in blocks.items()}
     except InfrastructureError:
@@ -77,4 +106,4 @@ def _block(block: Any) -> ReportBlock:
         return [block]
     if isinstance(block, list | tuple) and all(isinstance(row, Mapping) for row in block):
         return list(block)
-    return block if isinstance(block, Chart) else str(block)
+    return block if isinstance(block, Chart | Compare) else str(block)

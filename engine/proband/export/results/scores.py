@@ -7,11 +7,12 @@ from statistics import covariance, variance
 
 from proband.core.errors import UsageError
 from proband.export.results import splits
-from proband.export.snapshot import Person, Snapshot, value_of
+from proband.export.session_set import SessionSet
+from proband.export.snapshot import Person, value_of
 from proband.runtime.flow.scores import given_answers
 from proband.store.events import ValueSource
 from proband.store.queries.variables import StoredValue
-from proband.study.charts import Point, mean_point
+from proband.study.reports.charts import Point, mean_point
 from proband.study.scoring import ScoreScale, scales
 
 _ENOUGH_FOR_A_HINT = 30
@@ -43,12 +44,12 @@ class _Scores:
 
 
 def score_summaries(
-    snapshot: Snapshot, split: splits.Split, order: Sequence[str]
+    sessions: SessionSet, split: splits.Split, order: Sequence[str]
 ) -> tuple[list[str], list[ScoreSummary]]:
     """Return the arms, which start with those in `order`, and a summary for each score."""
-    by_step = _scales_by_step(snapshot)
+    by_step = _scales_by_step(sessions)
     found = {scale: _Scores() for scale in by_step.values()}
-    for person in split.people(snapshot) if found else ():
+    for person in split.people(sessions) if found else ():
         arms, newest = split.arms(person), _newest_first(person)
         for stored in _last_scores(person, by_step):
             scale = by_step[stored.step]
@@ -61,7 +62,7 @@ def score_summaries(
                 found[scale].complete.append(row)
     seen = sorted({arm for scores in found.values() for arm in scores.by_arm})
     in_order = list(dict.fromkeys([*order, *seen]))
-    summaries = snapshot.throttle.through(found.items())
+    summaries = sessions.throttle.through(found.items())
     return in_order, [_summary(scale, scores, in_order) for scale, scores in summaries]
 
 
@@ -76,16 +77,18 @@ def cronbach_alpha(rows: Sequence[Sequence[float]]) -> float | None:
     return float(items / (items - 1) * (1 - of_items / of_totals))
 
 
-def _scales_by_step(snapshot: Snapshot) -> dict[str, ScoreScale]:
+def _scales_by_step(sessions: SessionSet) -> dict[str, ScoreScale]:
     """Return the scale of each score that is not withheld, from the last version that has it."""
-    if not any(variable.kind == "score" for variable in snapshot.codebook.variables):
+    if not any(variable.kind == "score" for variable in sessions.codebook.variables):
         return {}
-    codebooks = map(snapshot.tx.versions.codebook, snapshot.session.versions)
+    codebooks = (
+        sessions.tx.versions.codebook(v) for p in sessions.parts for v in p.session.versions
+    )
     return {
         variable.step: scale
         for codebook in codebooks
         for variable, scale in scales(codebook)
-        if variable.name not in snapshot.withheld
+        if variable.name not in sessions.withheld
     }
 
 

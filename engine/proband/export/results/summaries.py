@@ -13,13 +13,13 @@ from proband.core.ids import field_of
 from proband.core.numbers import plain
 from proband.export.formats.text import as_text
 from proband.export.results import splits
+from proband.export.session_set import SessionSet
 from proband.export.shapes.labels import ColumnLabels, readable, row_label, with_row_ends
 from proband.export.shapes.rows import single_answers
-from proband.export.snapshot import Snapshot
 from proband.store.events import ValueSource
-from proband.study.charts import Point, mean_point
 from proband.study.forms.view import OPT_OUT, UNTOUCHED
 from proband.study.keys import key_text
+from proband.study.reports.charts import Point, mean_point
 
 _BINS = 10
 _MOST_BARS = 30
@@ -67,20 +67,20 @@ class _Answers:
     untouched: int = 0
 
 
-def summaries(snapshot: Snapshot, split: splits.Split) -> tuple[list[str], list[Summary]]:
+def summaries(sessions: SessionSet, split: splits.Split) -> tuple[list[str], list[Summary]]:
     """Return the arms in order, and a summary for each question or row of `each`.
 
     Values that `on_timeout` supplied do not count as answers.
     """
-    variables = ColumnLabels(snapshot.codebook).variables
-    asked = {n: v for n, v in variables.items() if v.asked and n not in snapshot.withheld}
+    variables = ColumnLabels(sessions.codebook).variables
+    asked = {n: v for n, v in variables.items() if v.asked and n not in sessions.withheld}
     found = {name: {row: _Answers() for row in _rows(v)} for name, v in asked.items()}
     counted = {n for n, v in asked.items() if has_trait(v.kind, Trait.OPTION | Trait.NUMBER)}
     files = {n for n, v in asked.items() if has_trait(v.kind, Trait.FILE)}
     seen: set[str] = set()
-    for person in split.people(snapshot):
+    for person in split.people(sessions):
         player_arms = split.arms(person)
-        for stored, row, value, source in single_answers(snapshot, person):
+        for stored, row, value, source in single_answers(person.snapshot, person):
             if value is None or source == ValueSource.DEFAULT:
                 continue
             if stored.name not in asked:
@@ -101,11 +101,11 @@ def summaries(snapshot: Snapshot, split: splits.Split) -> tuple[list[str], list[
             answers.values[arm].append(value)
             if stored.scope and _is_number(value):
                 answers.passes[person.keys(stored.scope)[-1], arm].append(float(value))
-    order = splits.in_order(snapshot.codebook, split.by, seen) or [splits.EVERYONE]
+    order = splits.in_order(sessions.codebook, split.by, seen) or [splits.EVERYONE]
     return order, [
         _summary(asked[name], row, answers, order)
         for name, rows in found.items()
-        for row, answers in snapshot.throttle.through(rows.items())
+        for row, answers in sessions.throttle.through(rows.items())
     ]
 
 

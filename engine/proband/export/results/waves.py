@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from proband.core.position import Position
 from proband.core.waves import PersonWave, WaveState
 from proband.export.results import splits
-from proband.export.snapshot import Person, Snapshot
+from proband.export.session_set import SessionSet
+from proband.export.snapshot import Person
 
 OPEN, NOT_YET = "open", "not yet open"
 
@@ -37,33 +38,33 @@ class Retention:
     waves: list[WaveCounts]
 
 
-def retention(snapshot: Snapshot, split: splits.Split, now: float) -> Retention:
+def retention(sessions: SessionSet, split: splits.Split, now: float) -> Retention:
     """Count the session's waves. Each person counts under the first arm that they got."""
-    by_person = defaultdict[int, list[PersonWave]](list)
-    for wave in snapshot.throttle.through(snapshot.tx.waves.all(snapshot.session.name)):
+    by_person, (snapshot,) = defaultdict[int, list[PersonWave]](list), sessions.parts
+    for wave in sessions.throttle.through(sessions.tx.waves.all(snapshot.session.name)):
         by_person[wave.number].append(wave)
     found, people = dict[Position, WaveCounts](), Counter[str]()
-    for person in split.people(snapshot, names=[split.by]):
+    for person in split.people(sessions, names=[split.by]):
         arm = split.arms(person).first
         people[arm] += bool(by_person[person.player.number])
         for wave in by_person[person.player.number]:
             if wave.at not in found:
-                found[wave.at] = WaveCounts(_name(snapshot, wave.at))
+                found[wave.at] = WaveCounts(_name(sessions, wave.at))
             _count(found[wave.at], wave, person, arm, now)
-    places = {step.id: place for place, step in enumerate(snapshot.codebook.steps)}
-    loops = {v.name: places.get(v.step, 0) for v in snapshot.codebook.variables}
+    places = {step.id: place for place, step in enumerate(sessions.codebook.steps)}
+    loops = {v.name: places.get(v.step, 0) for v in sessions.codebook.variables}
 
     def order(at: Position) -> list[int]:
         passes = (n for loop, number in at.scope for n in (loops.get(loop, 0), number))
         return [*passes, places.get(at.step, 0)]
 
-    arms = splits.in_order(snapshot.codebook, split.by, set(+people))
+    arms = splits.in_order(sessions.codebook, split.by, set(+people))
     return Retention(arms, people, [found[at] for at in sorted(found, key=order)])
 
 
-def _name(snapshot: Snapshot, at: Position) -> str:
+def _name(sessions: SessionSet, at: Position) -> str:
     passes = (f"{loop} {number}" for loop, number in at.scope)
-    return ", ".join([snapshot.codebook.waves.get(at.step, at.step), *passes])
+    return ", ".join([sessions.codebook.waves.get(at.step, at.step), *passes])
 
 
 def _count(counts: WaveCounts, wave: PersonWave, person: Person, arm: str, now: float) -> None:

@@ -15,6 +15,7 @@ from proband.export.shapes import (
     wide_long,
 )
 from proband.export.snapshot import Sheet, Snapshot
+from proband.study.steps.conjoint import conjoints_in
 
 UPLOADS = "uploads"
 """The name that is given in place of a shape to get a zip of the uploaded files."""
@@ -22,7 +23,10 @@ UPLOADS = "uploads"
 
 def codebook(snapshot: Snapshot) -> Sheet:
     """Build the shape `codebook`, which has a row for each column of `wide`."""
-    wide = wide_long.wide(snapshot)
+    return codebook_for(wide_long.wide(snapshot))
+
+
+def codebook_for(wide: Sheet) -> Sheet:
     names = [statistical.legal_names(wide.columns, program) for program in statistical.PROGRAMS]
 
     def row(column: str, *renamed: str) -> list[object]:
@@ -77,7 +81,11 @@ def sheet(snapshot: Snapshot, shape: str) -> Sheet:
     return _NAMED_SHAPES[prefix + colon](snapshot, name)
 
 
-def table(snapshot: Snapshot, shape: str) -> list[dict[str, object]]:
-    """Return all rows of a shape, each as a dict from column name to value."""
-    found = sheet(snapshot, shape)
-    return [dict(zip(found.columns, row, strict=True)) for row in found.rows]
+def named_shapes(snapshot: Snapshot) -> list[str]:
+    """Return the session's conjoints, collections and records, as the names of their shapes."""
+    tx, session = snapshot.tx, snapshot.session.name
+    return [
+        *(f"conjoint:{name}" for name in conjoints_in(snapshot.codebook)),
+        *(f"collection:{name}" for name in tx.claims.names(session)),
+        *(f"records:{name}" for name in tx.variables.record_names(session)),
+    ]

@@ -15,6 +15,9 @@ from proband.store.queries.variables import StoredValue
 from proband.study.forms.view import OPT_OUT
 from proband.study.keys import key_text
 
+UploadKey = tuple[str, int, str]
+"""The session, the participant and the id under which an uploaded file is stored."""
+
 
 def answers(snapshot: Snapshot) -> Sheet:
     """Build the shape `answers`: a row for each answer, with its source, time and version."""
@@ -70,15 +73,20 @@ def single_answers(
             )
 
 
-def files(snapshot: Snapshot) -> Iterator[tuple[str, bytes]]:
-    """Yield the path and the content of each upload that is an answer, as the tables name it."""
+def upload_keys(snapshot: Snapshot) -> Iterator[tuple[str, UploadKey]]:
+    """Yield the path of each upload that is an answer, as the tables name it, and its key."""
     for person in snapshot.people():
         number = person.player.number
         for stored, _, value, source in single_answers(snapshot, person):
             if is_file(snapshot, stored, value) and source != ValueSource.DEFAULT:
-                key = snapshot.session.name, number, value["id"]
-                if snapshot.tx.uploads.describe(*key):  # An archive's database has no files.
-                    yield file_path(number, value), snapshot.tx.uploads.content(*key)
+                yield file_path(number, value), (snapshot.session.name, number, value["id"])
+
+
+def files(snapshot: Snapshot) -> Iterator[tuple[str, bytes]]:
+    """Yield the path and the content of each upload that is an answer."""
+    for path, key in upload_keys(snapshot):
+        if snapshot.tx.uploads.describe(*key):  # An archive's database has no files.
+            yield path, snapshot.tx.uploads.content(*key)
 
 
 def records(snapshot: Snapshot, name: str) -> Sheet:

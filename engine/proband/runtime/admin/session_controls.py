@@ -131,6 +131,11 @@ def set_excludes(ctx: SessionContext, excludes: Mapping[str, Sequence[str]]) -> 
         _configure(ctx, excludes=kept)
 
 
+def set_hide_outcomes(ctx: SessionContext, hide: bool) -> None:
+    if hide != ctx.session.hide_outcomes:
+        _configure(ctx, hide_outcomes=hide)
+
+
 def add_late(
     ctx: SessionContext, key: str | None, label: str | None = None, seat: RoomSeat | None = None
 ) -> int:

@@ -149,7 +149,7 @@ class RuntimeStepContext(RuntimeStepReader):
             raise UsageError(
                 f'has no arm "{arm}" any more.\nKeep its arms the same for a whole group.'
             )
-        if ctx.tx.state.assignment(session, owner, self.at) is None:
+        if assigned is None or ctx.tx.state.assignment(session, owner, self.at) is None:
             held = owner != self.unit or not ctx.player(self.number).gone
             ctx.emit(
                 EventKind.ASSIGNED, owner, self.at, payloads.Assigned(pool=pool, arm=arm, held=held)

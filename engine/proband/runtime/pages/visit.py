@@ -29,7 +29,7 @@ from proband.study.fields.base import Attachment
 from proband.study.forms.form import Form, FormResult
 from proband.study.forms.reminders import remind
 from proband.study.forms.timeout import keep_valid_answers
-from proband.study.forms.view import PAGE, FormData
+from proband.study.forms.view import PAGE, FormData, View
 from proband.study.steps.base import Node
 from proband.study.steps.page import Page
 from proband.study.steps.waiting import WaitingStep
@@ -103,9 +103,12 @@ class Visit:
         count, player = self.ctx.tx.groups.count_acts, self.player
         return sum(count(player.session, player.number, a.name) for a in self.page.actions)
 
-    def consult(self, agent: Agent) -> Any:
+    def blank_view(self) -> View:
+        return self.page.view({}, {}, self.renderer())
+
+    def consult(self, agent: Agent, view: View | None = None) -> Any:
         """Ask an agent or a bot's script what it wants to do on this page, and return that."""
-        view = self.page.view({}, {}, self.renderer())
+        view = view or self.blank_view()
         with agent.reporting_errors():
             data = StudyData(self.ctx, self.player.number, self.at, salt=self.moves())
             return agent.decide(data.player, view)

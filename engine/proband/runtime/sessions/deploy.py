@@ -119,6 +119,8 @@ def _adopt(
     for plan, session in _sessions(tx, plans):
         ctx = SessionContext(tx, plan, session, engine.clock(), Cause.SERVER, engine.versions)
         if session.versions[-1] == plan.version and not (everyone and ctx.mixes_versions):
+            if lifecycle.is_running(tx, session):
+                lifecycle.record_registration(ctx, plan.folder)
             continue
         review = edits.EditReview() if session.test else edits.review(ctx, everyone)
         stays = engine.versions.adoptions(tx, session)[-1].stays

@@ -10,6 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 from proband.core import limits
@@ -25,6 +26,7 @@ from proband.store.queries.state import SessionState
 from proband.store.queries.versions import packages
 from proband.store.transaction import Transaction
 from proband.study.loading.plan import Plan
+from proband.study.loading.registration import read_registration
 from proband.study.settings import require_setting
 
 _NAME = re.compile(r"[\w-]{1,80}")
@@ -173,6 +175,19 @@ def adopt(ctx: SessionContext, moved: list[int] | None = None, stays: bool = Fal
     if stays:
         payload["stays"] = True
     ctx.emit(EventKind.ADOPTED, SESSION, payload=payload, version=ctx.plan.version)
+    record_registration(ctx, ctx.plan.folder)
+
+
+def record_registration(writer: EventWriter, folder: Path) -> bool:
+    """Log the registration in the study's folder, if it is new to the session. Say if it was."""
+    if (found := read_registration(folder)) is None:
+        return False
+    earlier = list(writer.tx.log.of_kinds(writer.session.name, SESSION, EventKind.REGISTERED))
+    if is_new := not earlier or earlier[-1].payload["text"] != found.text:
+        people = require_session(writer.tx, writer.session.name).people
+        payload = payloads.Registered(text=found.text, files=dict(found.files), joined=people)
+        writer.emit(EventKind.REGISTERED, SESSION, payload=payload)
+    return is_new
 
 
 def is_running(tx: Transaction, session: SessionState) -> bool:

@@ -1,7 +1,7 @@
 """Updates each player's row: who they are, where they are in the study, and their status."""
 
 from proband.core.ids import is_player, number_of
-from proband.core.position import scope_text
+from proband.core.position import Position, scope_text
 from proband.core.statuses import FINISHED
 from proband.store import payloads
 from proband.store.codec import dumps
@@ -10,7 +10,7 @@ from proband.store.projection import claims, waves
 from proband.store.projection.groups import set_places_held
 from proband.store.projection.registry import UNIT, change_player, change_session, on, unit_of
 from proband.store.queries.claims import ClaimState
-from proband.store.queries.state import STAND_IN
+from proband.store.queries.state import STAND_IN, PlayerState
 from proband.store.sql import Sql
 
 
@@ -59,6 +59,22 @@ def _arrived(sql: Sql, e: Event, seq: int) -> None:
     changes = "step = ?, scope = ?, visit = ?, since = ?, back = ?, pool = ?, held = ?"
     back, pool, held = payload.get("back"), payload.get("pool"), int(e.kind == EventKind.HELD)
     change_player(sql, e, changes, e.step, scope_text(e.scope), seq, e.time, back, pool, held)
+
+
+def predicted(player: PlayerState, e: Event, seq: int) -> PlayerState | None:
+    """Return a player's state after one of the commonest events, which saves reading it again.
+
+    Return None for any other event.
+    """
+    if e.kind in (EventKind.ARRIVED, EventKind.QUEUED):
+        back, pool = e.payload.get("back"), e.payload.get("pool")
+        at = Position(e.step, e.scope)
+        return player._replace(
+            position=at, visit=seq, since=e.time, back=back, pool=pool, held=False
+        )
+    if e.kind is EventKind.LEFT and player.timed_out == e.payload["timed_out"]:
+        return player
+    return None
 
 
 @on(EventKind.RESTED)

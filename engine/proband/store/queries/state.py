@@ -62,6 +62,8 @@ class SessionState:
     erasures: int
     excludes: dict[str, list[str]]
     """The "sessions" and "studies" whose participants it turns away."""
+    hide_outcomes: bool
+    """Whether the Results page shows no outcomes by arm until the session is closed."""
 
     @property
     def admits(self) -> bool:
@@ -166,7 +168,7 @@ class Deadline:
 _SESSIONS = (
     "SELECT name, study, seed, settings, size, test, opened, closed, joined, versions, folder, "
     "people, groups, entry, paused, holds, endings, revision, runner, design, stand_ins, budget, "
-    "tokens, cost, trouble, erasures, excludes FROM sessions"
+    "tokens, cost, trouble, erasures, excludes, hide_outcomes FROM sessions"
 )
 PLAYERS = (
     "SELECT session, number, kind, agent, language, started, version, label, params, status, "
@@ -350,13 +352,13 @@ def _session(row: Any) -> SessionState:
     (
         name, study, seed, settings, size, test, opened, closed, joined, versions, folder,
         people, groups, entry, paused, holds, endings, revision, runner, design, stand_ins, budget,
-        tokens, cost, trouble, erasures, excludes,
+        tokens, cost, trouble, erasures, excludes, hide_outcomes,
     ) = row  # fmt: skip
     return SessionState(
         name, study, seed, settings, size, bool(test), opened, bool(closed), joined,
         tuple(versions.split()), folder, people, groups, entry, paused, tuple(loads(holds)),
         loads(endings), revision, runner, design, bool(stand_ins), budget, tokens, cost, trouble,
-        erasures, loads(excludes),
+        erasures, loads(excludes), bool(hide_outcomes),
     )  # fmt: skip
 
 

@@ -295,3 +295,6 @@ class SqliteDatabase:
                 schema.migrations.apply(
                     sqlite_utils_import.Database(self._writer, execute_plugins=False)
                 )
+        if self.path is None:
+            # It guards a file against other programs, and slows every insert.
+            execute("DROP TRIGGER events_no_insert")

@@ -292,5 +292,7 @@ def _turns(least: Any, most: Any) -> tuple[int, int | None]:
                 f"Give a whole number from {lowest} to {limits.MODEL_CHAT_TURNS}."
             )
     if least and most and least > most:
-        raise UsageError(f"asks for at least {least} messages, but allows only {most}.\nLower min_turns=.")
+        raise UsageError(
+            f"asks for at least {least} messages, but allows only {most}.\nLower min_turns=."
+        )
     return least or 0, most

@@ -1,5 +1,6 @@
 """Defines `Conjoint`, a loop that draws random profiles for each of its passes."""
 
+import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
@@ -107,6 +108,7 @@ class Conjoint(Repeating):
             "profiles": str(self.profiles),
             "choice": self.choice,
             "forbid": self.design.rules_digest(),
+            "linked": json.dumps(linked) if (linked := self.design.linked()) else "",
         }
         given = {key: text for key, text in details.items() if text}
         yield Variable(self.loop, "counter", "Number of the task", spread=PROFILES, details=given)

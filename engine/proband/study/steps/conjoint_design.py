@@ -79,6 +79,14 @@ class ProfileDesign:
         )
         return hashlib.sha256(repr(rules).encode()).hexdigest()[:8] if rules else ""
 
+    def linked(self) -> list[list[str]]:
+        """Return each set of attributes that the rules tie together, directly or through others."""
+        sets: list[set[str]] = []
+        for named in {frozenset(rule) for rule in self._rules if len(rule) > 1}:
+            joined = set(named).union(*(one for one in sets if one & named))
+            sets = [*(one for one in sets if not one & named), joined]
+        return sorted(map(sorted, sets))
+
     def _draw_level(self, attribute: str, rng: random.Random) -> int:
         """Return the place of a random level among the attribute's levels."""
         if cumulative := self._cumulative.get(attribute):

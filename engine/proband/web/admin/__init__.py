@@ -12,7 +12,6 @@ from proband.web.admin import (
     erase,
     monitor,
     participant,
-    results,
     rooms,
     sessions,
     versions,
@@ -21,6 +20,7 @@ from proband.web.admin import (
 from proband.web.admin.auth import routes
 from proband.web.admin.models import coding, connection
 from proband.web.admin.responses import explain, set_up_theme
+from proband.web.admin.results import routes as results
 
 __all__ = ["explain", "register"]
 

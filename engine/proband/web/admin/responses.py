@@ -21,8 +21,9 @@ from proband.store.queries.state import PlayerState, SessionState
 from proband.store.transaction import Transaction
 from proband.study.text.language import Language, parse_locale
 from proband.web import errors, links
-from proband.web.admin import charts, filters
+from proband.web.admin import filters
 from proband.web.admin.auth import cookies, logins
+from proband.web.admin.results import charts
 from proband.web.app_state import app_state, root
 from proband.web.rendering.theme import Theme, language_without_study
 
@@ -73,6 +74,16 @@ class SessionView:
         """The English name of each of the study's languages and of English itself, by code."""
         codes = [*(self.ctx.plan.languages if self.ctx else ()), "en"]
         return {code: parse_locale(code).english_name or code for code in codes}
+
+    @property
+    def has_arms(self) -> bool:
+        return any(variable.kind == "assigned" for variable in self.codebook.variables)
+
+    @property
+    def other_sessions(self) -> list[SessionState]:
+        """The other sessions of the same study, which can be taken together with this one."""
+        own, sessions = self.session, self.tx.state.sessions()
+        return [one for one in sessions if one.study == own.study and one.name != own.name]
 
     @property
     def has_collections(self) -> bool:

@@ -25,7 +25,7 @@ from proband.web.downloads import send_bytes
 routes = Blueprint("sessions", __name__)
 
 _INVITATIONS_SHOWN = 200
-_CHANGES = "pause, resume, close, reopen, entry, excludes, endings, budget"
+_CHANGES = "pause, resume, close, reopen, entry, excludes, endings, budget, hide, unhide"
 _NOTICES = {
     "pause": "Paused. Participants' pages are covered, and their clocks are stopped.",
     "resume": "The session has resumed.",
@@ -111,6 +111,8 @@ def _changes(name: str, change: str) -> SessionChanges:
         return {"paused": change == "pause"}
     if change in ("close", "reopen"):
         return {"closed": change == "close"}
+    if change in ("hide", "unhide"):
+        return {"hide_outcomes": change == "hide"}
     if change == "budget":
         budget = forms.read(forms.BudgetForm)
         return {"budget": {"tokens": budget.tokens.data, "money": budget.money.data}}

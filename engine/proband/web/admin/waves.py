@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from flask import Blueprint
 
 from proband.export.results import waves
-from proband.export.snapshot import Snapshot
+from proband.export.session_set import SessionSet
 from proband.store.waves.outbox import MailState, OutboxEntry
 from proband.web.admin.responses import SessionView, viewing
-from proband.web.admin.results import chosen_split
+from proband.web.admin.results.routes import chosen_split
 
 routes = Blueprint("waves", __name__)
 
@@ -51,11 +51,11 @@ def mail_report(view: SessionView) -> MailReport | None:
 @routes.get("/sessions/<name>/waves")
 def show(name: str) -> str:
     with viewing(name) as view:
-        choice = chosen_split(view)
-        snapshot = Snapshot(view.tx, name, personal=False)
+        sessions = SessionSet(view.tx, [name])
+        choice = chosen_split(sessions)
         return view.page(
             "waves.html",
-            retention=waves.retention(snapshot, choice["split"], view.now),
+            retention=waves.retention(sessions, choice["split"], view.now),
             mails=mail_report(view),
             shown=view.tx.outbox.latest(name, MailState.SHOWN, _MAILS_SHOWN),
             **choice,

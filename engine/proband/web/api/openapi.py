@@ -56,6 +56,7 @@ _CHANGEABLE = {
     "paused": _BOOLEAN,
     "budget": _request_object(tokens=_schema("integer null"), money=_schema("number null")),
     "holds": _schema("array", "The pages before which everyone waits", items=_TEXT),
+    "hide_outcomes": _schema("boolean", "Whether Results hides outcomes by arm until it is closed"),
     "excludes": _request_object(sessions=_TEXTS, studies=_TEXTS),
     "endings": _schema(
         "object",
@@ -179,7 +180,9 @@ def _operation(
     def content(name: str) -> Schema:
         return {"content": {"application/json": {"schema": _ref(name)}}}
 
-    parameters = [{"name": name, "in": "query", "schema": kind} for name, kind in query.items()]
+    parameters = [
+        {"name": name.rstrip("_"), "in": "query", "schema": kind} for name, kind in query.items()
+    ]
     if idempotent:
         about = "8 to 64 letters, digits, - and _. A second request with it gets 409"
         parameters.append(
@@ -258,6 +261,7 @@ _PATHS: dict[str, Schema] = {
             shape=_schema("string", "As for proband export", default="wide"),
             format=_schema("string", enum=list(FORMATS), default="csv"),
             personal=_schema("boolean", default=False),
+            with_=_schema("array", "Further sessions of the same study", items=_TEXT),
         )
     },
 }

@@ -53,6 +53,7 @@ def session(tx: Transaction, found: SessionState) -> dict[str, Any]:
         "holds": found.holds,
         "endings": found.endings,
         "excludes": found.excludes,
+        "hide_outcomes": found.hide_outcomes,
         "budget": {key: Decimal(limit) for key, limit in codec.loads(found.budget).items()},
         "tokens": found.tokens,
         "trouble": found.trouble,

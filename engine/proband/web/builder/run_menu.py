@@ -1,7 +1,7 @@
 """Carries out the buttons at the top of the editor, such as Check, Simulate and Deploy."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from flask import Blueprint
@@ -9,14 +9,16 @@ from flask import Blueprint
 from proband.core.errors import ProbandError, counted
 from proband.runtime.sessions import deploy
 from proband.runtime.sessions.simulation_design import read_design
+from proband.simulation.power.runs import outcomes_of, require_stated
 from proband.study.loading import checks
+from proband.study.loading.plan import Plan
 from proband.study.text.translations import untranslated
 from proband.web import processes
 from proband.web.admin.responses import page
 from proband.web.app_state import app_state
 from proband.web.builder import trial
 from proband.web.builder.files import Folder, folder_of, lock_folders
-from proband.web.builder.forms import form_integer
+from proband.web.builder.forms import form_integer, form_text
 
 routes = Blueprint("builder_run", __name__)
 
@@ -78,6 +80,8 @@ def _run(folder: Folder, tool: str) -> RunResult:
         report = deploy.publish(engine, plan, *_DEPLOY_BUTTONS[tool])
         warnings = "\n".join(f"Warning: {warning}" for warning in report.warnings)
         return RunResult("deploy", warnings, details={"study": plan.name, "report": report})
+    if tool in ("sample", "power"):
+        return _plan_sample(folder, plan, tool)
     personas = [entry["name"] for entry in folder.read().get("personas", ())]
     if not personas:
         raise ProbandError(
@@ -85,6 +89,40 @@ def _run(folder: Folder, tool: str) -> RunResult:
             'Add one under "Models for simulations" in the outline.'
         )
     return _simulate(folder, tool, personas)
+
+
+def _plan_sample(folder: Folder, plan: Plan, tool: str) -> RunResult:
+    """Show the form for a power analysis ("sample"), or start one."""
+    choices = {"outcomes": outcomes_of(plan), "arms": list(plan.codebook.arms())}
+    if not all(choices.values()):
+        raise ProbandError(
+            "To plan a sample, the study needs treatments, and a question or a score that gives a "
+            "number."
+        )
+    if tool == "sample":
+        return RunResult("sample", details=choices)
+    try:
+        effect, spread = (_form_number(name) for name in ("effect", "spread"))
+        stated = require_stated(plan, form_text("outcome"), effect, spread, form_text("by"))
+        sizes = re.findall(r"[^\s,;]+", form_text("sizes"))
+        if not 0 < len(sizes) <= 10 or not all(re.fullmatch(r"[1-9][0-9]{1,3}", n) for n in sizes):
+            raise ProbandError("Give up to ten numbers of people from 10 to 9999, such as 100 200.")
+        arguments = [f"--{name}={value}" for name, value in asdict(stated).items()]
+        with lock_folders():
+            processes.BackgroundCommand(folder.builder_folder).start(
+                ["power", str(folder.path), "--runs=1000", *arguments, *(f"-n{n}" for n in sizes)],
+                "",
+            )
+    except ProbandError as error:
+        return RunResult("sample", str(error), False, choices)
+    return RunResult("power", details=choices)
+
+
+def _form_number(name: str) -> float:
+    try:
+        return float(form_text(name))
+    except ValueError:
+        raise ProbandError(f"The {name} must be a number, such as 0.5.") from None
 
 
 def _simulate(folder: Folder, tool: str, personas: list[str]) -> RunResult:

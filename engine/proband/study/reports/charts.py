@@ -8,8 +8,8 @@ from statistics import fmean, stdev
 from typing import Any, Literal
 
 from proband.core.errors import did_you_mean
-from proband.study.keys import is_simple, key_text
 from proband.study.part import Part
+from proband.study.reports.rows import Row, in_order, is_number, plain, unit_of
 
 _MOST_SERIES = 12
 _MOST_POINTS = 2_000
@@ -44,9 +44,9 @@ class Chart(Part):
             return {"Offers": Chart(session.table("wide"), x="frame", y="offer")}
 
     `by` names a column whose values each get a colour. `unit` names the column that identifies an
-    independent observation, such as "group": rows with the same value there are averaged first, and
-    count as one. A row is left out if it has no value in a column that you name. The numbers are in
-    the chart's `points`.
+    independent observation, such as "group": rows with the same value and session are averaged
+    first, and count as one. A row is left out if it has no value in a column that you name. The
+    numbers are in the chart's `points`.
     """
 
     def __init__(
@@ -66,9 +66,10 @@ class Chart(Part):
         if not all(isinstance(row, Mapping) for row in listed):
             raise self.error('Chart needs a list of dicts.\nTry session.table("long").')
         self._columns = {name for row in listed for name in row}
+        self._is_pooled = len({plain(row.get("session", "")) for row in listed}) > 1
         cells = self._cells(listed, unit)
-        self.xs = _in_order(key[0] for key in cells)
-        self.series = _in_order(key[1] for key in cells)
+        self.xs = in_order(key[0] for key in cells)
+        self.series = in_order(key[1] for key in cells)
         if len(self.series) > _MOST_SERIES or len(cells) > _MOST_POINTS:
             raise self.error(
                 f"Chart has {len(self.series)} colours and {len(cells):,} points.\n"
@@ -95,12 +96,20 @@ class Chart(Part):
             if any(row.get(name) is None for name in (self.x, self.y, self.by, unit) if name):
                 continue
             value = row[self.y] if self.y else 1
-            if isinstance(value, str) or not hasattr(value, "__float__"):
+            if not is_number(value):
                 raise self.error(f'"{self.y}" is {value!r:.40} in one row.\nChart needs numbers.')
             if math.isfinite(value):
-                key = _plain(row[self.x]), _plain(row[self.by]) if self.by else None
-                cells[key].setdefault(_plain(row[unit]) if unit else place, []).append(float(value))
+                key = self._level(row, self.x), self._level(row, self.by) if self.by else None
+                cells[key].setdefault(unit_of(row, unit) if unit else place, []).append(
+                    float(value)
+                )
         return cells
+
+    def _level(self, row: Row, name: str) -> Any:
+        """Return a row's value. With several sessions, the number of a group names its session."""
+        if self._is_pooled and name in ("participant", "group"):
+            return "{}-{}".format(*unit_of(row, name))
+        return plain(row[name])
 
     def _point(self, x: Any, series: Any, values: list[float]) -> Point:
         return (
@@ -113,11 +122,11 @@ def mean_point(x: Any, series: Any, values: Sequence[float]) -> Point:
     n, mean = len(values), fmean(values)
     if n < 2:
         return Point(x, series, mean, n)
-    margin = _t(n - 1) * stdev(values) / math.sqrt(n)
+    margin = t_quantile(n - 1) * stdev(values) / math.sqrt(n)
     return Point(x, series, mean, n, mean - margin, mean + margin)
 
 
-def _t(df: int) -> float:
+def t_quantile(df: int) -> float:
     """Return the 97.5% quantile of Student's t with `df` degrees of freedom."""
     if df <= len(_T):
         return _T[df - 1]
@@ -129,15 +138,3 @@ def _t(df: int) -> float:
         (79 * z**9 + 776 * z**7 + 1482 * z**5 - 1920 * z**3 - 945 * z) / 92160,
     )
     return z + sum(term / df**power for power, term in enumerate(terms, 1))
-
-
-def _plain(value: Any) -> Any:
-    """Return a number or a string as it is, and anything else, such as an enum, as text."""
-    return value if is_simple(value) and not hasattr(value, "value") else key_text(value)
-
-
-def _in_order(values: Iterable[Any]) -> list[Any]:
-    """Return the distinct values: first the numbers by size, then the rest by their text."""
-    return sorted(
-        set(values), key=lambda v: (1, 0, str(v)) if isinstance(v, str | None) else (0, v, "")
-    )

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from proband.study.charts import Point
+from proband.study.reports.charts import Point
 
 WIDTH, HEIGHT, LEFT, BOTTOM, MARGIN = 640, 240, 56, 28, 14
 _MOST_LABELS = 10
@@ -42,16 +42,19 @@ class Scale:
         return [self.low + self.step * n for n in range(steps + 1)]
 
 
-def scale(points: Sequence[Point]) -> Scale:
+def scale(points: Sequence[Point], whole: bool = False) -> Scale:
     """Return an axis that includes zero and ends at round numbers.
 
-    A very wide confidence interval is cut off, so that the means stay legible.
+    Unless `whole` is True, a very wide confidence interval is cut off, so that the means stay
+    legible.
     """
     values = [0, *(point.value for point in points)]
     headroom = (max(values) - min(values)) / 2
     ends = [end for point in points for end in (point.low, point.high) if end is not None]
     low = max(min(values + ends), min(values) - headroom) if min(values) < 0 else 0
     high = min(max(values + ends), max(values) + headroom)
+    if whole:
+        low, high = min(values + ends), max(values + ends)
     rough = (high - low or 1) / 4
     unit = 10 ** math.floor(math.log10(rough))
     step = next(unit * factor for factor in (1, 2, 2.5, 5, 10) if unit * factor >= rough)
@@ -72,3 +75,9 @@ def positions(points: Sequence[Point]) -> dict[Any, float]:
 def labelled(xs: Sequence[Any]) -> Sequence[Any]:
     """Return the x values that get a label on the axis, thinned out so that the labels fit."""
     return xs[:: math.ceil(len(xs) / _MOST_LABELS)]
+
+
+def size(svg: str) -> tuple[float, float]:
+    """Return the width and the height of a plot that a macro has drawn."""
+    width, height = str(svg).partition('viewBox="0 0 ')[2].partition('"')[0].split()
+    return float(width), float(height)

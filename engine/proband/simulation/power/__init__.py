@@ -1,0 +1,1 @@
+"""Simulates how often a study would find an effect, for `proband power`."""

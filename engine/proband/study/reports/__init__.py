@@ -1,0 +1,1 @@
+"""Has what a study's report is made of: `Chart` for means, and `Compare` for differences."""

@@ -1,0 +1,1 @@
+"""Serves the Results and Funnel tabs, and draws their plots."""
