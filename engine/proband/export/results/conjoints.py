@@ -85,6 +85,8 @@ def _summary(
     }
     with linked.attributes_in(sessions.codebook, loop.name):
         amces = Compare(rows, [*(base or map(column_name, levels))], "chosen", unit, base=base)
+    listed = [(column_name(name), level) for name in levels for level in levels[name]]
+    amces.estimates.sort(key=lambda one: listed.index((one.x, key_text(one.level))))
     return ConjointSummary(loop.name, {arm: tasks[arm] for arm in arms}, shares, amces)
 
 
