@@ -57,6 +57,15 @@ def test_a_second_run_keeps_the_text_as_saved_on_windows_and_renews_the_fingerpr
     assert ("Größer" in text, old in text, new in text) == (True, False, True)
 
 
+def test_a_second_run_names_the_lines_that_the_text_lacks(folder):
+    run("register", folder, "-n", 128)
+    write_study(folder, SOURCE.replace('"loss"', '"loss", "none"'))
+    said = run("register", folder, "-n", 200).output
+    assert "`frame`: gain, loss, none" in said
+    assert "We plan 200 participants." in said
+    assert "What do you offer?" not in said
+
+
 def test_verify_and_the_archive_list_what_changed_since(folder, tmp_path):
     run("register", folder)
     site = Site(tmp_path, folder)

@@ -217,11 +217,11 @@ def test_the_results_show_the_share_chosen_of_each_level(site):
     admin = site.admin()
     page = admin.get("sessions/s/results?by=")
     rows = [row for row in site.table("conjoint:pair") if row["chosen"] is not None]
-    card = page.partition("<h4>Has a dog</h4>")[2].partition("</section>")[0]
+    card = page.partition("<h4>Has a dog</h4>")[2].partition("</section>")[0].partition("<h4>")[0]
     chosen = [[row["chosen"] for row in rows if row["Has_a_dog"] == one] for one in ("Yes", "No")]
     assert re.findall(r"(\d+)% <small>\((\d+)\)", card) == [
         (str(round(100 * sum(some) / len(some))), str(len(some))) for some in chosen
     ]
     assert "5 answered tasks" in page
-    by_arm = admin.get("sessions/s/results").partition("<h4>age</h4>")[2].partition("</ul>")[0]
+    by_arm = admin.get("sessions/s/results").partition("<h3>Marginal means")[2].partition("<h4>")[0]
     assert sorted(re.findall(r"n = (\d+)", by_arm)) == ["2", "3"]

@@ -7,13 +7,13 @@ from proband import Assign, Chart, End, If, Page, Repeat, StudyError
 from proband.export.results.funnel import funnel
 from proband.export.results.splits import Split
 from proband.export.results.summaries import summaries
-from proband.export.snapshot import Snapshot
+from proband.export.session_set import SessionSet
 from support import box_of
 
 
 def summed(box, summarise, **split):
     with box._engine.db.read() as tx:
-        return summarise(Snapshot(tx, "sandbox", personal=False), Split(**split))
+        return summarise(SessionSet(tx, ["sandbox"]), Split(**split))
 
 
 def test_each_question_is_summed_up_by_arm():

@@ -145,6 +145,7 @@ def export(
     require_other_file(output, db)
     if ending == "xls" and not format_name:
         raise ProbandError("Proband cannot write .xls files.\nEnd the file's name with .xlsx.")
+    ending = "sqlite" if ending in ("db", "sqlite3") else ending
     format_name = format_name or (ending if ending in FORMATS else "csv")
     requested = Export(names[0], shape, format_name, personal, names[1:])
     script = RScript(output.name) if output and ending == format_name == "csv" else None

@@ -5,7 +5,6 @@ import sys
 import time
 from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import asdict
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,6 +20,7 @@ if TYPE_CHECKING:
     from proband.study.loading.plan import Plan
 
 _BAR_WIDTH = 20
+_KEYS = ("n", "title", "x", "level", "power", "error", "mean")
 
 
 @click.command()
@@ -96,11 +96,13 @@ def power(
             task = bar.add_task("", total=runs * len(sizes))
             for sample in power_curve(design, sizes, runs, lambda done: bar.advance(task, done)):
                 samples.append(sample)
+                if not console.is_terminal:  # The bar is not drawn there, as in the builder.
+                    console.print(f"Done with {sample.n} people.")
     except KeyboardInterrupt:
         console.print("Stopped.")
         sys.exit(130)
     if as_json:
-        rows = [asdict(one) for sample in samples for one in sample.powers]
+        rows = [{key: getattr(one, key) for key in _KEYS} for s in samples for one in s.powers]
         click.echo(json.dumps(json.loads(text.as_json(rows)), indent=2))
     else:
         _print_curves(samples, plan)
@@ -128,7 +130,8 @@ def _print_curves(samples: Sequence["SampleSummary"], plan: "Plan") -> None:
             {"Cost": f"{rates.rounded(sample.cost):,} {rates.currency}"} if rates.currency else {}
         )
         for one in sample.powers:
-            level = f": {one.x} = {figure(one.level)}" if one.x else ", without an estimate"
+            level = f": {one.x} = {figure(one.level)}, against {figure(one.base)}"
+            level = level if one.x else ", without an estimate"
             curves.setdefault(one.title + level, []).append(
                 {"People": one.n, "Power": f"{one.power:.2f}", "Error": f"{one.error:.3f}"}
                 | {"Mean estimate": one.mean, **cost, "": "#" * round(_BAR_WIDTH * one.power)}
@@ -169,6 +172,6 @@ def register(study: str, size: int | None, db: str) -> None:
                     f'Recorded it in the session "{session.name}".{late * bool(session.people)}'
                 )
     click.echo(
-        "Nothing is registered yet. The fingerprint proves a date only once you have lodged it\n"
-        "elsewhere, such as at AsPredicted or OSF."
+        "Proband sends this to no registry. The fingerprint proves a date only once you have\n"
+        "lodged it elsewhere, such as at AsPredicted or OSF."
     )

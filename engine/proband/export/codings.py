@@ -94,7 +94,7 @@ def codes_of(
             changed = {(p["of"], name) for name in p.get("values", ())}
             found = {k: v for k, v in found.items() if (v.answer[0], v.coding.field) not in changed}
         elif applies := p["values"].get("applies"):
-            coding, answer = codings[p["coding"]], (p["of"], p["row"])
+            coding, answer = codings[p["coding"]], (p["of"], p["grid_row"])
             by_code = dict(zip(coding.codes, map(bool, applies), strict=True))
             found[coding.id, p["by"], answer] = AnswerCodes(coding, p["by"], answer, by_code)
     return list(found.values())

@@ -29,6 +29,7 @@ from proband.study.steps.conjoint import attributes_of, conjoints_in
 
 _BLANK = "[To fill in:"
 _MOST_LISTED = 12
+_FIRST = "the first level in sorted order"
 
 
 def write_draft(plan: Plan, size: int | None, now: float) -> str:
@@ -40,6 +41,7 @@ def write_draft(plan: Plan, size: int | None, now: float) -> str:
         )
     path, files = plan.folder / FILE_NAME, {name: one.digest for name, one in plan.files.items()}
     earlier = registration.read_registration(plan.folder)
+    is_outdated = path.exists() and (size or not earlier or earlier.files != files)
     if path.exists():
         text = decode(path.read_bytes(), SourceLocation(str(path))).replace("\r\n", "\n")
         text = text.rpartition(HEADING)[0] if HEADING in text else text + "\n"
@@ -53,6 +55,11 @@ def write_draft(plan: Plan, size: int | None, now: float) -> str:
             path.write_text(text + _fingerprint_section(files, now), "utf-8")
         except OSError as error:
             raise ProbandError(f"{path} was not written: {error.strerror}.") from None
+    if is_outdated:
+        facts = (line for line in _questions(plan, size) if line.startswith(("- ", "We plan")))
+        if lacking := [line for line in facts if line not in text]:
+            done += "\nYour text was kept. A new draft would have these lines, which it lacks:"
+            done += "".join(f"\n  {line}" for line in lacking)
     if blanks := text.count(_BLANK):
         done += f"\nBlanks left to fill in: {blanks}. Afterwards, run this command again."
     return f"{done}\nFingerprint: {registration.fingerprint(files)}"
@@ -158,7 +165,7 @@ def _analyses(plan: Plan) -> Iterator[str]:
     for title, block in report.items():
         if isinstance(block, Compare):
             bases = "".join(
-                f" The base of `{x}` is {as_text(one)}." for x, one in block.base.items()
+                f" The base of `{x}` is {as_text(block.base.get(x, _FIRST))}." for x in block.x
             )
             yield f"- {title}, between the levels of {', '.join(block.x)}. {block.method}{bases}"
 

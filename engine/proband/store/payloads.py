@@ -430,7 +430,7 @@ class Coded(TypedDict):
 
     coding: int
     of: int
-    row: str | None
+    grid_row: str | None
     by: str
     values: Encoded
 

@@ -32,6 +32,8 @@ _NOMINAL_KINDS = ("assigned", "group", "item", "opt_out", "timed_out")
 _IDENTIFIER = re.compile(r"(.+__)?(participant|group)|owner|participant__cell")
 """Matches Proband's own columns whose numbers only name someone or something."""
 
+_OWN_TEXTS = ("label", "agent", "role", "participant__code", "participant__seat")
+
 
 class Content(Enum):
     """Says what a column's values are."""
@@ -157,7 +159,8 @@ def content_if_empty(about: ColumnLabel) -> Content:
     if column and column[:2] in (("participant", ("started",)), ("participant", ("ended",))):
         return Content.MOMENT
     if variable is None:
-        return Content.NUMBER
+        name = column and "__".join((column.variable, *column.part))
+        return Content.TEXT if name in _OWN_TEXTS else Content.NUMBER
     if variable.kind == "date":
         return Content.DATE
     is_list = variable.spread and column and len(column.part) <= variable.repeated

@@ -183,6 +183,9 @@ def _label(variable: Variable, key: str) -> str:
 
 def _bins(numbers: list[Decimal]) -> list[tuple[str, list[Decimal]]]:
     """Group sorted numbers into labelled bins of a round width. If few, each gets its own bin."""
+    whole = all(number == number.to_integral_value() for number in numbers)
+    if numbers and whole and numbers[-1] - numbers[0] <= _BINS:  # With those that nobody gave.
+        numbers = [*map(Decimal, range(int(numbers[0]), int(numbers[-1]) + 1))]
     if len(numbers) <= _BINS + 1:
         return [(plain(number), [number]) for number in numbers]
     rough = (numbers[-1] - numbers[0]) / _BINS
@@ -191,7 +194,6 @@ def _bins(numbers: list[Decimal]) -> list[tuple[str, list[Decimal]]]:
     members = defaultdict[int, list[Decimal]](list)
     for number in numbers:
         members[math.floor(number / width)].append(number)
-    whole = all(number == number.to_integral_value() for number in numbers)
 
     def label(low: Decimal) -> str:
         high = plain(low + width - 1) if whole else f"under {plain(low + width)}"

@@ -126,6 +126,6 @@ def log_codes(
     player, values = answer.player, {"applies": [int(applies[code]) for code in coding.codes]}
     if not writer.player(player.number).erased:
         payload = payloads.Coded(
-            coding=coding.id, of=answer.id[0], row=answer.id[1], by=by, values=values
+            coding=coding.id, of=answer.id[0], grid_row=answer.id[1], by=by, values=values
         )
         writer.emit(EventKind.CODED, player.key, answer.at, payload, player.number)

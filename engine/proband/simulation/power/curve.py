@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from decimal import Decimal
-from statistics import fmean
+from statistics import fmean, mode
 from typing import Any
 
 from proband.core.errors import ProbandError
@@ -35,6 +35,8 @@ class Power:
     """The Monte Carlo standard error of `power`."""
     mean: float | None
     """The mean of the estimates, over the runs that have one."""
+    base: Any = None
+    """The level that it was compared with in most runs."""
 
 
 @dataclass(frozen=True)
@@ -94,14 +96,15 @@ def _do_batch(design: PowerDesign, n: int, runs: range) -> list[PowerRun] | str:
 
 def _summary(n: int, results: Sequence[PowerRun]) -> SampleSummary:
     """Sum up the runs. One without an estimate counts as not significant."""
-    found = defaultdict[tuple[str, str, str], list[tuple[Any, float, float]]](list)
+    found = defaultdict[tuple[str, str, str], list[tuple[Any, float, float, Any]]](list)
     for key, estimate in (pair for result in results for pair in result.estimates.items()):
         found[key].append(estimate)
     powers, runs = [], len(results)
     for (title, x, _), estimates in found.items():
-        share = sum(p < _SIGNIFICANT for _, _, p in estimates) / runs
+        share = sum(p < _SIGNIFICANT for _, _, p, _ in estimates) / runs
         error, mean = math.sqrt(share * (1 - share) / runs), fmean(one[1] for one in estimates)
-        powers.append(Power(n, title, x, estimates[0][0], share, error, mean))
+        base = mode(one[3] for one in estimates)
+        powers.append(Power(n, title, x, estimates[0][0], share, error, mean, base))
     notes = []
     for title in dict.fromkeys(
         [*(key[0] for key in found), *(t for r in results for t in r.messages)]

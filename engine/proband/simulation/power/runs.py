@@ -9,6 +9,7 @@ from decimal import Decimal
 from functools import cache
 from typing import Any
 
+from proband.core.codebook import Variable
 from proband.core.errors import ProbandError, did_you_mean
 from proband.core.field_kinds import Trait, has_trait
 from proband.core.ids import is_part
@@ -57,8 +58,8 @@ class PowerDesign:
 class PowerRun:
     """Holds what one run has found."""
 
-    estimates: Mapping[tuple[str, str, str], tuple[Any, float, float]]
-    """The level, the estimate and its p-value, by title, column, and level as text."""
+    estimates: Mapping[tuple[str, str, str], tuple[Any, float, float, Any]]
+    """The level, the estimate, its p-value and the base, by title, column, and level as text."""
     messages: Mapping[str, str]
     """Why a comparison has no estimates, by its title."""
     warnings: Sequence[str]
@@ -98,10 +99,27 @@ def require_stated(plan: Plan, outcome: str, effect: float, spread: float, by: s
         raise ProbandError(f'The study assigns no "{by}".{did_you_mean(by, arms)}')
     if outcome not in (names := outcomes_of(plan)):
         hint = did_you_mean(outcome, names, f"It has: {', '.join(names) or 'none'}.")
-        raise ProbandError(f'The study has no number or score called "{outcome}".{hint}')
+        raise ProbandError(
+            f'The study has no number or score called "{outcome}".{hint}\n'
+            "For any other outcome, such as a choice or a game's result, use --agent."
+        )
     if not (abs(effect) < 1e12 and 1e-12 < spread < 1e12):
         raise ProbandError("The effect must be a number, and the spread a number above 0.")
-    return StatedEffect(outcome, effect, spread, by or arms[0])
+    stated = StatedEffect(outcome, effect, spread, by or arms[0])
+    _require_after_arms(variables, stated)
+    return stated
+
+
+def _require_after_arms(variables: Sequence[Variable], stated: StatedEffect) -> None:
+    """Refuse an effect on an answer that is given before the arms are assigned."""
+    asked = [one for one in variables if one.name == stated.outcome][-1]
+    assigned = next(one for one in variables if one.name == stated.by)
+    is_earlier = variables.index(asked) < variables.index(assigned)
+    if is_earlier and asked.asked and not asked.loops:
+        raise ProbandError(
+            f'"{asked.name}" is asked before "{stated.by}" is assigned.\n'
+            "Choose an outcome that the arms can change."
+        )
 
 
 def outcomes_of(plan: Plan) -> list[str]:
@@ -171,7 +189,7 @@ def _result(blocks: Mapping[str, Any], cost: Decimal, warnings: Sequence[str]) -
             "Add one, or state an effect with --outcome, --effect and --spread."
         )
     estimates = {
-        (title, one.x, key_text(one.level)): (one.level, one.value, one.p)
+        (title, one.x, key_text(one.level)): (one.level, one.value, one.p, compare.base[one.x])
         for title, compare in compared.items()
         for one in compare.estimates
     }

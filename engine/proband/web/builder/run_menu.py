@@ -100,7 +100,8 @@ def _plan_sample(folder: Folder, plan: Plan, tool: str) -> RunResult:
             "number."
         )
     if tool == "sample":
-        return RunResult("sample", details=choices)
+        is_running = processes.BackgroundCommand(folder.builder_folder).is_running
+        return RunResult("power" if is_running else "sample", details=choices)
     try:
         effect, spread = (_form_number(name) for name in ("effect", "spread"))
         stated = require_stated(plan, form_text("outcome"), effect, spread, form_text("by"))

@@ -92,8 +92,9 @@ def _forest(title: str, compare: Compare) -> Figure | None:
             for one in compare.estimates
             if one.x == name
         ]
-    columns = ["x", "level", "value", "se", "low", "high", "p", "n", "base", "y"]
-    table = [[*astuple(one), compare.base[one.x], compare.y] for one in compare.estimates]
+    columns = ["x", "level", "value", "se", "low", "high", "p", "n", "base", "y", "method"]
+    about = compare.y, compare.method
+    table = [[*astuple(one), compare.base[one.x], *about] for one in compare.estimates]
     return Figure(title, Sheet(columns, table), "forest", rows) if rows else None
 
 
@@ -132,5 +133,7 @@ def _attrition(compared: ArmsCompared) -> Figure | None:
         for arm in (*compared.arms, NO_ARM)
         for status, count in sorted(statuses.get(arm, {}).items())
     ]
+    analysed = compared.attrition.analysed
+    rows += [[arm, f"with a value of {compared.outcome}", analysed[arm]] for arm in analysed]
     sheet = Sheet(["arm", "status", "participants"], rows)
     return Figure("Attrition", sheet, "flow", compared) if rows else None

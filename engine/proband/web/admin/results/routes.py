@@ -52,7 +52,9 @@ def download(name: str, ending: str) -> Response:
         write_csv(guard_formulas(figure.sheet), file)
     else:
         file.write(page("plot.svg", figure=figure).strip().encode())
-    return send_bytes(file.getvalue(), f"{secure_filename(f'{name} {figure.title}')[:80]}.{ending}")
+    kind = request.args["figure"].partition(":")[0]  # Two figures may have one title.
+    stem = secure_filename(f"{name} {kind} {figure.title}")[:80]
+    return send_bytes(file.getvalue(), f"{stem}.{ending}")
 
 
 @routes.get("/sessions/<name>/funnel")
