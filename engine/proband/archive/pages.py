@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from html import unescape
 from urllib.parse import unquote
 
-from proband.archive import anonymize
+from proband.audit import anonymize
 from proband.audit.verify.study_code import PlanOf
 from proband.core.errors import StudyError
 from proband.core.ids import number_of

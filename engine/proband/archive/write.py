@@ -12,9 +12,10 @@ from typing import IO, Any
 
 import jinja2
 
-from proband.archive import anonymize, contents
+from proband.archive import contents
 from proband.archive.diagram import diagram
 from proband.archive.pages import MOST_VARIANTS, PageSamples
+from proband.audit import anonymize
 from proband.audit.verify.registration import registration_notes
 from proband.audit.verify.study_code import StudyCode, folder_name
 from proband.core.errors import ProbandError

@@ -9,7 +9,17 @@ from typing import Any
 
 import click
 
-from proband.cli import coding, data, develop, importing, maintenance, planning, serve, simulate
+from proband.cli import (
+    coding,
+    data,
+    develop,
+    importing,
+    maintenance,
+    planning,
+    serve,
+    simulate,
+    users,
+)
 from proband.core.errors import ProbandError
 
 
@@ -51,6 +61,7 @@ for command in (
     planning.register,
     serve.serve,
     simulate.simulate,
+    users.user,
     data.session,
     data.export,
     coding.code,

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from proband.cli import options
-from proband.cli.output import open_output, require_other_file
+from proband.cli.output import open_output, record_export, require_other_file
 from proband.core.errors import ProbandError
 from proband.export.formats.registry import FORMATS
 
@@ -57,7 +57,9 @@ def new_session(
     settings = parse_assignments(assignments, plan.study.settings)
     session_options = SessionOptions(name, settings, seed, size, test)
     with closing(open_database(db)) as database:
-        name = sessions.open_session(Engine(database, [plan]), plan, session_options, Actor.COMMAND)
+        name = sessions.open_session(
+            Engine(database, [plan]), plan, session_options, Actor.of_command()
+        )
     click.echo(f'Opened the session "{name}". Its link is /join/{name} on the server.')
 
 
@@ -97,7 +99,7 @@ def close_session(name: str, db: str) -> None:
     from proband.store.database import open_database
 
     with closing(open_database(db, create=False)) as database:
-        sessions.close_session(database, name, time.time(), Actor.COMMAND)
+        sessions.close_session(database, name, time.time(), Actor.of_command())
     click.echo(f'Closed the session "{name}".')
 
 
@@ -107,9 +109,9 @@ def close_session(name: str, db: str) -> None:
     "--shape",
     default="wide",
     show_default=True,
-    help="The table to export: wide, long, answers, payments, bonuses, transcripts, codes, "
-    "codebook, log, records:NAME, conjoint:NAME or collection:NAME. Use uploads for a zip of the "
-    "uploaded files.",
+    help="The table to export: wide, long, answers, payments, bonuses, payment_runs, balances, "
+    "transcripts, codes, codebook, log, records:NAME, conjoint:NAME or collection:NAME. Use "
+    "uploads for a zip of the uploaded files.",
 )
 @click.option(
     "--format",
@@ -156,6 +158,7 @@ def export(
         )
     with closing(open_database(db, create=False)) as database, open_output(output) as file:
         warnings = requested.write(database, file, script)
+        record_export(database, requested.describe(), names[0])
     for warning in warnings:
         click.secho(warning, fg="yellow", err=True)
     if output:

@@ -20,9 +20,11 @@ from proband.runtime.sessions import deploy
 from proband.runtime.sessions.lifecycle import SessionOptions
 from proband.services import sessions
 from proband.services.actor import Actor
+from proband.services.backups import BackupPlan
 from proband.services.mail.mailer import site_address
 from proband.services.mail.smtp import MailServer
 from proband.store import codec
+from proband.store.accounts.activity import ActivityKind
 from proband.store.database import is_url, open_database
 from proband.study.loading import checks
 from proband.study.loading.loader import load
@@ -47,6 +49,7 @@ class Launch:
     workers: int = 1
     force: bool = False
     model_calls: int = limits.MODEL_CALLS
+    backups: BackupPlan | None = None
 
     def run(self, listener: socket.socket) -> None:
         """Serve on the listening socket until the server is stopped."""
@@ -64,7 +67,9 @@ class Launch:
             # Importing this later, in a worker, would hold up participants' pages for a second.
             import openai  # noqa: F401
         calls_per_worker = max(1, self.model_calls // self.workers)
-        app = partial(process.start, self.db, plans, self.suffix, calls_per_worker, site)
+        app = partial(
+            process.start, self.db, plans, self.suffix, calls_per_worker, site, self.backups
+        )
         master = os.getpid()
         for plan in plans:
             logs.log.info('Serving version %s of "%s".', plan.version, plan.name)
@@ -100,10 +105,13 @@ class Launch:
             for plan in plans:
                 self._open_default_session(engine, plan)
             report = deploy.deploy_all(engine, self.force)
+            for plan in plans if not self.suffix else ():
+                what = f'started a server with version {plan.version} of "{plan.name}"'
+                Actor.of_command().record_alone(db, ActivityKind.PUBLICATION, what)
             given = os.environ.get("PROBAND_ADMIN_PASSWORD")
             password = passwords.set_up(db, given, provisional=bool(self.suffix))
             with db.read() as tx:
-                served = engine.plans
+                served, has_shared = engine.plans, not tx.logins.password_is_off()
                 listed = [
                     session
                     for session in tx.state.sessions()
@@ -137,7 +145,7 @@ class Launch:
         click.echo(f"Admin: {url}/admin")
         if password:
             click.secho(f"Its password is {password}. Note it: it is not shown again.", bold=True)
-        elif not given:
+        elif has_shared and not given:
             click.echo(
                 "To change the password, start once with the new one in PROBAND_ADMIN_PASSWORD."
             )
@@ -146,6 +154,10 @@ class Launch:
                 f"{db.name} is on a network drive, where a lost connection can damage it.\n"
                 "For a real session, use --db with a file on this computer's own disk.",
                 fg="yellow",
+            )
+        if self.backups:
+            click.echo(
+                f"Backups go to {self.backups.folder}. The last {self.backups.keep} are kept."
             )
         kind = "Test data" if self.suffix else "Data"
         click.echo(f"{kind} are saved in {db.name}. Press Ctrl-C to stop.")
@@ -175,7 +187,7 @@ class Launch:
         stand_ins = test and bool(unconnected(plan))
         options = SessionOptions(plan.name, given, test=test, stand_ins=stand_ins)
         if session is None:
-            sessions.open_session(engine, plan, options, Actor.COMMAND, exist_ok=True)
+            sessions.open_session(engine, plan, options, Actor.of_command(), exist_ok=True)
         elif session.study != plan.name:
             raise ProbandError(
                 f'The session "{plan.name}" runs the study "{session.study}".\n'

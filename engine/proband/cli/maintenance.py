@@ -1,7 +1,6 @@
 """Defines the commands that look after data: `verify`, `archive`, `erase`, `backup` and `copy`."""
 
 import sys
-import time
 from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from proband.cli import options
-from proband.cli.output import open_output, require_other_file
+from proband.cli.output import open_output, record_export, require_other_file
 from proband.core.errors import ProbandError, counted
 
 if TYPE_CHECKING:
@@ -115,6 +114,7 @@ def archive(name: str, output: Path | None, study: str | None, stored: bool, db:
     require_other_file(output, db)
     with closing(open_database(db, create=False)) as database, open_output(output) as file:
         gaps = write_archive(database, name, StudyCode(study, stored), file)
+        record_export(database, f'wrote an archive of "{name}"', name)
     for gap in gaps:
         click.secho(f"Left out: {gap}", fg="yellow")
     click.echo(
@@ -140,6 +140,8 @@ def erase(name: str, who: str | None, personal: bool, yes: bool, db: str) -> Non
     undone.
     """
     from proband.audit.erase import erasure
+    from proband.services import sessions
+    from proband.services.actor import Actor
     from proband.store.database import open_database
 
     if personal == (who is not None):
@@ -155,7 +157,7 @@ def erase(name: str, who: str | None, personal: bool, yes: bool, db: str) -> Non
             and click.prompt("To erase, type the session's name", "", show_default=False) != name
         ):
             raise ProbandError("That is not the session's name. Nothing was erased.")
-        erasure.erase(database, name, number, time.time)
+        sessions.erase(database, name, number, Actor.of_command())
     click.echo(erasure.DONE)
 
 
@@ -214,5 +216,6 @@ def _copy(source: str, target: str) -> None:
         closing(open_database(source, create=False)) as old,
         closing(open_database(target)) if is_url(target) else copying.new_file(Path(target)) as new,
     ):
+        record_export(old, "began a copy of the whole database")
         events = copying.copy(old, new)
     click.echo(f"Wrote {new.name if is_url(target) else target}, with {counted(events, 'event')}.")

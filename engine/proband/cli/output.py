@@ -5,9 +5,12 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 from proband.core.errors import ProbandError
+
+if TYPE_CHECKING:
+    from proband.store.database import Database
 
 
 def require_other_file(output: Path | None, db: str) -> None:
@@ -44,3 +47,11 @@ def open_output(path: Path | None) -> Iterator[IO[bytes]]:
     finally:
         if part != path:
             part.unlink(missing_ok=True)
+
+
+def record_export(db: "Database", what: str, session: str | None = None) -> None:
+    """Add to the record of who did what that a command has taken data out of the database."""
+    from proband.services.actor import Actor
+    from proband.store.accounts.activity import ActivityKind
+
+    Actor.of_command().record_alone(db, ActivityKind.EXPORT, what, session)

@@ -57,6 +57,15 @@ class Export:
         more = f"-and-{len(self.others)}-more" if self.others else ""
         return f"{self.session}{more}-{shape[:80]}{'-personal' * self.personal}.{ending}"
 
+    def describe(self) -> str:
+        """Return what is exported, for the record of activity."""
+        sessions, personal = (
+            ", ".join([self.session, *self.others]),
+            "with" if self.personal else "without",
+        )
+        shape = "all tables" if FORMATS[self.format].has_all_shapes else ascii(self.shape[:100])
+        return f"exported {shape} of {sessions} as {self.format}, {personal} personal fields"
+
     def write(
         self, db: Database, file: IO[bytes], r_script: "RScript | None" = None
     ) -> Sequence[str]:

@@ -1,4 +1,4 @@
-"""Runs a server's deadlines, jobs and mails in threads, beside the requests that it answers."""
+"""Runs a server's deadlines, jobs, mails and backups in threads, beside its requests."""
 
 import logging
 import threading
@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from proband.runtime.jobs import LEASE_SECONDS, claim
 from proband.runtime.ticker import Ticker
+from proband.services.backups import BackupPlan
 from proband.services.mail.mailer import Mailer
 from proband.services.tasks import Tasks
 from proband.store.queries.jobs import Job
@@ -15,7 +16,7 @@ from proband.store.sql import Unavailable
 log = logging.getLogger("proband")
 
 _TICK_SECONDS = 0.1
-_MAIL_SECONDS = 1.0
+_MAIL_SECONDS = _BACKUP_SECONDS = 1.0
 _JOBS_AT_ONCE = 1024
 """This is above the limit on model calls, so jobs that queue for a model hold up no script."""
 
@@ -23,9 +24,15 @@ _JOBS_AT_ONCE = 1024
 class Background:
     """Handles deadlines as they pass, claims due jobs, and runs each job in a thread of its own."""
 
-    def __init__(self, tasks: Tasks, mailer: Mailer, real_time: bool = True) -> None:
+    def __init__(
+        self,
+        tasks: Tasks,
+        mailer: Mailer,
+        real_time: bool = True,
+        backups: BackupPlan | None = None,
+    ) -> None:
         """Pass `real_time=False` if a test moves the clock, so that a jump is not an outage."""
-        self._real_time = real_time
+        self._real_time, self._backups = real_time, backups
         self._tasks = tasks
         self._engine = engine = tasks.engine
         self._ticker = Ticker(engine)
@@ -40,6 +47,8 @@ class Background:
     def start(self) -> None:
         self._thread.start()
         self._mail_thread.start()
+        if self._backups:
+            threading.Thread(target=self._backup_loop, args=[self._backups], daemon=True).start()
 
     def stop(self, seconds: float) -> None:
         """Start no more jobs, and wait for those under way, since a model's reply costs money."""
@@ -78,6 +87,13 @@ class Background:
                 log.error("%s", error)
             except Exception:
                 log.exception("Sending mails failed. The server will try again.")
+
+    def _backup_loop(self, plan: BackupPlan) -> None:
+        while not self._stopping.wait(_BACKUP_SECONDS):
+            try:
+                plan.make_if_due(self._engine.db, self._engine.clock)
+            except Unavailable as error:
+                log.error("%s", error)
 
     def _start_jobs(self) -> bool:
         """Renew running jobs' leases, and start the due jobs. Return True if any was started."""

@@ -3,13 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
-from proband.core.errors import ProbandError, counted
+from proband.core.errors import ProbandError
 from proband.runtime.admin import interventions, session_controls, study_actions
 from proband.runtime.admin.commands import AdminCommand
 from proband.runtime.admin.interventions import BatchResult
 from proband.runtime.claims.review import review
 from proband.runtime.engine import Engine
-from proband.services.actor import Actor, log_change
+from proband.services.actor import Actor
+from proband.store.accounts.activity import ActivityKind
 from proband.store.events import Cause
 from proband.study.text.renderer import UNSET
 
@@ -32,8 +33,10 @@ def intervene(
         if not visits:
             raise ProbandError("No participant is selected.\nTick at least one in the list.")
         result = interventions.intervene(ctx, command, visits)
-    whom = counted(len(result.done), "participant")
-    log_change(actor, f'used "{command.name}" on {whom} of "{session}"')
+        if result.done:
+            whom = f"participant{'s' * (len(result.done) > 1)} {', '.join(map(str, result.done))}"
+            what = f'used "{command.name}" on {whom} of "{session}"'
+            actor.record(ctx.tx, ActivityKind.INTERVENTION, what, session)
     return result
 
 
@@ -52,7 +55,9 @@ def change_hold(
             session_controls.let_through(ctx, page)
         else:
             session_controls.set_holds(ctx, [*others, page] if change == "hold" else others)
-    log_change(actor, f'changed the session "{session}": holds')
+        actor.record(
+            ctx.tx, ActivityKind.INTERVENTION, f'changed the session "{session}": holds', session
+        )
 
 
 def add_participant(
@@ -61,7 +66,9 @@ def add_participant(
     """Admit one more participant, even to a full or closed session, and return their number."""
     with engine.writing(session, Cause.ADMIN) as ctx:
         number = session_controls.add_late(ctx, key, label)
-    log_change(actor, f'added participant {number} to "{session}"')
+        actor.record(
+            ctx.tx, ActivityKind.INTERVENTION, f'added participant {number} to "{session}"', session
+        )
     return number
 
 
@@ -76,7 +83,12 @@ def press_button(
     """Press one of the study's own buttons. `item` picks the row of an action with `each=`."""
     with engine.writing(session, Cause.ADMIN) as ctx:
         study_actions.press(ctx, study_actions.token_of(ctx, action, item), command)
-    log_change(actor, f'pressed a button of the study in "{session}"')
+        actor.record(
+            ctx.tx,
+            ActivityKind.INTERVENTION,
+            f'pressed a button of the study in "{session}"',
+            session,
+        )
 
 
 def review_item(
@@ -85,4 +97,9 @@ def review_item(
     """Pass a contribution on to other participants, or take it out of its collection."""
     with engine.writing(session, Cause.ADMIN) as ctx:
         review(ctx, collection, item, passed)
-    log_change(actor, f'{"passed" if passed else "rejected"} an item of "{session}"')
+        actor.record(
+            ctx.tx,
+            ActivityKind.INTERVENTION,
+            f'{"passed" if passed else "rejected"} an item of "{session}"',
+            session,
+        )

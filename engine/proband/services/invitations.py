@@ -7,7 +7,8 @@ from collections.abc import Iterator, Sequence
 from proband.core.errors import counted
 from proband.runtime.admin import session_controls
 from proband.runtime.sessions.lifecycle import NotFound
-from proband.services.actor import Actor, log_change
+from proband.services.actor import Actor
+from proband.store.accounts.activity import ActivityKind
 from proband.store.database import Database
 from proband.store.transaction import Transaction
 
@@ -18,7 +19,9 @@ def invite(db: Database, session: str, labels: Sequence[str], actor: Actor) -> i
     """Make a personal link for each label that has none, and return how many were made."""
     with db.write() as tx:
         made = session_controls.invite(tx, session, labels)
-    log_change(actor, f'made {counted(made, "invitation")} to "{session}"')
+        actor.record(
+            tx, ActivityKind.SESSION, f'made {counted(made, "invitation")} to "{session}"', session
+        )
     return made
 
 
@@ -27,7 +30,9 @@ def invite_guests(db: Database, session: str, count: int, actor: Actor) -> int:
     with db.write() as tx:
         labels = list(itertools.islice(_guest_labels(tx, session), count))
         made = session_controls.invite(tx, session, labels)
-    log_change(actor, f'made {counted(made, "invitation")} to "{session}"')
+        actor.record(
+            tx, ActivityKind.SESSION, f'made {counted(made, "invitation")} to "{session}"', session
+        )
     return made
 
 
@@ -45,4 +50,4 @@ def revoke(db: Database, session: str, label: str, actor: Actor) -> None:
         if not tx.tokens.is_invited(session, label):
             raise NotFound("There is no such invitation.")
         tx.tokens.revoke(session, label)
-    log_change(actor, f'revoked an invitation to "{session}"')
+        actor.record(tx, ActivityKind.SESSION, f'revoked an invitation to "{session}"', session)

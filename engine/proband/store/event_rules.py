@@ -104,4 +104,8 @@ RULES: Mapping[str, EventRules] = {
     EventKind.REVIEWED: EventRules(payloads.Reviewed, LockScope.SESSION),
     EventKind.CODING_DEFINED: EventRules(payloads.CodingDefined, LockScope.SESSION),
     EventKind.CODED: EventRules(payloads.Coded, LockScope.SESSION, values=("values",)),
+    EventKind.RUN_PREPARED: EventRules(payloads.RunPrepared, LockScope.SESSION),
+    EventKind.RUN_PAID: EventRules(payloads.RunPaid, LockScope.SESSION),
+    EventKind.RUN_REVERSED: EventRules(payloads.RunReversed, LockScope.SESSION, texts=("reason",)),
+    EventKind.DELETED: EventRules(payloads.Empty, LockScope.SESSION),
 }

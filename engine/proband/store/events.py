@@ -85,6 +85,11 @@ class EventKind(StrEnum):
     CODING_DEFINED = "coding_defined"
     CODED = "coded"
     REGISTERED = "registered"
+    RUN_PREPARED = "run_prepared"
+    RUN_PAID = "run_paid"
+    RUN_REVERSED = "run_reversed"
+    DELETED = "deleted"
+    """A test session was deleted. This event belongs to no session."""
 
 
 class Cause(StrEnum):

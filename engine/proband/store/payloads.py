@@ -44,6 +44,7 @@ class Configured(TypedDict, total=False):
     design: Any
     excludes: dict[str, list[str]]
     hide_outcomes: bool
+    put_away: bool
 
 
 class Registered(TypedDict):
@@ -517,3 +518,34 @@ Prompted = TypedDict(
     total=False,
 )
 """A model was asked once."""
+
+
+class RunPrepared(TypedDict):
+    """A payment run was put together `by` someone. Its `number` counts the session's runs.
+
+    Each of `lines` has a participant's number and three amounts: all that they get, the fees
+    among that, and what a panel pays by itself. `method` is a `PayMethod`, and `rate` is what one
+    unit of the study's currency is worth in the panel's.
+    """
+
+    number: int
+    method: str
+    lines: list[list[Any]]
+    rate: str | None
+    key: str | None
+    by: str
+
+
+class RunPaid(TypedDict):
+    """A payment run was marked as paid."""
+
+    number: int
+    by: str
+
+
+class RunReversed(TypedDict):
+    """A payment run was taken back, before or after it was marked as paid."""
+
+    number: int
+    reason: str
+    by: str

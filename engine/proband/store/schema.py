@@ -175,6 +175,7 @@ CREATE TABLE studies (name TEXT PRIMARY KEY, pulse REAL NOT NULL, version TEXT) 
 FORMAT_2 = """
 ALTER TABLE sessions ADD COLUMN excludes TEXT NOT NULL DEFAULT '{}';
 ALTER TABLE sessions ADD COLUMN hide_outcomes INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE sessions ADD COLUMN put_away INTEGER NOT NULL DEFAULT 0;
 CREATE TABLE waves (
     session TEXT NOT NULL, number INTEGER NOT NULL, seq INTEGER NOT NULL, step TEXT NOT NULL,
     scope TEXT NOT NULL, state TEXT NOT NULL, opens REAL NOT NULL, closes REAL, grace REAL,
@@ -220,7 +221,21 @@ CREATE TABLE typing (
     expires REAL NOT NULL,
     PRIMARY KEY (session, unit, name, number)
 ) WITHOUT ROWID;
-CREATE INDEX typing_by_expiry ON typing (expires)
+CREATE INDEX typing_by_expiry ON typing (expires);
+
+ALTER TABLE logins ADD COLUMN account TEXT NOT NULL DEFAULT '';
+ALTER TABLE attempts ADD COLUMN account TEXT NOT NULL DEFAULT '';
+CREATE TABLE accounts (
+    name TEXT PRIMARY KEY, role TEXT NOT NULL, studies TEXT NOT NULL, password TEXT,
+    link TEXT UNIQUE, link_expires REAL NOT NULL, token TEXT UNIQUE, second_factor TEXT,
+    last_step INTEGER NOT NULL
+) WITHOUT ROWID;
+CREATE TABLE activity (
+    time REAL NOT NULL, who TEXT NOT NULL, via TEXT NOT NULL, kind TEXT NOT NULL, session TEXT,
+    what TEXT NOT NULL
+);
+CREATE INDEX activity_by_time ON activity (time);
+CREATE TABLE backups (tried REAL NOT NULL, made REAL, file TEXT, problem TEXT)
 """
 
 # An erasure may replace a payload, and must add the key "erased" to it. The other columns of an
@@ -228,6 +243,17 @@ CREATE INDEX typing_by_expiry ON typing (expires)
 PERMANENT = "seq session time subject kind step scope version cause owner personal run call"
 _OLD, _NEW = (", ".join(f"{row}.{name}" for name in PERMANENT.split()) for row in ("OLD", "NEW"))
 NO_ERASURE = """NEW.payload NOT LIKE '%"erased":%'"""
+# Only a test session's events can be deleted, and only once it has been handed to no runner.
+NO_DELETION = (
+    "NOT EXISTS (SELECT 1 FROM sessions WHERE name = OLD.session AND test = 1 AND runner = '')"
+)
+
+
+def _refuse(db: Database, table: str, verb: str, when: str = "1") -> None:
+    db.execute(
+        f"CREATE TRIGGER {table}_no_{verb.lower()} BEFORE {verb} ON {table} WHEN {when} "
+        f"BEGIN SELECT RAISE(ABORT, '{table} is append-only'); END"
+    )
 
 
 @migrations(name="format_1")
@@ -235,19 +261,13 @@ def _format_1(db: Database) -> None:
     for statement in FORMAT_1.split(";"):
         db.execute(statement)
 
-    def refuse(table: str, verb: str, when: str = "1") -> None:
-        db.execute(
-            f"CREATE TRIGGER {table}_no_{verb.lower()} BEFORE {verb} ON {table} WHEN {when} "
-            f"BEGIN SELECT RAISE(ABORT, '{table} is append-only'); END"
-        )
-
     for table in ("versions", "sources"):
-        refuse(table, "UPDATE")
-        refuse(table, "DELETE")
-    refuse("events", "DELETE")
-    refuse("events", "UPDATE", f"({_OLD}) IS NOT ({_NEW}) OR {NO_ERASURE}")
+        _refuse(db, table, "UPDATE")
+        _refuse(db, table, "DELETE")
+    _refuse(db, "events", "DELETE")
+    _refuse(db, "events", "UPDATE", f"({_OLD}) IS NOT ({_NEW}) OR {NO_ERASURE}")
     # Without this, INSERT OR REPLACE on another program's connection could overwrite an event.
-    refuse("events", "INSERT", "EXISTS (SELECT 1 FROM events WHERE seq = NEW.seq)")
+    _refuse(db, "events", "INSERT", "EXISTS (SELECT 1 FROM events WHERE seq = NEW.seq)")
     db.execute("PRAGMA user_version = 1")
 
 
@@ -255,6 +275,10 @@ def _format_1(db: Database) -> None:
 def _format_2(db: Database) -> None:
     for statement in FORMAT_2.split(";"):
         db.execute(statement)
+    db.execute("DROP TRIGGER events_no_delete")
+    _refuse(db, "events", "DELETE", NO_DELETION)
+    _refuse(db, "activity", "UPDATE")
+    _refuse(db, "activity", "DELETE")
     db.execute("PRAGMA user_version = 2")
 
 

@@ -2,8 +2,12 @@
 
 from contextlib import AbstractContextManager
 
+from proband.store.accounts.activity import Activity
+from proband.store.accounts.logins import Logins
+from proband.store.accounts.users import Accounts
 from proband.store.chats import Chats
 from proband.store.log import Log
+from proband.store.queries.backups import Backups
 from proband.store.queries.claims import Claims
 from proband.store.queries.deployments import Deployments
 from proband.store.queries.drafts import Drafts
@@ -11,7 +15,6 @@ from proband.store.queries.dump import Dump
 from proband.store.queries.erasure import Erasure
 from proband.store.queries.groups import Groups
 from proband.store.queries.jobs import Jobs
-from proband.store.queries.logins import Logins
 from proband.store.queries.presence import Presence
 from proband.store.queries.published import Published
 from proband.store.queries.rooms import Rooms
@@ -92,6 +95,18 @@ class Transaction:
     @property
     def logins(self) -> Logins:
         return Logins(self._sql)
+
+    @property
+    def accounts(self) -> Accounts:
+        return Accounts(self._sql)
+
+    @property
+    def activity(self) -> Activity:
+        return Activity(self._sql)
+
+    @property
+    def backups(self) -> Backups:
+        return Backups(self._sql)
 
     @property
     def erasure(self) -> Erasure:

@@ -111,7 +111,7 @@ class Sandbox:
 
     def close(self) -> None:
         """Close the session to new participants, so that a step that waits for everyone can end."""
-        sessions.close_session(self._engine.db, self._session, self._now, Actor.ADMIN)
+        sessions.close_session(self._engine.db, self._session, self._now, Actor())
         self.advance(0)
 
     def table(self, shape: str = "wide", personal: bool = False) -> list[dict[str, Any]]:
@@ -122,7 +122,7 @@ class Sandbox:
     def press(self, name: str, /, **answers: Any) -> None:
         """Press one of the study's own buttons in the admin. Raise an error if it is refused."""
         item, command = answers.pop("item", UNSET), AdminCommand("action", answers=answers)
-        interventions.press_button(self._engine, self._session, name, command, Actor.ADMIN, item)
+        interventions.press_button(self._engine, self._session, name, command, Actor(), item)
         self._run_due_jobs()
 
     def report(self) -> dict[str, Any]:

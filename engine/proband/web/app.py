@@ -13,8 +13,10 @@ from proband.core import limits
 from proband.runtime.engine import Engine
 from proband.runtime.sessions.joining import BadLink
 from proband.runtime.sessions.lifecycle import NotFound
+from proband.services.backups import BackupPlan
 from proband.store.sql import Unavailable
 from proband.web import admin, api, builder, compression, gallery, health
+from proband.web.access.check import check_rights
 from proband.web.app_state import AppState, app_state, is_under, root
 from proband.web.participant import chats, preview, rooms, routes, scripts, waves
 from proband.web.rendering import policy
@@ -40,7 +42,12 @@ class _App(Flask):
         return func
 
 
-def create_app(engine: Engine, dev_mode: bool = False, api_token: str | None = None) -> Flask:
+def create_app(
+    engine: Engine,
+    dev_mode: bool = False,
+    api_token: str | None = None,
+    backups: BackupPlan | None = None,
+) -> Flask:
     """Return the app that serves an engine's studies. `dev_mode` adds the gallery and previews."""
     app = _App("proband", static_folder=None)
     app.config.update(
@@ -48,7 +55,7 @@ def create_app(engine: Engine, dev_mode: bool = False, api_token: str | None = N
         MAX_FORM_MEMORY_SIZE=limits.REQUEST_BYTES,
         MAX_FORM_PARTS=limits.FORM_INPUTS,
     )
-    app.extensions["proband"] = AppState(engine, dev_mode, api_token)
+    app.extensions["proband"] = AppState(engine, dev_mode, api_token, backups)
     Htmx(app)
     app.before_request(load_deployed_studies)
     app.register_blueprint(routes.routes)
@@ -60,6 +67,7 @@ def create_app(engine: Engine, dev_mode: bool = False, api_token: str | None = N
     app.extensions["proband"].admin.add_globals({"database_warning": health.warning})
     builder.register(app)
     api.register(app)
+    app.before_request(check_rights)
     if dev_mode:
         app.register_blueprint(gallery.routes)
         app.register_blueprint(preview.routes)

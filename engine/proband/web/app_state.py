@@ -9,6 +9,7 @@ from flask import current_app, request
 
 from proband.runtime.engine import Engine
 from proband.runtime.pages.screen import Screen
+from proband.services.backups import BackupPlan
 from proband.study.loading.checks import theme_folder
 from proband.study.loading.plan import Plan
 from proband.web.participant.chat_activity import ChatActivity
@@ -27,6 +28,7 @@ class AppState:
     dev_mode: bool = False
     """True under `proband dev` and `demo`, where the gallery is served and pages follow edits."""
     api_token: str | None = None
+    backups: BackupPlan | None = None
 
     def __post_init__(self) -> None:
         self.watcher = Watcher(self.engine.db.feed)

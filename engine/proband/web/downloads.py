@@ -6,8 +6,10 @@ from flask import Response, request, send_file
 
 from proband.core.errors import ProbandError
 from proband.export.exporter import Export
-from proband.export.worker import write_in_subprocess
 from proband.runtime.sessions.lifecycle import require_session
+from proband.services.export_worker import write_in_subprocess
+from proband.store.accounts.activity import ActivityKind
+from proband.web.access import current
 from proband.web.app_state import app_state
 
 
@@ -27,7 +29,8 @@ def send_export(session: str) -> Response:
         for name in (session, *export.others):
             require_session(tx, name)
     with app_state().export_slots:
-        file = write_in_subprocess(db.location or "", export)
+        file = write_in_subprocess(db.location or "", export, not current.sees_personal())
+    current.record(ActivityKind.EXPORT, export.describe(), session)
     size = file.seek(0, io.SEEK_END)
     file.seek(0)
     response = send_file(file, export.media_type, True, export.file_name, conditional=False)

@@ -7,11 +7,12 @@ from werkzeug.exceptions import HTTPException
 
 from proband.core import limits
 from proband.core.errors import ProbandError
-from proband.export.worker import ExportFailed
 from proband.runtime.admin.commands import NotApplicable
 from proband.runtime.admin.session_controls import DuplicateRequest
 from proband.runtime.sessions.lifecycle import NotFound
+from proband.services.export_worker import ExportFailed
 from proband.store.sql import Unavailable
+from proband.web.access import current
 from proband.web.app_state import is_under
 
 log = logging.getLogger("proband")
@@ -30,7 +31,8 @@ def describe(error: Exception) -> tuple[int, str]:
             )
         return error.code or 500, error.description or error.name
     if isinstance(error, ProbandError):
-        return next((s for kind, s in _STATUSES if isinstance(error, kind)), 422), str(error)
+        status = next((s for kind, s in _STATUSES if isinstance(error, kind)), 422)
+        return status, current.masked(str(error))
     if isinstance(error, ExportFailed):
         return 500, str(error)
     log.error("A request failed.", exc_info=error)

@@ -18,6 +18,10 @@ def participant(token: str) -> str:
     return public_address(f"p/{token}")
 
 
+def welcome(key: str) -> str:
+    return public_address(f"admin/welcome?key={key}")
+
+
 def room(name: str) -> str:
     return public_address(f"room/{quote(name)}")
 

@@ -10,6 +10,7 @@ from proband.core.codebook import Codebook
 from proband.core.ids import SESSION
 from proband.core.position import Position
 from proband.core.statuses import REMOVED
+from proband.export.shapes.payment_runs import Ledger
 from proband.export.shapes.payments import payment_due, total_owed
 from proband.export.throttle import Throttle
 from proband.runtime.admin.commands import NotApplicable
@@ -27,6 +28,7 @@ from proband.store.transaction import Transaction
 from proband.study.text.language import Language
 
 Clock = Callable[[], float]
+Write = Callable[[Transaction], None]
 DONE = "Erased. Earlier backups, exports and archives still have the data."
 _CANNOT_BE_UNDONE = "It cannot be undone."
 
@@ -68,18 +70,24 @@ def _money_owed(
 ) -> list[str]:
     """Return a sentence on what these players are owed, or none if that is nothing."""
     rates = codebook.rates
-    total = total_owed(payment_due(tx, codebook, p) for p in players if p.human and not p.erased)
+    dues = (payment_due(tx, codebook, p) for p in players if p.human and not p.erased)
+    total = total_owed(map(Ledger(tx, session.name).unpaid, dues))
     if session.test or not total:
         return []
     return [f"They are owed {Language('en', {}, {}, rates).money(total)}, unless you have paid it."]
 
 
-def erase(db: Database, name: str, number: int | None, clock: Clock) -> None:
-    """Erase participant `number`'s data, or if it is None, all labels and personal fields."""
+def erase(
+    db: Database, name: str, number: int | None, clock: Clock, also: Write = lambda tx: None
+) -> None:
+    """Erase participant `number`'s data, or if it is None, all labels and personal fields.
+
+    What `also` writes is committed together with the erasure.
+    """
     if number is None:
-        _erase_personal(db, name, clock)
+        _erase_personal(db, name, clock, also)
     else:
-        _erase_person(db, name, number, clock)
+        _erase_person(db, name, number, clock, also)
 
 
 def _require_person(tx: Transaction, name: str, number: int) -> PlayerState:
@@ -89,7 +97,7 @@ def _require_person(tx: Transaction, name: str, number: int) -> PlayerState:
     return player
 
 
-def _erase_person(db: Database, name: str, number: int, clock: Clock) -> None:
+def _erase_person(db: Database, name: str, number: int, clock: Clock, also: Write) -> None:
     """Remove a participant from the study if they are still active, then erase their data."""
     with db.write() as tx:
         player = _require_person(tx, name, number)
@@ -106,6 +114,7 @@ def _erase_person(db: Database, name: str, number: int, clock: Clock) -> None:
 
     def forget(tx: Transaction) -> None:
         tx.erasure.forget_person(name, number, player.label)
+        also(tx)
 
     with db.read() as tx:
         redaction = OnePerson(tx, require_session(tx, name), number)
@@ -122,7 +131,7 @@ def _require_nobody_present(tx: Transaction, name: str) -> None:
         )
 
 
-def _erase_personal(db: Database, name: str, clock: Clock) -> None:
+def _erase_personal(db: Database, name: str, clock: Clock, also: Write) -> None:
     with db.read() as tx:
         _require_nobody_present(tx, name)
         redaction = PersonalFields(tx, require_session(tx, name))
@@ -130,6 +139,7 @@ def _erase_personal(db: Database, name: str, clock: Clock) -> None:
     def forget(tx: Transaction) -> None:
         _require_nobody_present(tx, name)
         tx.erasure.forget_personal(name, redaction.fields)
+        also(tx)
 
     _rewrite(db, name, SESSION, redaction, forget, clock)
 
@@ -139,7 +149,7 @@ def _rewrite(
     name: str,
     subject: str,
     redaction: OnePerson | PersonalFields,
-    forget: Callable[[Transaction], None],
+    forget: Write,
     clock: Clock,
 ) -> None:
     """Apply a redaction to the session's log, record the erasure, and purge the database.

@@ -1,17 +1,19 @@
 """Builds the shape `bonuses`, the list of IDs and amounts from which a panel pays people."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from functools import cached_property
 
 from proband.core.errors import ProbandError, counted
 from proband.core.numbers import Rates
+from proband.export.shapes.payment_runs import Ledger, RunLine
 from proband.export.shapes.payments import PaymentDue, payments_due
 from proband.export.snapshot import Sheet, Snapshot
+from proband.store.queries.state import PlayerState
 
-_PROLIFIC_ID = re.compile("[0-9a-fA-F]{24}")
+PROLIFIC_ID = re.compile("[0-9a-fA-F]{24}")
 _PROLIFIC_CURRENCIES = ("GBP", "USD")
 _SCREENED_OUT = "screened_out"
 _MOST_NAMED = 20
@@ -29,8 +31,8 @@ class BonusList:
     dues: Sequence[PaymentDue]
     """Everyone in the session, whether they are to be listed or not."""
     rates: Rates
-    statuses: Collection[str] | None = None
-    """The statuses of those who may be listed. None stands for all."""
+    is_chosen: Callable[[PlayerState], bool] = lambda player: not player.active
+    """Says who may be listed. By default active people are not, since they may still earn more."""
     pays_fee: Mapping[str, bool] = field(default_factory=dict)
     """Whether the panel pays the show-up fee, for each status for which the researcher has said."""
     exchange_rate: Decimal | None = None
@@ -38,7 +40,7 @@ class BonusList:
 
     @cached_property
     def for_prolific(self) -> bool:
-        return any(_PROLIFIC_ID.fullmatch(due.player.label or "") for due in self.dues)
+        return any(PROLIFIC_ID.fullmatch(due.player.label or "") for due in self.dues)
 
     @property
     def needs_exchange(self) -> bool:
@@ -88,40 +90,58 @@ class BonusList:
         if self.rows and self.for_prolific and self.rates.currency is None:
             yield "The study has no currency. Prolific reads these amounts as pounds or dollars."
 
+    def run_lines(self) -> Iterator[RunLine]:
+        """Yield what each person gets through the panel, with the fees that it pays by itself."""
+        self._require_rate()
+        for due in self.dues:
+            if due.owed and self.is_chosen(due.player) and self._id_of(due):
+                if self.panel_pays_fee(due.player.status):
+                    yield RunLine(due.player.number, max(due.owed, due.fee), due.fee, due.fee)
+                else:
+                    yield RunLine(due.player.number, due.owed, min(due.owed, due.fee), due.fee * 0)
+
     def sheet(self) -> Sheet:
         """Return the list as a table without a header. Raise `ProbandError` if it lacks a rate."""
+        self._require_rate()
+        rows = ([*row] for row in self.rows)
+        return Sheet(["label", "bonus"], rows, headless=True, warnings=[*self.warnings()])
+
+    def _require_rate(self) -> None:
         if self.lacks_rate:
             raise ProbandError(
                 f"The study pays in {self.rates.currency}, and Prolific would read the amounts as "
                 "pounds or dollars.\nEnter an exchange rate on the admin's Payment tab, and take "
                 "the list from there."
             )
-        rows = ([*row] for row in self.rows)
-        return Sheet(["label", "bonus"], rows, headless=True, warnings=[*self.warnings()])
 
     @cached_property
     def _earners(self) -> list[tuple[PaymentDue, Decimal]]:
-        """Those who are to get something, with the amount. Active people may still earn more."""
-        amounts = (
-            (due, self._amount(due))
-            for due in self.dues
-            if not due.player.active
-            if self.statuses is None or due.player.status in self.statuses
-        )
+        """Those who are to get something, with the amount."""
+        amounts = ((due, self._amount(due)) for due in self.dues if self.is_chosen(due.player))
         return [(due, amount) for due, amount in amounts if amount > 0]
 
     def _amount(self, due: PaymentDue) -> Decimal:
         amount = due.bonus if self.panel_pays_fee(due.player.status) else due.owed
-        if self.needs_exchange and self.exchange_rate:
-            return replace(self.rates, currency=None).rounded(amount * self.exchange_rate)
-        return amount
+        return exchanged(amount, self.rates, self.exchange_rate if self.needs_exchange else None)
 
     def _id_of(self, due: PaymentDue) -> str | None:
         """Return the person's label, if it is one by which the panel can pay them."""
         label = due.player.label
-        return None if self.for_prolific and not _PROLIFIC_ID.fullmatch(label or "") else label
+        return None if self.for_prolific and not PROLIFIC_ID.fullmatch(label or "") else label
+
+
+def exchanged(amount: Decimal, rates: Rates, rate: Decimal | None) -> Decimal:
+    """Return an amount in the panel's currency, or as it is if there is no `rate`."""
+    return replace(rates, currency=None).rounded(amount * rate) if rate else amount
 
 
 def bonuses(snapshot: Snapshot) -> Sheet:
-    """Build the shape `bonuses`, as the Payment tab shows it before anything is chosen there."""
-    return BonusList([*payments_due(snapshot)], snapshot.codebook.rates).sheet()
+    """Build the shape `bonuses`, which has everyone's whole bonus, whether it is paid or not."""
+    sheet = BonusList([*payments_due(snapshot)], snapshot.codebook.rates).sheet()
+    if any(not run.reversal for run in Ledger(snapshot.tx, snapshot.session.name).runs.values()):
+        warning = (
+            "This list includes money that is in a payment run already. For what is still owed, "
+            "use the admin's Payment tab."
+        )
+        return replace(sheet, warnings=[*sheet.warnings, warning])
+    return sheet

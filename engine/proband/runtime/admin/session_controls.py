@@ -10,7 +10,7 @@ from typing import Any
 from proband.core import limits
 from proband.core.errors import ProbandError, did_you_mean
 from proband.core.ids import SESSION
-from proband.runtime.context import NOWHERE, SessionContext
+from proband.runtime.context import NOWHERE, EventWriter, SessionContext
 from proband.runtime.flow.runner import FlowRunner
 from proband.runtime.sessions import completion_codes, joining, lifecycle
 from proband.runtime.sessions.joining import JoinRequest
@@ -29,6 +29,11 @@ class DuplicateRequest(ProbandError):
     """Raised when a request with the same key has been carried out before."""
 
 
+def require_key(key: str | None) -> None:
+    if key is not None and not _KEY.fullmatch(key):
+        raise ProbandError("A request's key has 8 to 64 letters, digits, - and _.")
+
+
 def log_command(
     ctx: SessionContext,
     command: str,
@@ -38,8 +43,7 @@ def log_command(
     **details: Any,
 ) -> None:
     """Log what the admin is about to do. Raise `DuplicateRequest` if `key` has been used."""
-    if key is not None and not _KEY.fullmatch(key):
-        raise ProbandError("A request's key has 8 to 64 letters, digits, - and _.")
+    require_key(key)
     owner = player.number if player else None
     if key and ctx.tx.groups.has_key(ctx.session.name, owner or 0, key):
         raise DuplicateRequest("That has been done already.")
@@ -136,6 +140,11 @@ def set_hide_outcomes(ctx: SessionContext, hide: bool) -> None:
         _configure(ctx, hide_outcomes=hide)
 
 
+def set_put_away(writer: EventWriter, away: bool) -> None:
+    if away != writer.session.put_away:
+        _configure(writer, put_away=away)
+
+
 def add_late(
     ctx: SessionContext, key: str | None, label: str | None = None, seat: RoomSeat | None = None
 ) -> int:
@@ -170,7 +179,7 @@ def invite(tx: Transaction, session: str, labels: Sequence[str]) -> int:
     return len(set(labels) - {one.label for one in before if one.key})
 
 
-def _configure(ctx: SessionContext, **changes: Any) -> None:
+def _configure(ctx: EventWriter, **changes: Any) -> None:
     ctx.emit(EventKind.CONFIGURED, SESSION, payload=changes)
 
 

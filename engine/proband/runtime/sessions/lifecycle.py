@@ -62,9 +62,14 @@ class SessionOptions:
     design: Design | None = None
 
 
+def is_name(text: str) -> bool:
+    """Return True if a session or a room could have this name."""
+    return bool(_NAME.fullmatch(text))
+
+
 def require_name(name: str, what: str) -> None:
     """Raise `ProbandError` if the name is not valid. `what` is the thing named, as "room"."""
-    if not _NAME.fullmatch(name):
+    if not is_name(name):
         raise ProbandError(
             f'"{name[:100]}" cannot name a {what}.\nUse up to 80 letters, digits, - and _.'
         )
@@ -79,7 +84,7 @@ def require_size(size: int | None, at_least: int = 1) -> None:
 
 
 def require_session(tx: Transaction, name: str) -> SessionState:
-    session = tx.state.session(name) if _NAME.fullmatch(name) else None
+    session = tx.state.session(name) if is_name(name) else None
     if session is None:
         names = [other.name for other in tx.state.sessions()]
         hint = did_you_mean(name, names, f"The sessions are: {', '.join(names) or 'none yet'}.")

@@ -51,7 +51,18 @@ def _format_1() -> str:
 
 
 def _format_2() -> str:
-    return f"{_translated(schema.FORMAT_2)}; UPDATE proband_format SET version = 2"
+    refuse = "EXECUTE FUNCTION refuse_change()"
+    return f"""
+        {_translated(schema.FORMAT_2)};
+        CREATE TRIGGER no_change BEFORE UPDATE OR DELETE OR TRUNCATE ON activity {refuse};
+        CREATE FUNCTION is_kept(old events) RETURNS boolean LANGUAGE sql AS $$
+            SELECT {schema.NO_DELETION}
+        $$;
+        DROP TRIGGER no_delete ON events;
+        CREATE TRIGGER no_truncate BEFORE TRUNCATE ON events {refuse};
+        CREATE TRIGGER no_delete BEFORE DELETE ON events FOR EACH ROW WHEN (is_kept(OLD)) {refuse};
+        UPDATE proband_format SET version = 2
+    """
 
 
 _MIGRATIONS = [_format_1, _format_2]

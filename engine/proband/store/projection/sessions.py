@@ -38,7 +38,7 @@ def _opened(sql: Sql, e: Event, seq: int) -> None:
 
 @on(EventKind.CONFIGURED)
 def _configured(sql: Sql, e: Event, seq: int) -> None:
-    for column in e.payload.keys() & {"size", "entry", "stand_ins", "hide_outcomes"}:
+    for column in e.payload.keys() & {"size", "entry", "stand_ins", "hide_outcomes", "put_away"}:
         change_session(sql, e, f"{column} = ?", e.payload[column])
     for column in e.payload.keys() & {
         "settings",

@@ -3,9 +3,11 @@
 from collections.abc import Collection
 from typing import Any
 
-from proband.core.ids import group_key, number_of, player_key
+from proband.core.ids import SESSION, group_key, number_of, player_key
+from proband.store import schema
 from proband.store.codec import dumps
-from proband.store.events import Event, EventKind
+from proband.store.events import Cause, Event, EventKind
+from proband.store.log import Log
 from proband.store.projection import project
 from proband.store.projection.values import file_texts, record_erased_names, text_keys
 from proband.store.queries.uploads import field_of_slot
@@ -86,3 +88,15 @@ class Erasure:
             "DELETE FROM uploads WHERE session = ? AND owner = ? AND id = ?",
             [(session, owner, id) for owner, id, slot in files if field_of_slot(slot) in fields],
         )
+
+    def delete_test_session(self, session: str, now: float) -> None:
+        """Delete all of a test session. The database refuses this for any other session."""
+        # SQLite would give out the last events' numbers again, and the feed would then miss some.
+        Log(self._sql).append(
+            Event("", now, SESSION, EventKind.DELETED, "", (), "", Cause.ADMIN, None, False, {})
+        )
+        self._sql.run("UPDATE sessions SET runner = '' WHERE name = ?", session)
+        for name, table in schema.tables().items():
+            if "session" in table.columns and name not in ("rooms", "activity"):
+                self._sql.run(f"DELETE FROM {name} WHERE session = ?", session)
+        self._sql.run("DELETE FROM sessions WHERE name = ?", session)

@@ -34,6 +34,8 @@ class RosterFilter:
     step: str = ""
     numbers: Collection[int] | None = None
     order: str = "number"
+    in_labels: bool = True
+    """Whether the search looks at labels. It would give them away, letter by letter."""
 
 
 class StepCounts(NamedTuple):
@@ -136,12 +138,13 @@ def _conditions(session: str, query: RosterFilter) -> tuple[str, list[Any]]:
         conditions.append(f"number IN ({', '.join(str(int(n)) for n in [0, *query.numbers])})")
     if text := query.search.strip():
         like = "%" + re.sub(r"[%_!]", r"!\g<0>", text) + "%"
+        label = "label" if query.in_labels else "''"
         # A short number must match exactly, or it would find every panel ID with these digits.
         if re.fullmatch(r"[0-9]{1,5}", text):
-            conditions.append("(number = ? OR label = ? OR seat = ?)")
+            conditions.append(f"(number = ? OR {label} = ? OR seat = ?)")
             values += [int(text), text, text]
         else:
-            found = (f"lower({c}) LIKE lower(?) ESCAPE '!'" for c in ("label", "seat", "agent"))
+            found = (f"lower({c}) LIKE lower(?) ESCAPE '!'" for c in (label, "seat", "agent"))
             conditions.append(f"({' OR '.join(found)})")
             values += [like] * 3
     return " AND ".join(conditions), values

@@ -64,6 +64,8 @@ class SessionState:
     """The "sessions" and "studies" whose participants it turns away."""
     hide_outcomes: bool
     """Whether the Results page shows no outcomes by arm until the session is closed."""
+    put_away: bool
+    """Whether the admin's list leaves it out while it admits nobody."""
 
     @property
     def admits(self) -> bool:
@@ -168,7 +170,7 @@ class Deadline:
 _SESSIONS = (
     "SELECT name, study, seed, settings, size, test, opened, closed, joined, versions, folder, "
     "people, groups, entry, paused, holds, endings, revision, runner, design, stand_ins, budget, "
-    "tokens, cost, trouble, erasures, excludes, hide_outcomes FROM sessions"
+    "tokens, cost, trouble, erasures, excludes, hide_outcomes, put_away FROM sessions"
 )
 PLAYERS = (
     "SELECT session, number, kind, agent, language, started, version, label, params, status, "
@@ -352,13 +354,13 @@ def _session(row: Any) -> SessionState:
     (
         name, study, seed, settings, size, test, opened, closed, joined, versions, folder,
         people, groups, entry, paused, holds, endings, revision, runner, design, stand_ins, budget,
-        tokens, cost, trouble, erasures, excludes, hide_outcomes,
+        tokens, cost, trouble, erasures, excludes, hide_outcomes, put_away,
     ) = row  # fmt: skip
     return SessionState(
         name, study, seed, settings, size, bool(test), opened, bool(closed), joined,
         tuple(versions.split()), folder, people, groups, entry, paused, tuple(loads(holds)),
         loads(endings), revision, runner, design, bool(stand_ins), budget, tokens, cost, trouble,
-        erasures, loads(excludes), bool(hide_outcomes),
+        erasures, loads(excludes), bool(hide_outcomes), bool(put_away),
     )  # fmt: skip
 
 

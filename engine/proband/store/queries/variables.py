@@ -115,6 +115,12 @@ class Variables:
         select = "SELECT DISTINCT name FROM facts WHERE session = ? AND unit = ?"
         return [name for (name,) in self._sql.all(select, session, unit)]
 
+    def texts_named(self, session: str, names: Collection[str]) -> list[str]:
+        """Return every value that anyone has had for these variables, as JSON text."""
+        select = "SELECT DISTINCT value FROM facts WHERE session = ? AND name IN "
+        marks = f"({', '.join('?' * len(names))})"
+        return [text for (text,) in self._sql.all(select + marks, session, *names)] if names else []
+
     def has_value(self, session: str, name: str) -> bool:
         select = "SELECT 1 FROM facts WHERE session = ? AND name = ? LIMIT 1"
         return self._sql.one(select, session, name) is not None

@@ -24,7 +24,7 @@ def read_names(data: bytes, source: str, seats: bool, most: int, longest: int) -
     """
     try:
         lines, _ = read_lines(data, SourceLocation(source), None, set())
-        return _check_names(_find_names(lines, seats), most, longest)
+        return checked_names(_find_names(lines, seats), most, longest)
     except StudyError as error:
         line = f", line {error.where.line}" if error.where and error.where.line else ""
         cause, _, hint = error.message.partition("\n")
@@ -80,7 +80,7 @@ def _names_below(lines: list[NumberedRow], start: int, index: int) -> list[tuple
     return names
 
 
-def _check_names(names: list[tuple[int, str]], most: int, longest: int) -> list[str]:
+def checked_names(names: list[tuple[int, str]], most: int, longest: int) -> list[str]:
     """Return the names with their spaces tidied. Refuse duplicates and what cannot be a name."""
     if not names:
         raise StudyError("The list is empty.\nWrite one name on each line.")

@@ -9,8 +9,8 @@ from proband.export.results import collections
 from proband.export.shapes.collections import collection_names, value_of_item
 from proband.export.snapshot import Snapshot
 from proband.services import interventions
-from proband.services.actor import Actor
 from proband.store.queries.claims import StoredItem
+from proband.web.access import current
 from proband.web.admin import forms
 from proband.web.admin.responses import SessionView, done, to, viewing
 from proband.web.app_state import app_state
@@ -51,6 +51,6 @@ def review(name: str) -> Response:
     form = forms.read(forms.ReviewForm)
     item, passed = form.item.data or 0, form.decision.data == "pass"
     engine = app_state().engine
-    interventions.review_item(engine, name, form.collection.data, item, passed, Actor.ADMIN)
+    interventions.review_item(engine, name, form.collection.data, item, passed, current.actor())
     note = f"{'Passed' if passed else 'Rejected'} item {item}."
     return done(note, to(".show", name=name, page=request.args.get("page")))

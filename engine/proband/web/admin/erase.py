@@ -4,6 +4,8 @@ from flask import Blueprint, Response
 
 from proband.audit.erase import erasure
 from proband.core.errors import ProbandError
+from proband.services import sessions
+from proband.web.access import current
 from proband.web.admin import forms
 from proband.web.admin.responses import done, to, viewing
 from proband.web.app_state import app_state
@@ -27,6 +29,6 @@ def confirm(name: str, number: int | None = None) -> str:
 def erase(name: str, number: int | None = None) -> Response:
     if forms.read(forms.EraseForm).confirm.data != name:
         raise ProbandError("That is not this session's name. Nothing was erased.")
-    erasure.erase(app_state().engine.db, name, number, app_state().engine.clock)
+    sessions.erase(app_state().engine.db, name, number, current.actor())
     back = "data.show" if number is None else "participant.show"
     return done(erasure.DONE, to(back, name=name, number=number))

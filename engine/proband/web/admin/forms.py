@@ -6,17 +6,15 @@ of every form is checked earlier, in `auth.routes`.
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import TypeVar
 
 import wtforms
 from flask import request
+from wtforms.validators import EqualTo
 
 from proband.core import limits
 from proband.core.errors import ProbandError
-from proband.core.numbers import Rates
-from proband.export.shapes.bonuses import BonusList
-from proband.export.shapes.payments import PaymentDue
 from proband.runtime.admin.commands import AdminCommand
 from proband.runtime.sessions.completion_codes import Endings
 from proband.runtime.sessions.lifecycle import SessionOptions
@@ -29,7 +27,6 @@ from proband.web.admin.fields import (
     CheckboxField,
     EntryPolicyField,
     ExactTextField,
-    ExchangeRateField,
     PrefixedField,
     TextField,
     TextListField,
@@ -50,9 +47,18 @@ def read(form_class: type[_F]) -> _F:
 
 
 class LoginForm(wtforms.Form):
-    """Logs the experimenter in."""
+    """Logs someone in. Without a name, the password is the shared one."""
+
+    name = TextField()
+    password = ExactTextField()
+    code = TextField()
+
+
+class NewPasswordForm(wtforms.Form):
+    """Takes a new password, typed twice."""
 
     password = ExactTextField()
+    again = ExactTextField(validators=[EqualTo("password", "The two passwords differ.")])
 
 
 class SessionForm(wtforms.Form):
@@ -166,29 +172,6 @@ class RevokeInvitationForm(wtforms.Form):
     """Makes one personal invitation stop working."""
 
     label = ExactTextField()
-
-
-class PaymentForm(wtforms.Form):
-    """Chooses whom the Payment tab lists, and how it works out the bonus list.
-
-    A browser sends nothing for a box that is not ticked. So the page adds an empty `status`, which
-    tells "none is ticked" from "nothing has been chosen yet", and names each `fee` box in `asked`.
-    """
-
-    statuses = TextListField(name="status")
-    with_fee = TextListField(name="fee")
-    asked = TextListField()
-    rate = ExchangeRateField("the exchange rate")
-
-    def is_ticked(self, status: str) -> bool:
-        return not self.statuses.data or status in self.statuses.data
-
-    def ticked(self, dues: Iterable[PaymentDue]) -> list[PaymentDue]:
-        return [due for due in dues if self.is_ticked(due.player.status)]
-
-    def bonus_list(self, dues: Sequence[PaymentDue], rates: Rates) -> BonusList:
-        pays_fee = {status: status in self.with_fee.data for status in self.asked.data}
-        return BonusList(dues, rates, self.statuses.data or None, pays_fee, self.rate.data)
 
 
 class EraseForm(wtforms.Form):

@@ -14,8 +14,8 @@ from proband.runtime.admin.interventions import BatchResult
 from proband.runtime.admin.quotas import quota_states
 from proband.runtime.groups.waiting import WAITING_KINDS
 from proband.services import interventions
-from proband.services.actor import Actor
 from proband.store.queries.roster import RosterFilter
+from proband.web.access import current
 from proband.web.admin import forms
 from proband.web.admin.responses import SessionView, done, to, viewing
 from proband.web.admin.waves import mail_report
@@ -100,7 +100,7 @@ def intervene(name: str) -> Response:
     """Carry out a command for the chosen participants. It fails only if all were refused."""
     form = forms.read(forms.InterventionForm)
     command, visits = form.command(form.command_name.data), form.visits()
-    result = interventions.intervene(app_state().engine, name, command, visits, Actor.ADMIN)
+    result = interventions.intervene(app_state().engine, name, command, visits, current.actor())
     if not result.done and len(result.refused) == 1:
         raise next(iter(result.refused.values()))
     if not result.done:
@@ -137,7 +137,7 @@ def change_hold(name: str) -> Response:
     form = forms.read(forms.HoldForm)
     page = form.page.data
     change = form.change.data if form.change.data in ("hold", "pass") else "lift"
-    interventions.change_hold(app_state().engine, name, page, change, form.key, Actor.ADMIN)
+    interventions.change_hold(app_state().engine, name, page, change, form.key, current.actor())
     note = f'Everyone will wait before "{page}".' if change == "hold" else "Released."
     return done(note, to(".show", name=name), stay=True)
 
@@ -145,7 +145,7 @@ def change_hold(name: str) -> Response:
 @routes.post("/sessions/<name>/participants")
 def add_participant(name: str) -> Response:
     engine, form = app_state().engine, forms.read(forms.LateArrivalForm)
-    number = interventions.add_participant(engine, name, form.label.data, form.key, Actor.ADMIN)
+    number = interventions.add_participant(engine, name, form.label.data, form.key, current.actor())
     note = f"Added participant {number}. Give them the link on this page."
     return done(note, to("participant.show", name=name, number=number))
 
@@ -154,5 +154,5 @@ def add_participant(name: str) -> Response:
 def press_button(name: str) -> Response:
     form = forms.read(forms.StudyButtonForm)
     action, command = form.action_token.data, form.command("action")
-    interventions.press_button(app_state().engine, name, action, command, Actor.ADMIN)
+    interventions.press_button(app_state().engine, name, action, command, current.actor())
     return done("Done.", to(".show", name=name), stay=True)

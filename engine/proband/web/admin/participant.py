@@ -1,9 +1,11 @@
 """Serves the pages about one participant: their screen, timeline, values, files and transcript."""
 
 import zlib
+from dataclasses import replace
 from typing import Any
 
 from flask import Blueprint, Response, abort, request
+from htmx_flask import request as htmx_request
 
 from proband.core.errors import StudyError
 from proband.core.position import scope_text
@@ -18,8 +20,10 @@ from proband.runtime.pages.updates import poll_state
 from proband.runtime.pages.visit import Visit
 from proband.runtime.waves.progress import awaited_wave
 from proband.store import codec
+from proband.store.accounts.activity import ActivityKind
 from proband.store.events import ValueSource
 from proband.store.queries.state import PlayerState
+from proband.web.access import current
 from proband.web.admin import timeline
 from proband.web.admin.responses import SessionView, viewing
 from proband.web.admin.values import value_rows
@@ -42,6 +46,9 @@ def show(name: str, number: int) -> str:
         events = tx.log.page_of(name, player.key, min(before or 0, 2**62), _EVENTS_PER_PAGE)
         seats = tx.groups.members(name, player.group) if player.group else []
         answers = rows.single_answers(snapshot, Person(snapshot, player))
+        if personal and not htmx_request.htmx:  # Not each time that the page refreshes itself.
+            what = f'looked at the personal values of participant {number} of "{name}"'
+            current.record(ActivityKind.EXPORT, what, name)
         return view.page(
             "participant.html",
             player=player,
@@ -115,12 +122,15 @@ def show_screen() -> str:
     The URL is one folder deep, like /p/<token>, because a study's texts have relative links to its
     files. That is why the session and the participant are in the query string.
     """
-    with viewing(request.args.get("session", "")) as view:
+    with viewing(request.args.get("session", ""), for_screen=True) as view:
         player = require_player(view.tx, view.session, request.args.get("number", 0, type=int))
         ctx = view.ctx or app_state().engine.context(view.tx, view.session.name)
         if player.active and player.position.step not in ctx.plan_of(player.number).nodes:
             abort(409, "This participant is at a step that an edit of the study has removed.")
-        seen = screen(ctx, player.number, poll_state(ctx, player, {}))
+        masked = not current.sees_personal()
+        seen = screen(ctx, player.number, poll_state(ctx, player, {}), masked=masked)
+        if masked and seen.ending:  # A panel's link may hold the label.
+            seen = replace(seen, ending=replace(seen.ending, link=None))
     return render_screen(app_state().theme_of(seen), seen, "-", read_only=True)
 
 
@@ -150,4 +160,7 @@ def download(name: str, number: int, id: str) -> Response:
     with viewing(name) as view:
         file = view.tx.uploads.describe(name, number, id) or abort(404, "There is no such file.")
         content = view.tx.uploads.content(name, number, id)
+    current.record(
+        ActivityKind.EXPORT, f'downloaded a file of participant {number} of "{name}"', name
+    )
     return send_bytes(content, file.name)

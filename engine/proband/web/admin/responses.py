@@ -21,6 +21,7 @@ from proband.store.queries.state import PlayerState, SessionState
 from proband.store.transaction import Transaction
 from proband.study.text.language import Language, parse_locale
 from proband.web import errors, links
+from proband.web.access import current
 from proband.web.admin import filters
 from proband.web.admin.auth import cookies, logins
 from proband.web.admin.results import charts
@@ -112,10 +113,13 @@ class SessionView:
 
 
 @contextmanager
-def viewing(name: str) -> Iterator[SessionView]:
-    """Open a read transaction and yield a view of the named session, or raise `NotFound`."""
+def viewing(name: str, for_screen: bool = False, for_paying: bool = False) -> Iterator[SessionView]:
+    """Open a read transaction and yield a view of the named session, or raise `NotFound`.
+
+    It has personal data only if the account may see them, or `for_paying`, which takes labels.
+    """
     engine = app_state().engine
-    with engine.db.read() as tx:
+    with engine.db.read() if for_paying else current.reading(for_screen=for_screen) as tx:
         session = require_session(tx, name)
         ctx = engine.context(tx, name) if session.study in engine.plans else None
         yield SessionView(tx, session, ctx, engine.clock())
@@ -128,6 +132,8 @@ def set_up_theme(theme: Theme) -> None:
         {
             "to": to,
             "links": links,
+            "may": current.may,
+            "sees_link": current.sees_link,
             "signals": signals.FLAGS,
             "unconnected": unconnected,
             "charts": charts,
@@ -149,10 +155,10 @@ def to(endpoint: str, **values: Any) -> str:
 
 def page(template: str, **names: Any) -> str:
     """Render an admin template. A full page load also shows the notice that `done` has left."""
-    logged_in, note = g.get("logged_in", False), None
-    if logged_in and not htmx_request.htmx:
+    account, note = g.get("account"), None
+    if account and not htmx_request.htmx:
         note = logins.take_notice()
-    names |= {"logged_in": logged_in, "note": note, "now": app_state().engine.clock()}
+    names |= {"account": account, "note": note, "now": app_state().engine.clock()}
     return app_state().admin.render(template, language_without_study("en"), root(), **names)
 
 
@@ -183,7 +189,7 @@ def explain(error: Exception) -> Response:
         # The message may quote a study's text with half a surrogate pair.
         body = message.encode("utf-8", "backslashreplace")
         return Response(body, status, {"Proband-Problem": "1"}, "text/plain")
-    names = {"logged_in": g.get("logged_in", False), "note": None, "problem": message}
+    names = {"account": g.get("account"), "note": None, "problem": message}
     return Response(
         app_state().admin.render("problem.html", language_without_study("en"), root(), **names),
         status,

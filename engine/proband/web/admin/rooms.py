@@ -7,7 +7,8 @@ from proband.runtime.admin import diagnostics
 from proband.runtime.rooms import stations
 from proband.runtime.sessions import lifecycle
 from proband.services import rooms, sessions
-from proband.services.actor import Actor
+from proband.store.queries.rooms import Room
+from proband.web.access import current
 from proband.web.admin import forms
 from proband.web.admin.responses import done, page, to
 from proband.web.app_state import app_state
@@ -19,7 +20,7 @@ routes = Blueprint("room", __name__)
 def overview() -> str:
     engine = app_state().engine
     with engine.db.read() as tx:
-        found = [(room, tx.rooms.seats(room.name)) for room in tx.rooms.all()]
+        found = [(room, tx.rooms.seats(room.name)) for room in current.rooms(tx)]
     return page("rooms.html", rooms=found, is_here=stations.is_here)
 
 
@@ -27,22 +28,21 @@ def overview() -> str:
 def create() -> Response:
     form = forms.read(forms.NewRoomForm)
     name, names = form.name.data, form.names(seats=True)
-    rooms.create(app_state().engine.db, name, names, form.keyed.data, Actor.ADMIN)
+    rooms.create(app_state().engine.db, name, names, form.keyed.data, current.actor())
     note = f"The room has {counted(len(names), 'seat')}. Open each one's link on its machine."
     return done(note + form.warning, to(".links", name=name))
 
 
 @routes.get("/rooms/<name>")
 def show(name: str) -> str:
-    engine = app_state().engine
-    with engine.db.read() as tx:
-        room = stations.require_room(tx, name)
+    plans, room = current.plans(), _room(name)
+    with current.reading(*filter(None, [room.session])) as tx:
         session = tx.state.session(room.session or "")
         occupants = [(seat, stations.occupant(tx, room, seat)) for seat in tx.rooms.seats(name)]
         study = request.args.get("study") or (session.study if session else "")
-        if not engine.plans:
-            raise ProbandError("No study is served yet.\nDeploy one from the builder.")
-        plan = engine.plans.get(study) or next(iter(engine.plans.values()))
+        if not plans:
+            raise ProbandError("No study is served for you yet.\nDeploy one from the builder.")
+        plan = plans.get(study) or next(iter(plans.values()))
         past_failures = diagnostics.past_failures(tx, session.name) if session else []
         suggestion = lifecycle.free_name(tx, f"{name[:35]}-{plan.name[:35]}")
     return page(
@@ -52,7 +52,7 @@ def show(name: str) -> str:
         seats=occupants,
         past_failures=past_failures,
         busy=any(player and player.active for _, player in occupants),
-        plans=engine.plans,
+        plans=plans,
         plan=plan,
         suggestion=suggestion,
         dev_mode=app_state().dev_mode,
@@ -63,9 +63,14 @@ def show(name: str) -> str:
 
 @routes.get("/rooms/<name>/links")
 def links(name: str) -> str:
+    room = _room(name)
     with app_state().engine.db.read() as tx:
-        room, found = stations.require_room(tx, name), tx.rooms.seats(name)
-    return page("seat_links.html", room=room, seats=found)
+        return page("seat_links.html", room=room, seats=tx.rooms.seats(name))
+
+
+def _room(name: str) -> Room:
+    with app_state().engine.db.read() as tx:
+        return current.as_seen(tx, stations.require_room(tx, name))
 
 
 @routes.post("/rooms/<name>/start")
@@ -75,23 +80,17 @@ def start(name: str) -> Response:
     options, chosen = form.options(plan), form.seats.data
     if form.unattended:
         idle = form.idle.data or 0
-        session = rooms.open_unattended(engine, name, plan, options, idle, Actor.ADMIN)
+        session = rooms.open_unattended(engine, name, plan, options, idle, current.actor())
         return done(f'Anyone at a seat can now start "{session}".', to(".show", name=name))
-    agents_fill_seats = any(match.fill or match.agents for match in plan.matches.values())
-    size = plan.group_size_with(options.settings)
-    if len(chosen) % size and not agents_fill_seats and not form.uneven.data:
-        raise ProbandError(
-            f"The study has groups of {size}, so of these {len(chosen)}, "
-            f"{len(chosen) % size} would be left over.\n"
-            "Untick seats, or allow that some are left over."
-        )
-    session = rooms.start_session(engine, name, plan, options, chosen, Actor.ADMIN)
+    session = rooms.start_session(
+        engine, name, plan, options, chosen, form.uneven.data, current.actor()
+    )
     return done(f'Started "{session}".', to(".show", name=name))
 
 
 @routes.post("/rooms/<name>/clear")
 def clear(name: str) -> Response:
-    rooms.clear(app_state().engine, name, Actor.ADMIN)
+    rooms.clear(app_state().engine, name, current.actor())
     return done("The room is cleared and ready for the next session.", to(".show", name=name))
 
 
@@ -101,9 +100,9 @@ def assign_seat(name: str) -> Response:
     engine, form = app_state().engine, forms.read(forms.SeatingForm)
     session, seat, number = form.session.data, form.seat.data, form.number.data
     if number:
-        rooms.move_participant(engine, name, session, number, seat, Actor.ADMIN)
+        rooms.move_participant(engine, name, session, number, seat, current.actor())
     else:
-        number = rooms.add_participant(engine, name, session, seat, form.key, Actor.ADMIN)
+        number = rooms.add_participant(engine, name, session, seat, form.key, current.actor())
     return done(f"Participant {number} is at seat {seat}.", to(".show", name=name))
 
 
@@ -111,7 +110,7 @@ def assign_seat(name: str) -> Response:
 def change_link(name: str) -> Response:
     form = forms.read(forms.SeatLinkForm)
     seat, revoke = form.seat.data, form.change.data == "revoke"
-    rooms.change_link(app_state().engine.db, name, seat, revoke, Actor.ADMIN)
+    rooms.change_link(app_state().engine.db, name, seat, revoke, current.actor())
     note = (
         f"Seat {seat}'s link is revoked."
         if revoke
@@ -124,12 +123,12 @@ def change_link(name: str) -> Response:
 def set_seats(name: str) -> Response:
     form = forms.read(forms.NameListForm)
     names = form.names(seats=True)
-    rooms.set_seats(app_state().engine.db, name, names, Actor.ADMIN)
+    rooms.set_seats(app_state().engine.db, name, names, current.actor())
     note = f"The room has {counted(len(names), 'seat')}."
     return done(note + form.warning, to(".links", name=name))
 
 
 @routes.post("/rooms/<name>/delete")
 def delete(name: str) -> Response:
-    rooms.delete(app_state().engine.db, name, Actor.ADMIN)
+    rooms.delete(app_state().engine.db, name, current.actor())
     return done("The room is deleted. Its sessions keep their data.", to(".overview"))

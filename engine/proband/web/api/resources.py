@@ -17,6 +17,7 @@ from proband.store.queries.tokens import Invitation
 from proband.store.transaction import Transaction
 from proband.study.loading.plan import Plan
 from proband.web import links
+from proband.web.access import current
 
 
 def reply(data: Mapping[str, Any], status: int = 200) -> Response:
@@ -52,8 +53,9 @@ def session(tx: Transaction, found: SessionState) -> dict[str, Any]:
         "paused": found.paused is not None,
         "holds": found.holds,
         "endings": found.endings,
-        "excludes": found.excludes,
+        "excludes": current.split_excludes(tx, found.excludes)[0],
         "hide_outcomes": found.hide_outcomes,
+        "put_away": found.put_away,
         "budget": {key: Decimal(limit) for key, limit in codec.loads(found.budget).items()},
         "tokens": found.tokens,
         "trouble": found.trouble,

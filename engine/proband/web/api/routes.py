@@ -1,14 +1,14 @@
 """Has the API's routes. `openapi.py` describes what each accepts and returns."""
 
-from typing import cast
+from collections.abc import Mapping
+from typing import Any, cast
 
 from flask import Blueprint, Response, jsonify, request
 
-from proband.audit.erase import erasure
 from proband.core.errors import ProbandError
 from proband.export.formats.text import as_json
 from proband.export.shapes import rows
-from proband.export.snapshot import Snapshot
+from proband.export.snapshot import Snapshot, moment
 from proband.runtime.admin.commands import AdminCommand
 from proband.runtime.admin.interventions import require_player
 from proband.runtime.sessions.lifecycle import (
@@ -19,15 +19,17 @@ from proband.runtime.sessions.lifecycle import (
 )
 from proband.services import interventions, sessions
 from proband.services import invitations as invitation_service
-from proband.services.actor import Actor
 from proband.services.sessions import SessionChanges
 from proband.store.queries.roster import STATES, RosterFilter
+from proband.study.loading.plan import Plan
 from proband.study.text.renderer import UNSET
 from proband.web import links
+from proband.web.access import current
+from proband.web.admin.auth.activity import filters
 from proband.web.api import resources
 from proband.web.api.openapi import MAX_ROWS, description
 from proband.web.api.resources import reply
-from proband.web.api.validation import body
+from proband.web.api.validation import body, idempotency_key
 from proband.web.app_state import app_state
 from proband.web.downloads import send_export
 
@@ -43,24 +45,29 @@ def openapi() -> Response:
 
 @routes.get("/studies")
 def studies() -> Response:
-    return reply({"studies": [resources.study(plan) for plan in app_state().engine.plans.values()]})
+    return reply({"studies": [resources.study(plan) for plan in current.plans().values()]})
 
 
 @routes.get("/sessions")
 def list_sessions() -> Response:
-    with app_state().engine.db.read() as tx:
-        return reply({"sessions": [resources.session(tx, found) for found in tx.state.sessions()]})
+    with current.reading() as tx:
+        return reply({"sessions": [resources.session(tx, found) for found in current.sessions(tx)]})
 
 
 @routes.post("/sessions")
 def open_session() -> Response:
     engine, given = app_state().engine, body("NewSession")
     plan = sessions.require_plan(engine, given["study"])
+    name = sessions.open_session(engine, plan, session_options(plan, given), current.actor())
+    return show_session(name, 201)
+
+
+def session_options(plan: Plan, given: Mapping[str, Any]) -> SessionOptions:
     typed = {
         key: value if type(value) is str else as_json(value)
         for key, value in given.get("settings", {}).items()
     }
-    options = SessionOptions(
+    return SessionOptions(
         name=given.get("name"),
         settings=sessions.parse_settings(plan, typed),
         seed=given.get("seed"),
@@ -69,20 +76,27 @@ def open_session() -> Response:
         entry=EntryPolicy(given.get("entry", "anyone")),
         stand_ins=given.get("stand_ins", False),
     )
-    return show_session(sessions.open_session(engine, plan, options, Actor.API), 201)
 
 
 @routes.get("/sessions/<session>")
 def show_session(session: str, status: int = 200) -> Response:
-    with app_state().engine.db.read() as tx:
+    with current.reading() as tx:
         return reply(resources.session(tx, require_session(tx, session)), status)
 
 
 @routes.patch("/sessions/<session>")
 def change_session(session: str) -> Response:
     changes = cast(SessionChanges, body("SessionChange"))
-    sessions.update_session(app_state().engine, session, changes, Actor.API)
+    if "excludes" in changes:
+        changes["excludes"] = current.with_hidden_excludes(session, changes["excludes"])
+    sessions.update_session(app_state().engine, session, changes, current.actor())
     return show_session(session)
+
+
+@routes.delete("/sessions/<session>")
+def delete_session(session: str) -> Response:
+    sessions.delete_test_session(app_state().engine, session, current.actor())
+    return Response(status=204)
 
 
 @routes.get("/sessions/<session>/participants")
@@ -93,7 +107,7 @@ def list_participants(session: str) -> Response:
     search, state, status, step = (args.get(n, "") for n in ("search", "state", "status", "step"))
     query = RosterFilter(search, state, status, step)
     offset, limit = _query_integer("offset", 0, 10**9), _query_integer("limit", 100, MAX_ROWS)
-    with app_state().engine.db.read() as tx:
+    with current.reading() as tx:
         codebook = codebook_of(tx, require_session(tx, session))
         total, players = tx.roster.find(session, query, offset, limit)
         listed = [resources.participant(tx, codebook, player) for player in players]
@@ -104,25 +118,25 @@ def list_participants(session: str) -> Response:
 def add_participant(session: str) -> Response:
     label = body("NewParticipant").get("label")
     number = interventions.add_participant(
-        app_state().engine, session, label, _idempotency_key(), Actor.API
+        app_state().engine, session, label, idempotency_key(), current.actor()
     )
     return show_participant(session, number, 201)
 
 
 @routes.get(_PARTICIPANT)
 def show_participant(session: str, participant: int, status: int = 200) -> Response:
-    with app_state().engine.db.read() as tx:
+    with current.reading() as tx:
         found = require_session(tx, session)
         player = require_player(tx, found, participant)
-        link = links.participant(tx.tokens.of(session, participant)) if player.human else None
+        token = player.human and tx.tokens.of(session, participant)
         data = resources.participant(tx, codebook_of(tx, found), player)
-    return reply(data | {"link": link}, status)
+    return reply(data | {"link": links.participant(token) if token else None}, status)
 
 
 @routes.get(f"{_PARTICIPANT}/events")
 def events(session: str, participant: int) -> Response:
     before, limit = _query_integer("before", 0, 2**62), _query_integer("limit", 100, MAX_ROWS)
-    with app_state().engine.db.read() as tx:
+    with current.reading() as tx:
         snapshot = Snapshot(tx, session, personal=False)
         player = require_player(tx, snapshot.session, participant)
         sheet = rows.log(snapshot, tx.log.page_of(session, player.key, before, limit))
@@ -134,10 +148,10 @@ def intervene(session: str, participant: int) -> Response:
     given = body("Intervention")
     visit, amount = given.pop("visit", None), given.pop("amount", None)
     command = AdminCommand(
-        given.pop("deed"), **{"text": amount or "", **given}, key=_idempotency_key()
+        given.pop("deed"), **{"text": amount or "", **given}, key=idempotency_key()
     )
     engine, visits = app_state().engine, {participant: visit}
-    outcome = interventions.intervene(engine, session, command, visits, Actor.API)
+    outcome = interventions.intervene(engine, session, command, visits, current.actor())
     if outcome.refused:
         raise outcome.refused[participant]
     return show_participant(session, participant)
@@ -148,22 +162,22 @@ def intervene(session: str, participant: int) -> Response:
 def erase(session: str, participant: int | None = None) -> Response:
     if body("Erasure")["confirm"] != session:
         raise ProbandError("confirm is not this session's name. Nothing was erased.")
-    erasure.erase(app_state().engine.db, session, participant, app_state().engine.clock)
+    sessions.erase(app_state().engine.db, session, participant, current.actor())
     return show_session(session) if participant is None else show_participant(session, participant)
 
 
 @routes.post("/sessions/<session>/actions/<action>")
 def press(session: str, action: str) -> Response:
     given = body("Press")
-    command = AdminCommand("action", key=_idempotency_key(), answers=given.get("answers", {}))
+    command = AdminCommand("action", key=idempotency_key(), answers=given.get("answers", {}))
     item = given.get("item", UNSET)
-    interventions.press_button(app_state().engine, session, action, command, Actor.API, item)
+    interventions.press_button(app_state().engine, session, action, command, current.actor(), item)
     return show_session(session)
 
 
 @routes.get("/sessions/<session>/invitations")
 def invitations(session: str, status: int = 200) -> Response:
-    with app_state().engine.db.read() as tx:
+    with current.reading() as tx:
         found = tx.tokens.invitations(require_session(tx, session).name)
     return reply({"invitations": [resources.invitation(session, one) for one in found]}, status)
 
@@ -171,7 +185,7 @@ def invitations(session: str, status: int = 200) -> Response:
 @routes.post("/sessions/<session>/invitations")
 def invite(session: str) -> Response:
     labels = [label.strip() for label in body("NewInvitations")["labels"]]
-    invitation_service.invite(app_state().engine.db, session, labels, Actor.API)
+    invitation_service.invite(app_state().engine.db, session, labels, current.actor())
     return invitations(session, 201)
 
 
@@ -180,8 +194,12 @@ def export(session: str) -> Response:
     return send_export(session)
 
 
-def _idempotency_key() -> str | None:
-    return request.headers.get("Idempotency-Key")
+@routes.get("/activity")
+def activity() -> Response:
+    offset, limit = _query_integer("offset", 0, 10**9), _query_integer("limit", 100, MAX_ROWS)
+    with current.reading() as tx:
+        entries = tx.activity.newest_first(**filters(), offset=offset, limit=limit)
+    return reply({"activity": [one._asdict() | {"time": moment(one.time)} for one in entries]})
 
 
 def _query_integer(name: str, default: int, most: int) -> int:

@@ -1,4 +1,4 @@
-"""Parses a request's JSON body, and validates it against its schema in `openapi.py`."""
+"""Parses a request's JSON body, and validates it against its schema in `schemas.py`."""
 
 import json
 from decimal import Decimal
@@ -7,7 +7,7 @@ from typing import Any
 from flask import abort, request
 
 from proband.core.errors import ProbandError, did_you_mean
-from proband.web.api.openapi import SCHEMAS
+from proband.web.api.schemas import SCHEMAS
 
 _TYPES: dict[str, tuple[type, ...]] = {
     "string": (str,),
@@ -31,6 +31,10 @@ def body(schema: str) -> dict[str, Any]:
         abort(400, "The body is not JSON.")
     _validate(data, SCHEMAS[schema], "The body")
     return dict(data)
+
+
+def idempotency_key() -> str | None:
+    return request.headers.get("Idempotency-Key")
 
 
 def _validate(value: Any, schema: dict[str, Any], name: str) -> None:

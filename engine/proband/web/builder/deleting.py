@@ -8,8 +8,10 @@ from flask import Blueprint, Response
 from proband.core.errors import ProbandError
 from proband.runtime.admin.commands import NotApplicable
 from proband.runtime.sessions import lifecycle
+from proband.store.accounts.activity import ActivityKind
 from proband.store.transaction import Transaction
 from proband.web import processes
+from proband.web.access import current
 from proband.web.admin.responses import done, to
 from proband.web.app_state import app_state
 from proband.web.builder import trial
@@ -38,6 +40,7 @@ def delete(name: str) -> Response:
                 lifecycle.close_session(tx, session.name, engine.clock())
         for study in served:
             tx.published.withdraw(engine.server or "", study)
+        current.actor().record(tx, ActivityKind.PUBLICATION, f'deleted the study "{name}"')
         target = _move_to_bin(folder.path)
     note = f'Deleted "{name}". Its folder is now "{_BIN}/{target.name}".'
     return done(note, to("builder_index.show"))

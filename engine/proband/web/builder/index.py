@@ -6,11 +6,14 @@ from pathlib import Path
 from flask import Blueprint, Response, request
 
 from proband.core import limits
+from proband.core.accounts import plain_name
 from proband.core.errors import ProbandError, StudyError
 from proband.qualtrics import importer, report
+from proband.services import accounts
 from proband.study.built import document, editing
 from proband.study.loading.files import read_files
 from proband.study.loading.loader import bundled
+from proband.web.access import current
 from proband.web.admin.auth.routes import accepts_bytes
 from proband.web.admin.responses import done, page, to
 from proband.web.app_state import app_state
@@ -24,7 +27,7 @@ _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,39}")
 
 @routes.get("", strict_slashes=False)
 def show() -> str:
-    return page("builder_index.html", studies=_titles(folders()), originals=_titles(_originals()))
+    return page("builder_index.html", studies=_titles(_own()), originals=_titles(_originals()))
 
 
 @routes.post("/")
@@ -50,10 +53,17 @@ def create() -> Response:
         study = folder.read(files.pop(document.FILE))
     files[document.FILE] = document.dumps(study | ({"title": title} if title else {}))
     folder.read(files[document.FILE])
-    with lock_folders():
+    account = current.account()
+    with lock_folders() as tx:
         served = name + (app_state().engine.server or "") in app_state().engine.plans
-        if served or folder.path.exists() or name in folders():
+        # Its maker would get to see the data of an earlier study with this name.
+        ran = not account.has_study(name) and any(
+            plain_name(s.study) == name for s in tx.state.sessions()
+        )
+        if served or ran or folder.path.exists() or name in folders():
             raise ProbandError(f'The name "{name}" is taken.\nChoose another.')
+        if not account.has_study(name):
+            accounts.add_study(tx, account.name, name, current.actor())
         for path, data in files.items():  # The study.json comes last, and makes the folder a study.
             write_atomically(folder.path / path, data)
         folder.add_catalogs(study)
@@ -74,7 +84,11 @@ def _other_files(original: Folder) -> dict[str, bytes]:
 def _originals() -> dict[str, Folder]:
     """Return the built studies that can be copied: the bundled ones and the researcher's own."""
     examples = {name: Folder(path) for name, path in bundled().items()}
-    return {name: folder for name, folder in examples.items() if folder.file.is_file()} | folders()
+    return {name: folder for name, folder in examples.items() if folder.file.is_file()} | _own()
+
+
+def _own() -> dict[str, Folder]:
+    return {name: folder for name, folder in folders().items() if current.account().has_study(name)}
 
 
 def _titles(studies: dict[str, Folder]) -> dict[str, str]:

@@ -10,10 +10,12 @@ from proband.core.errors import ProbandError, counted
 from proband.runtime.sessions import deploy
 from proband.runtime.sessions.simulation_design import read_design
 from proband.simulation.power.runs import outcomes_of, require_stated
+from proband.store.accounts.activity import ActivityKind
 from proband.study.loading import checks
 from proband.study.loading.plan import Plan
 from proband.study.text.translations import untranslated
 from proband.web import processes
+from proband.web.access import current
 from proband.web.admin.responses import page
 from proband.web.app_state import app_state
 from proband.web.builder import trial
@@ -78,6 +80,9 @@ def _run(folder: Folder, tool: str) -> RunResult:
         return RunResult(tool, details=trial.open_trial(engine, plan, folder.read()))
     if tool in _DEPLOY_BUTTONS:
         report = deploy.publish(engine, plan, *_DEPLOY_BUTTONS[tool])
+        current.record(
+            ActivityKind.PUBLICATION, f'deployed version {plan.version} of "{plan.name}"'
+        )
         warnings = "\n".join(f"Warning: {warning}" for warning in report.warnings)
         return RunResult("deploy", warnings, details={"study": plan.name, "report": report})
     if tool in ("sample", "power"):

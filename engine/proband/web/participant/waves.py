@@ -80,5 +80,5 @@ def jump(token: str) -> ResponseReturnValue:
     if not (app_state().dev_mode and is_test):
         abort(404)
     # A second click is refused, which changes nothing.
-    interventions.intervene(engine, name, AdminCommand("open_wave"), {number: None}, Actor.ADMIN)
+    interventions.intervene(engine, name, AdminCommand("open_wave"), {number: None}, Actor())
     return redirect(f"../{token}", 303)

@@ -13,6 +13,7 @@ from proband.core.errors import ProbandError
 from proband.runtime.chats.drafts import DraftWriter
 from proband.runtime.engine import Engine
 from proband.services.background import Background
+from proband.services.backups import BackupPlan
 from proband.services.mail.mailer import Mailer
 from proband.services.mail.smtp import MailServer
 from proband.services.tasks import Tasks
@@ -35,7 +36,9 @@ class ServerProcess:
     close: Callable[[], None] = lambda: None
 
 
-def start(db: str, plans: list[Plan], suffix: str, model_calls: int, site: str) -> ServerProcess:
+def start(
+    db: str, plans: list[Plan], suffix: str, model_calls: int, site: str, backups: BackupPlan | None
+) -> ServerProcess:
     """Open the database and start the app. Call it after any fork: connections cannot be shared.
 
     `site` is the address with which the links in mails begin.
@@ -43,9 +46,9 @@ def start(db: str, plans: list[Plan], suffix: str, model_calls: int, site: str) 
     engine = Engine(_open_with_retries(db), plans, server=suffix)
     mailer = Mailer(engine, site, None if suffix else MailServer.from_environment())
     tasks = Tasks(engine, ModelClient(model_calls), drafts=DraftWriter(engine))
-    background = Background(tasks, mailer)
+    background = Background(tasks, mailer, backups=backups)
     token = os.environ.get("PROBAND_API_TOKEN", "").strip()
-    app = create_app(engine, bool(suffix), token or None)
+    app = create_app(engine, bool(suffix), token or None, backups)
     traffic = TrafficLog(app)
     background.start()
     # What has been loaded so far is never freed, so the garbage collector need not scan it.

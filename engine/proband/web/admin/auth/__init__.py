@@ -1,1 +1,1 @@
-"""Logs the experimenter in, and refuses every other request for the admin."""
+"""Logs people in, refuses other requests for the admin, and serves the pages about accounts."""

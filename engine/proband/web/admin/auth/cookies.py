@@ -11,13 +11,15 @@ import secrets
 
 from flask import Response, request
 
+from proband.core.accounts import SHARED_PASSWORD, Account
+from proband.services import accounts
 from proband.store.transaction import Transaction
 from proband.web.app_state import app_state
 from proband.web.proxy import public_address
 
 LOGIN_SECONDS = 12 * 3600
 _SIGNED_LOGIN_SECONDS = 3600  # It is short, because the server cannot take such a login back.
-_SIGNED = re.compile(r"([0-9a-f]{64}\.([0-9]{1,12}))\.([0-9a-f]{64})")
+_SIGNED = re.compile(r"([0-9a-f]{64}\.([0-9]{1,12})\.((?:[0-9a-f]{2})*))\.([0-9a-f]{64})")
 _KEY = secrets.token_bytes(32)
 """Signs logins. It is made before the workers are forked, so they all have the same one."""
 
@@ -60,28 +62,37 @@ def has_valid_csrf_token() -> bool:
     return bool(secret()) and hmac.compare_digest(sent, csrf_token().encode())
 
 
-def is_logged_in() -> bool:
+def logged_in_account() -> Account | None:
+    """Return whose login this request has. It is read anew each time, so a change holds at once."""
     engine = app_state().engine
     with engine.db.read() as tx:
-        is_stored = bool(secret()) and tx.logins.is_valid(login_digest(), engine.clock())
-        return is_stored or signed_until(tx) > engine.clock()
+        name = tx.logins.account_of(login_digest(), engine.clock()) if secret() else None
+        if name is None and (signed := signed_login(tx)) and signed[1] > engine.clock():
+            name = signed[0]
+        stored = tx.accounts.find("name", name) if name else None
+    return SHARED_PASSWORD if name == "" else stored.account if stored else None
 
 
-def signed_secret(tx: Transaction, now: float) -> str:
+def signed_secret(tx: Transaction, account: str, now: float) -> str:
     """Return a secret that proves a login without being stored."""
-    claim = f"{secrets.token_hex(32)}.{int(now) + _SIGNED_LOGIN_SECONDS}"
-    return f"{claim}.{_signature(tx, claim)}"
+    claim = f"{secrets.token_hex(32)}.{int(now) + _SIGNED_LOGIN_SECONDS}.{account.encode().hex()}"
+    return f"{claim}.{_signature(tx, claim, account)}"
 
 
-def signed_until(tx: Transaction) -> int:
-    """Return when this request's signed login ends, or 0 if it has none."""
-    found = _SIGNED.fullmatch(secret())
-    return int(found[2]) if found and hmac.compare_digest(found[3], _signature(tx, found[1])) else 0
+def signed_login(tx: Transaction) -> tuple[str, int] | None:
+    """Return the account of this request's signed login and when it ends, if it has one."""
+    if not (found := _SIGNED.fullmatch(secret())):
+        return None
+    account = bytes.fromhex(found[3]).decode(errors="replace")
+    is_genuine = hmac.compare_digest(found[4], _signature(tx, found[1], account))
+    return (account, int(found[2])) if is_genuine else None
 
 
-def _signature(tx: Transaction, claim: str) -> str:
+def _signature(tx: Transaction, claim: str, account: str) -> str:
     """The password's hash is signed too, so that a new password ends the login."""
-    return hmac.new(_KEY, f"{claim} {tx.logins.password_hash()}".encode(), "sha256").hexdigest()
+    stored = accounts.named(tx, account)
+    password = stored.password if stored else tx.logins.password_hash()
+    return hmac.new(_KEY, f"{claim} {password}".encode(), "sha256").hexdigest()
 
 
 def _digest(text: str) -> str:

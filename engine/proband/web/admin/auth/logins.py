@@ -3,22 +3,32 @@
 import secrets
 from contextlib import suppress
 
+from proband.core.accounts import SHARED_PASSWORD
+from proband.services.actor import Actor
+from proband.store.accounts.activity import ActivityKind
 from proband.store.sql import Unavailable
 from proband.web.admin.auth import cookies
 from proband.web.app_state import app_state
 
 
-def log_in(address: str) -> str:
-    """Store a new login and return the secret for its cookie. Forget the address's wrong tries."""
+def log_in(address: str, account: str) -> str:
+    """Store a new login and return the secret for its cookie. Forget the address's wrong tries.
+
+    `account` is an account's name, or "" for the shared password.
+    """
     engine = app_state().engine
+    actor = Actor(account or SHARED_PASSWORD.name, clock=engine.clock)
     secret, now = secrets.token_hex(32), engine.clock()
     try:
         with engine.db.write(exclusive=False) as tx:
-            tx.logins.forget_attempts(address)
-            tx.logins.add(cookies.login_digest(secret), now, now + cookies.LOGIN_SECONDS)
+            tx.logins.forget_attempts(address, account)
+            tx.logins.add(cookies.login_digest(secret), account, now, now + cookies.LOGIN_SECONDS)
+            actor.record(
+                tx, ActivityKind.LOGIN, f"logged in from {address or 'an unknown address'}"
+            )
     except Unavailable:
         with engine.db.read() as tx:
-            return cookies.signed_secret(tx, now)
+            return cookies.signed_secret(tx, account, now)
     return secret
 
 
@@ -35,8 +45,8 @@ def leave_notice(text: str | None) -> None:
     """
     engine = app_state().engine
     with suppress(Unavailable), engine.db.write(exclusive=False) as tx:
-        if until := cookies.signed_until(tx):
-            tx.logins.add(cookies.login_digest(), engine.clock(), until)
+        if signed := cookies.signed_login(tx):
+            tx.logins.add(cookies.login_digest(), signed[0], engine.clock(), signed[1])
         tx.logins.set_note(cookies.login_digest(), text)
 
 

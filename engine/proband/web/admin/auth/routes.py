@@ -11,6 +11,11 @@ from flask.typing import ResponseReturnValue
 from htmx_flask import request as htmx_request
 from werkzeug.exceptions import HTTPException, TooManyRequests
 
+from proband.core.errors import ProbandError
+from proband.services import accounts
+from proband.services.actor import Actor
+from proband.store.accounts.users import StoredAccount
+from proband.web.access.rules import WITHOUT_LOGIN
 from proband.web.admin import forms
 from proband.web.admin.auth import cookies, logins, passwords
 from proband.web.admin.responses import REDIRECT_HEADER, done, page, to
@@ -19,6 +24,7 @@ from proband.web.proxy import client_address, sender_of
 
 routes = Blueprint("auth", __name__)
 
+_NEEDS_COOKIE = "Please try again. The browser must accept this site's cookie."
 _ROOM_FOR_FORM = 100_000
 """The bytes that a request may have besides its file."""
 _Route = TypeVar("_Route", bound=Callable[..., Any])
@@ -39,14 +45,14 @@ def require_login() -> ResponseReturnValue | None:
 
     This goes by the request's path and not by its route, so that no new route can be left open.
     """
-    if not is_under("admin") or request.endpoint in ("auth.login_form", "auth.login"):
+    if not is_under("admin") or request.endpoint in WITHOUT_LOGIN:
         return None
-    if not cookies.is_logged_in():
+    if (account := cookies.logged_in_account()) is None:
         form = to("auth.login_form", next=_wanted_page())
         if request.method in ("GET", "HEAD") and not htmx_request.htmx:
             return redirect(form, 303)
         return Response("Please log in.", 401, {REDIRECT_HEADER: form}, "text/plain")
-    g.logged_in = True
+    g.account = account
     if most := getattr(current_app.view_functions.get(request.endpoint or ""), "most_bytes", 0):
         request.max_content_length = most + _ROOM_FOR_FORM
     # This also reads the whole body, so that a slow sender never holds the write lock.
@@ -57,28 +63,71 @@ def require_login() -> ResponseReturnValue | None:
 
 @routes.get("/login")
 def login_form(problem: str = "", status: int = 200) -> Response:
-    secret = cookies.secret() or secrets.token_hex(32)
-    response = make_response(page("login.html", csrf=cookies.csrf_token(secret), problem=problem))
-    response.status_code = status
-    cookies.set_secret(response, secret)
-    return response
+    with app_state().engine.db.read() as tx:
+        found, is_off = tx.accounts.all(), tx.logins.password_is_off()
+    has_codes = any(one.second_factor for one in found)
+    names = {"has_accounts": bool(found), "has_codes": has_codes, "has_shared": not is_off}
+    return _form_page("login.html", problem, status, **names)
 
 
 @routes.post("/login")
 def login() -> ResponseReturnValue:
-    engine, address = app_state().engine, _sender()
+    engine, address = app_state().engine, sender()
     if not cookies.has_valid_csrf_token():
-        return login_form("Please try again. The browser must accept this site's cookie.", 403)
-    password = forms.read(forms.LoginForm).password.data
+        return login_form(_NEEDS_COOKIE, 403)
+    form = forms.read(forms.LoginForm)
+    given = form.name.data, form.password.data, form.code.data
     try:
-        if not passwords.check(engine.db, password, address, engine.clock()):
-            return login_form("That password is wrong.", 401)
+        account = passwords.check(engine.db, *given, address, engine.clock())
     except TooManyRequests as refusal:
         return login_form(refusal.description, 429)
+    if account is None:
+        wrong = "That name, password or code" if form.name.data else "That password"
+        return login_form(f"{wrong} is wrong.", 401)
+    return _logged_in(account)
+
+
+@routes.get("/welcome")
+def welcome(problem: str = "", status: int = 200) -> Response:
+    """Show the form behind a link for choosing a password. Opening the link does not use it up."""
+    name = _invited().account.name
+    return _form_page("welcome.html", problem, status, name=name, shortest=passwords.SHORTEST)
+
+
+@routes.post("/welcome")
+def choose_password() -> ResponseReturnValue:
+    engine, stored = app_state().engine, _invited()
+    if not cookies.has_valid_csrf_token():
+        return welcome(_NEEDS_COOKIE, 403)
+    name, key = stored.account.name, request.args["key"]
+    try:
+        hashed = passwords.hash_of(forms.read(forms.NewPasswordForm).password.data)
+        accounts.set_password(engine.db, name, hashed, Actor(name, clock=engine.clock), key)
+    except ProbandError as error:
+        return welcome(str(error), 422)
+    # A link must not get anyone past the second factor.
+    return redirect(to(".login_form"), 303) if stored.second_factor else _logged_in(name)
+
+
+def _invited() -> StoredAccount:
+    with app_state().engine.db.read() as tx:
+        return accounts.invited(tx, request.args.get("key", ""), app_state().engine.clock())
+
+
+def _form_page(template: str, problem: str, status: int, **names: Any) -> Response:
+    """Render a form for someone who is not logged in, and tie it to their browser by the cookie."""
+    secret = cookies.secret() or secrets.token_hex(32)
+    html = page(template, csrf=cookies.csrf_token(secret), problem=problem, **names)
+    response = make_response(html, status)
+    cookies.set_secret(response, secret)
+    return response
+
+
+def _logged_in(account: str) -> Response:
     wanted = request.args.get("next", "")
     target = f"{root()}admin/{wanted}" if _is_page(wanted) else to("sessions.home")
     response = make_response(redirect(target, 303))
-    cookies.set_secret(response, logins.log_in(address))
+    cookies.set_secret(response, logins.log_in(sender(), account))
     return response
 
 
@@ -90,7 +139,7 @@ def logout() -> Response:
     return response
 
 
-def _sender() -> str:
+def sender() -> str:
     """Return the name under which this browser's wrong passwords are counted."""
     address = client_address()
     if address is None:
@@ -119,4 +168,4 @@ def _is_page(address: str) -> bool:
         endpoint, _ = current_app.url_map.bind("").match(path, "GET")
     except HTTPException:
         return False
-    return ".." not in path.split("/") and endpoint != "auth.login_form"
+    return ".." not in path.split("/") and endpoint not in WITHOUT_LOGIN

@@ -18,9 +18,10 @@ from proband.export.results import agreement
 from proband.export.shapes.codes import WrittenAnswer, written_answers
 from proband.export.snapshot import Snapshot
 from proband.runtime.sessions.lifecycle import NotFound
-from proband.services.actor import Actor, log_change
 from proband.services.coding import definitions
 from proband.services.coding.coder import CodingBudget, CodingProgress
+from proband.store.accounts.activity import ActivityKind
+from proband.web.access import current
 from proband.web.admin import fields, forms
 from proband.web.admin.responses import SessionView, done, to, viewing
 from proband.web.app_state import app_state
@@ -133,7 +134,7 @@ def run(name: str, field: str) -> Response:
         str(part) for option, values in options.items() if any(values) for part in (option, *values)
     ]
     command.start(["code", *given, "--", name, field], app_state().engine.db.location or "")
-    log_change(Actor.ADMIN, f'started to have "{field}" of "{name}" coded')
+    current.record(ActivityKind.EXPORT, f'had a model code "{field}" of "{name}"', name)
     return done(None, back)
 
 

@@ -20,8 +20,10 @@ from proband.export.results.scores import score_summaries
 from proband.export.results.summaries import summaries
 from proband.export.session_set import SessionSet
 from proband.runtime.sessions.lifecycle import NotFound
+from proband.store.accounts.activity import ActivityKind
 from proband.study.reports.charts import Chart
 from proband.study.reports.compare import Compare
+from proband.web.access import current
 from proband.web.admin.responses import SessionView, page, viewing
 from proband.web.admin.results.figures import figures
 from proband.web.downloads import send_bytes
@@ -47,6 +49,7 @@ def download(name: str, ending: str) -> Response:
         figure = _results(view)["figures"].get(request.args.get("figure", ""))
     if figure is None or (ending == "svg" and figure.plot is None):
         raise NotFound("The results have no such plot or table now.\nReload the tab Results.")
+    current.record(ActivityKind.EXPORT, f'downloaded a plot or table of "{name}"', name)
     file = io.BytesIO()
     if ending == "csv":
         write_csv(guard_formulas(figure.sheet), file)

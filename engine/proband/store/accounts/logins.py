@@ -1,4 +1,4 @@
-"""Stores the admin's password, logins and failed attempts. Secrets are stored only as hashes."""
+"""Stores the shared password, logins and failed attempts. Secrets are stored only as hashes."""
 
 import secrets
 
@@ -6,7 +6,10 @@ from proband.store.sql import Sql
 
 
 class Logins:
-    """Reads and writes what the admin's login needs. A login is known by its `digest`."""
+    """Reads and writes what the admin's login needs. A login is known by its `digest`.
+
+    `account` is an account's name, or "" for the shared password.
+    """
 
     def __init__(self, sql: Sql) -> None:
         self._sql = sql
@@ -23,17 +26,30 @@ class Logins:
         self._sql.run("DELETE FROM passwords WHERE name = 'provisional'")
 
     def set_password_hash(self, hashed: str, provisional: bool = False) -> None:
-        """Replace the password, log everyone out, and forget the failed attempts."""
-        for table in ("passwords", "logins", "attempts"):
+        """Replace the shared password, log its users out, and forget the failed attempts."""
+        self.end_all("")
+        for table in ("passwords", "attempts"):
             self._sql.run(f"DELETE FROM {table}")
         self._sql.run("INSERT INTO passwords VALUES ('admin', ?)", hashed)
         if provisional:
             self._sql.run("INSERT INTO passwords VALUES ('provisional', '')")
 
-    def add(self, digest: str, now: float, expires: float) -> None:
+    def turn_password_off(self) -> None:
+        self.end_all("")
+        self._sql.run("DELETE FROM passwords")
+        self._sql.run("INSERT INTO passwords VALUES ('off', '')")
+
+    def password_is_off(self) -> bool:
+        return self._sql.one("SELECT 1 FROM passwords WHERE name = 'off'") is not None
+
+    def add(self, digest: str, account: str, now: float, expires: float) -> None:
         self._sql.run("DELETE FROM logins WHERE expires < ?", now)
-        insert = "INSERT INTO logins VALUES (?, ?, NULL) ON CONFLICT DO NOTHING"
-        self._sql.run(insert, digest, expires)
+        insert = "INSERT INTO logins VALUES (?, ?, NULL, ?) ON CONFLICT DO NOTHING"
+        self._sql.run(insert, digest, expires, account)
+
+    def end_all(self, account: str, but: str = "") -> None:
+        """End an account's logins, except for the one with the digest `but`."""
+        self._sql.run("DELETE FROM logins WHERE account = ? AND digest != ?", account, but)
 
     def remove(self, digest: str) -> None:
         self._sql.run("DELETE FROM logins WHERE digest = ?", digest)
@@ -41,12 +57,14 @@ class Logins:
     def write_and_remove(self, size: int) -> None:
         """Take up `size` bytes and free them again, to find out whether the disk has room."""
         # Random digits, because PostgreSQL would compress anything simpler.
-        self._sql.run("INSERT INTO logins VALUES ('', 0, ?)", secrets.token_hex(size // 2))
+        self._sql.run("INSERT INTO logins VALUES ('', 0, ?, '')", secrets.token_hex(size // 2))
         self.remove("")
 
-    def is_valid(self, digest: str, now: float) -> bool:
-        select = "SELECT 1 FROM logins WHERE digest = ? AND expires > ?"
-        return self._sql.one(select, digest, now) is not None
+    def account_of(self, digest: str, now: float) -> str | None:
+        """Return whose login this is, or None if it is not valid."""
+        select = "SELECT account FROM logins WHERE digest = ? AND expires > ?"
+        row = self._sql.one(select, digest, now)
+        return row[0] if row else None
 
     def note(self, digest: str) -> str | None:
         """Return the message to show on this login's next page, like Flask's `flash`."""
@@ -60,9 +78,10 @@ class Logins:
         """Return the address of each failed attempt after `since`."""
         return [a for (a,) in self._sql.all("SELECT address FROM attempts WHERE time > ?", since)]
 
-    def add_attempt(self, address: str, now: float, forget_before: float) -> None:
+    def add_attempt(self, address: str, account: str, now: float, forget_before: float) -> None:
         self._sql.run("DELETE FROM attempts WHERE time <= ?", forget_before)
-        self._sql.run("INSERT INTO attempts VALUES (?, ?)", address, now)
+        self._sql.run("INSERT INTO attempts VALUES (?, ?, ?)", address, now, account)
 
-    def forget_attempts(self, address: str) -> None:
-        self._sql.run("DELETE FROM attempts WHERE address = ?", address)
+    def forget_attempts(self, address: str, account: str) -> None:
+        """Forget the tries at one account only. A right password must not buy guesses at others."""
+        self._sql.run("DELETE FROM attempts WHERE address = ? AND account = ?", address, account)

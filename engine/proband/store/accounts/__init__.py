@@ -1,0 +1,1 @@
+"""Stores who may use the admin and the API, who is logged in, and what each has done."""
