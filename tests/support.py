@@ -18,11 +18,14 @@ from proband.audit.verify.findings import Findings
 from proband.audit.verify.rebuild import check_state
 from proband.audit.verify.replay import replay
 from proband.cli import main
+from proband.core.accounts import Role
 from proband.runtime.engine import Engine
 from proband.runtime.jobs import claim
 from proband.runtime.sessions import deploy, lifecycle
 from proband.runtime.sessions.joining import JoinRequest
 from proband.runtime.ticker import Ticker
+from proband.services import accounts
+from proband.services.actor import Actor
 from proband.services.tasks import Tasks
 from proband.store.database import open_database
 from proband.store.event_rules import RULES
@@ -119,6 +122,16 @@ class Site:
         passwords.set_up(self.db, PASSWORD)
         return Admin(self.app.test_client())
 
+    def account(self, role, *studies, name=None):
+        """A new account, logged in, with its API token in `.token`."""
+        name, actor = name or role, Actor(clock=lambda: self.now)
+        accounts.add(self.db, name, Role(role), studies, actor)
+        quick = passwords.generate_password_hash(PASSWORD, "pbkdf2:sha256:1")
+        accounts.set_password(self.db, name, quick, actor)
+        admin = Admin(self.app.test_client(), name)
+        admin.token = accounts.new_token(self.db, name, actor)
+        return admin
+
     def table(self, shape="wide", personal=False):
         box = object.__new__(Sandbox)
         box._engine, box._session = self.engine, "s"
@@ -128,9 +141,9 @@ class Site:
 class Admin:
     """Logged in, and sending forms as htmx does."""
 
-    def __init__(self, client):
+    def __init__(self, client, name=""):
         self.client = client
-        form = {"password": PASSWORD, "_csrf": self._token("/admin/login")}
+        form = {"name": name, "password": PASSWORD, "_csrf": self._token("/admin/login")}
         assert client.post("/admin/login", data=form).status_code == 303
         self.csrf = self._token("/admin")
 
@@ -141,6 +154,12 @@ class Admin:
         response = self.client.get(f"/admin/{path}")
         assert response.status_code == status, response.text
         return response.text
+
+    def api(self, method, path, body=None, status=200):
+        headers = {"Authorization": f"Bearer {self.token}"}
+        response = self.client.open(f"/api/v1/{path}", method=method, json=body, headers=headers)
+        assert response.status_code == status, response.text
+        return response
 
     def post(self, path, status=204, /, **form):
         data = {"_csrf": self.csrf, **form}

@@ -2,6 +2,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from lab import Machine
 from proband.testing.browser import chromium
 from proband.testing.server import served
 from support import PASSWORD, write_study
@@ -34,3 +35,16 @@ def serve(tmp_path, monkeypatch):
             return f"{server.url}/join/{folder.name}"
 
         yield start
+
+
+@pytest.fixture
+def machine(browser):
+    contexts = []
+
+    def switch_on(link):
+        contexts.append(browser.new_context())
+        return Machine(contexts[-1], link)
+
+    yield switch_on
+    for context in contexts:
+        context.close()

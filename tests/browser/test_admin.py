@@ -10,6 +10,7 @@ from support import ROOT, log_in, play_bots, start, violations
 
 PAGES = (
     *("", "rooms", "rooms/lab", "rooms/lab/links", "studies/survey/new", "nowhere"),
+    *("accounts", "activity"),
     *(f"sessions/survey{tab}" for tab in ("", "/setup", "/qr", "/funnel", "/results", "/data")),
     *("sessions/survey/participants/1", "sessions/survey/participants/5"),
     *(f"sessions/public_goods{tab}" for tab in ("", "/results", "/payment", "/receipts")),

@@ -48,6 +48,8 @@ def play(folder):
         tab.post(_action="chat", _key=f"line-number-{n}", text=f'Said "hello" {n}')
         tab.post()
     site.intervene(1, "correct", variable="town", answers={"town": "Bonn"}, reason="Told us")
+    site.api("POST", "payment-runs")
+    site.api("POST", "payment-runs/1/paid")
     site.intervene(2, "pay", amount="0.50", reason="Waited")
     site.api("POST", "participants/3/erasure", {"confirm": "s"})
     site.db.close()

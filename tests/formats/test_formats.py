@@ -1,5 +1,6 @@
 """A database of each format opens whole. docs/storage.md says when to add one."""
 
+import hashlib
 import json
 import random
 import shutil
@@ -9,6 +10,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from werkzeug.security import generate_password_hash
 
 import backends
 from proband.runtime.engine import Engine
@@ -17,7 +19,9 @@ from proband.store.postgres import schema as postgres_schema
 from proband.store.schema import FORMAT
 from proband.study.loading.loader import load
 from proband.testing import bots
-from support import run
+from proband.web.admin.auth import passwords
+from proband.web.app import create_app
+from support import PASSWORD, Admin, run
 
 HERE = Path(__file__).parent
 
@@ -117,3 +121,20 @@ def test_format_1_is_migrated_and_someone_in_the_middle_goes_on(request, tmp_pat
         move = bots.choose(engine, token, random.Random(1))
         assert engine.submit(token, move.submission).player.visit > move.visit
     run("verify", "s", "--run-stored-source", "--db", db)
+
+
+def test_format_1_keeps_its_password_and_logins(tmp_path):
+    db, secret = shutil.copy(HERE / "1" / "sample.sqlite", tmp_path), "ab" * 32
+    with closing(sqlite3.connect(db)) as old, old:
+        old.execute("DELETE FROM passwords")
+        old.execute("INSERT INTO passwords VALUES ('admin', ?)", [generate_password_hash(PASSWORD)])
+        digest = hashlib.sha256(f"login {secret}".encode()).hexdigest()
+        old.execute("INSERT INTO logins VALUES (?, 1e12, NULL)", [digest])
+        old.execute("INSERT INTO attempts VALUES ('192.0.2.1', 1e12)")
+    with closing(open_database(db)) as database:
+        assert passwords.set_up(database, None) is None
+        app = create_app(Engine(database, [load(HERE / "study")]))
+        assert "p0@example.org" in Admin(app.test_client()).get("sessions/s/export?personal=true")
+        client, name = app.test_client(), hashlib.sha256(database.location.encode()).hexdigest()
+        client.set_cookie(f"proband_{name[:8]}", secret)
+        assert client.get("/admin/accounts").status_code == 200

@@ -74,7 +74,7 @@ def test_a_run_depends_only_on_the_seed_and_has_groups_screening_and_pay(tmp_pat
     design = PowerDesign(str(write_study(tmp_path, PAIRS)), (), 1, "expected")
     first, second = do_runs(design, 40, range(2))
     assert [second] == do_runs(design, 40, range(1, 2)) != [first]
-    _, difference, p = first.estimates["Giving", "arm", "b"]
+    _, difference, p, _ = first.estimates["Giving", "arm", "b"]
     assert (4 < difference < 6, p < 0.001) == (True, True)
     assert 80 < first.cost < 160
     assert (

@@ -25,7 +25,7 @@ def guarded(app):
     for rule in app.url_map.iter_rules():
         path = re.sub(r"<any\((\w+)[^>]*>", r"\1", rule.rule)
         path = re.sub(r"<[^>]*>", "s", re.sub(r"<int[^>]*>", "1", path))
-        if path.startswith(("/admin", "/api")) and path != "/admin/login":
+        if path.startswith(("/admin", "/api")) and path not in ("/admin/login", "/admin/welcome"):
             yield from ((method, path) for method in rule.methods)
     yield from (
         ("GET", path) for path in ("/admin", "/admin/x", "/api", "/api/v2/x", "//admin/rooms")

@@ -50,16 +50,34 @@ def test_every_reply_fits_its_description(site):
         "Press": {"answers": {"text": "Fire alarm"}},
         "NewInvitations": {"labels": ["b"]},
         "Erasure": {"confirm": "s"},
+        "NewRun": {},
+        "Reversal": {"reason": "Mistake"},
+        "NewRoom": {"name": "lab", "seats": ["1"]},
+        "RoomChange": {"seats": ["1", "2"]},
+        "RoomSession": {"study": site.plan.name, "name": "day", "seats": ["1"], "test": True},
+        "Seating": {"session": "day", "seat": "2"},
+        "SeatLink": {"seat": "1"},
     }
-    for method, path in sorted(operations(spec), reverse=True):
+    runs, room = "/sessions/{session}/payment-runs", "/rooms/{room}"
+    first = [("POST", path) for path in (runs, runs + "/{run}/paid", "/rooms")]
+    first += [("PATCH", room), ("POST", f"{room}/sessions"), ("POST", f"{room}/seating")]
+    site.intervene(1, "pay", amount="1", reason="Thanks")
+    rest = sorted(operations(spec) - {*first}, reverse=True)
+    for method, path in [*first, *sorted(rest, key=lambda one: one[0] == "DELETE")]:
         if path == "/sessions/{session}/erasure":
             site.intervene(2, "remove")
         operation = spec["paths"][path][method.lower()]
         takes = re.search(r"schemas/(\w+)", str(operation.get("requestBody")))
         status, reply = min(operation["responses"].items())
-        address = path.format(session="s", participant=1, action="note")
+        address = path.format(
+            session="day" if method == "DELETE" else "s",
+            participant=1,
+            action="note",
+            room="lab",
+            run=1,
+        )
         data = site.api(method, address, takes and bodies[takes[1]], int(status))
-        if described := reply["content"].get("application/json"):
+        if described := reply.get("content", {}).get("application/json"):
             jsonschema.validate(data, described["schema"] | {"components": spec["components"]})
     made = site.api("GET", "/sessions")["sessions"]
     assert {session["settings"]["rate"] for session in made} == {0.5, 0.25}
@@ -92,7 +110,7 @@ def test_every_reply_fits_its_description(site):
         ("GET", "export?shape=wid", None, 422, 'Did you mean "wide"'),
         ("GET", "export?format=xls", None, 422, 'Did you mean "xlsx"'),
         ("GET", "/sessions/nope/export", None, 404, "no session"),
-        ("DELETE", "", None, 405, "not allowed"),
+        ("PUT", "", None, 405, "not allowed"),
     ],
 )
 def test_a_bad_request_names_its_cause_and_changes_nothing(site, method, path, body, status, cause):

@@ -5,7 +5,7 @@ from typing import Any
 from flask import Blueprint, Response
 
 from proband.core import limits
-from proband.core.errors import ProbandError
+from proband.core.errors import ProbandError, StudyError
 from proband.runtime.rooms import stations
 from proband.services import rooms, sessions
 from proband.store.queries.rooms import Room
@@ -101,9 +101,10 @@ def change_link(room: str) -> Response:
 
 def _seats(given: dict[str, Any]) -> list[str]:
     numbered = [(place, name.strip()) for place, name in enumerate(given["seats"], 1)]
-    if not numbered or not all(name for _, name in numbered):
-        raise ProbandError('"seats" needs at least one name, and none may be blank.')
-    return checked_names(numbered, limits.SEATS, limits.SEAT_CHARS)
+    try:
+        return checked_names(numbered, limits.SEATS, limits.SEAT_CHARS)
+    except StudyError as error:
+        raise ProbandError(f'"seats": {error.message.splitlines()[0]}') from None
 
 
 def _resource(tx: Transaction, room: Room) -> dict[str, Any]:

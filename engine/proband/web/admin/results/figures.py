@@ -129,11 +129,9 @@ def _balance(compared: ArmsCompared) -> Figure | None:
 def _attrition(compared: ArmsCompared) -> Figure | None:
     statuses = compared.attrition.statuses
     rows = [
-        [arm, status, count]
+        [arm, status, count, compared.attrition.analysed[arm]]
         for arm in (*compared.arms, NO_ARM)
         for status, count in sorted(statuses.get(arm, {}).items())
     ]
-    analysed = compared.attrition.analysed
-    rows += [[arm, f"with a value of {compared.outcome}", analysed[arm]] for arm in analysed]
-    sheet = Sheet(["arm", "status", "participants"], rows)
+    sheet = Sheet(["arm", "status", "participants", "with_outcome_in_arm"], rows)
     return Figure("Attrition", sheet, "flow", compared) if rows else None
