@@ -48,5 +48,6 @@ def test_the_servers_log_says_who_changed_what_and_names_nobody(site_of, caplog)
         site.admin().post("sessions/s/participants", label="ann@example.org")
     assert caplog.messages == [
         'The API changed the session "s": size.',
+        "The admin logged in from this computer.",
         'The admin added participant 1 to "s".',
     ]

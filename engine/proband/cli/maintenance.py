@@ -216,6 +216,6 @@ def _copy(source: str, target: str) -> None:
         closing(open_database(source, create=False)) as old,
         closing(open_database(target)) if is_url(target) else copying.new_file(Path(target)) as new,
     ):
-        record_export(old, "began a copy of the whole database")
         events = copying.copy(old, new)
+        record_export(old, "copied the whole database")
     click.echo(f"Wrote {new.name if is_url(target) else target}, with {counted(events, 'event')}.")

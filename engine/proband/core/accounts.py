@@ -35,7 +35,7 @@ _TEST_SUFFIX = re.compile("(-dev|-demo)?(-try)?$")
 
 
 @dataclass(frozen=True)
-class Account:
+class UserAccount:
     """Says who makes a request, and what they may do."""
 
     name: str
@@ -61,7 +61,7 @@ def plain_name(study: str) -> str:
 
 
 # No other account's name can have a space.
-SHARED_PASSWORD = Account("shared password", Role.OWNER)
+SHARED_PASSWORD = UserAccount("shared password", Role.OWNER)
 """Stands for whoever has logged in with the server's own password."""
-SHARED_TOKEN = Account("shared token", Role.OWNER)
+SHARED_TOKEN = UserAccount("shared token", Role.OWNER)
 """Stands for whoever sends PROBAND_API_TOKEN."""

@@ -9,7 +9,7 @@ from dataclasses import replace
 
 import pyotp
 
-from proband.core.accounts import Account, Role
+from proband.core.accounts import Role, UserAccount
 from proband.core.errors import ProbandError, did_you_mean
 from proband.runtime.admin.commands import NotApplicable
 from proband.runtime.sessions.lifecycle import NotFound, require_name
@@ -165,7 +165,7 @@ def _changing(
         actor.record(tx, ActivityKind.ACCOUNT, f'{verb} the account "{stored.account.name}"')
 
 
-def _account(name: str, role: Role, studies: Sequence[str]) -> Account:
+def _account(name: str, role: Role, studies: Sequence[str]) -> UserAccount:
     if not _NAME.fullmatch(name):
         raise ProbandError(
             f'"{name[:80]}" cannot name an account.\n'
@@ -175,10 +175,10 @@ def _account(name: str, role: Role, studies: Sequence[str]) -> Account:
         raise ProbandError("An owner sees all studies.\nChoose another role, or name no study.")
     for study in studies:
         require_name(study, "study")
-    return Account(name, role, tuple(sorted(set(studies))))
+    return UserAccount(name, role, tuple(sorted(set(studies))))
 
 
-def _described(account: Account) -> str:
+def _described(account: UserAccount) -> str:
     studies = ", ".join(account.studies) or "all studies"
     return f'the account "{account.name}": {account.role}, for {studies}'
 
@@ -189,7 +189,7 @@ def _save_with_link(tx: Transaction, stored: StoredAccount, actor: Actor) -> str
     return key
 
 
-def _require_other_owner(tx: Transaction, account: Account) -> None:
+def _require_other_owner(tx: Transaction, account: UserAccount) -> None:
     if [one.account for one in tx.accounts.all() if one.account.role is Role.OWNER] == [account]:
         raise NotApplicable(
             f'"{account.name}" is the last owner.\nMake someone else an owner first.'

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, NamedTuple
 
-from proband.core.accounts import Account, Role
+from proband.core.accounts import Role, UserAccount
 from proband.store.codec import dumps, loads
 from proband.store.sql import Sql
 
@@ -15,7 +15,7 @@ _ACCOUNTS = (
 class StoredAccount(NamedTuple):
     """Holds an account, and all by which someone can prove that it is theirs."""
 
-    account: Account
+    account: UserAccount
     password: str | None = None
     link: str | None = None
     """The hash of the key in the link for choosing a password, until it is used."""
@@ -52,4 +52,4 @@ class Accounts:
 
 def _stored(row: Any) -> StoredAccount:
     name, role, studies, *secrets = row
-    return StoredAccount(Account(name, Role(role), tuple(loads(studies))), *secrets)
+    return StoredAccount(UserAccount(name, Role(role), tuple(loads(studies))), *secrets)

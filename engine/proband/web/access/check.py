@@ -2,7 +2,7 @@
 
 from flask import abort, g, request
 
-from proband.core.accounts import Account, Right
+from proband.core.accounts import Right, UserAccount
 from proband.runtime.sessions.lifecycle import NotFound, is_name
 from proband.store.transaction import Transaction
 from proband.web.access import current, request_values, rules
@@ -13,7 +13,7 @@ def check_rights() -> None:
     """Run before each request, once the login or the token has said whose it is."""
     if not is_under("admin", "api") or request.endpoint in (None, *rules.WITHOUT_LOGIN):
         return  # A request without an endpoint gets 404 or 405 next.
-    account: Account = g.account
+    account: UserAccount = g.account
     if (right := rules.RIGHT_OF.get(request.endpoint or "")) is None:
         abort(403, "Nobody may use this address, because no right is named for it.")
     _require_right(account, right)
@@ -26,13 +26,13 @@ def check_rights() -> None:
                 _require_right(account, further)
 
 
-def _require_right(account: Account, right: Right) -> None:
+def _require_right(account: UserAccount, right: Right) -> None:
     if not account.may(right):
         abort(403, f"As {account.role}, you may not {right.value}. Ask the server's owner.")
 
 
 def _require_visible(
-    tx: Transaction, account: Account, sessions: list[str], studies: list[str]
+    tx: Transaction, account: UserAccount, sessions: list[str], studies: list[str]
 ) -> None:
     for name in sessions:
         if (session := tx.state.session(name) if is_name(name) else None) is None:

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from flask import g
 
 from proband.audit.discreet import DiscreetTransaction, PersonalTexts
-from proband.core.accounts import Account, Right
+from proband.core.accounts import Right, UserAccount
 from proband.core.errors import ProbandError
 from proband.runtime.rooms import stations
 from proband.services.actor import Actor, Via
@@ -19,8 +19,8 @@ from proband.web.access import request_values, rules
 from proband.web.app_state import app_state, is_under
 
 
-def account() -> Account:
-    found: Account = g.account
+def account() -> UserAccount:
+    found: UserAccount = g.account
     return found
 
 

@@ -4,7 +4,7 @@ import hmac
 
 from flask import Flask, Response, abort, g, jsonify, request
 
-from proband.core.accounts import SHARED_TOKEN, Account
+from proband.core.accounts import SHARED_TOKEN, UserAccount
 from proband.services import accounts
 from proband.web import errors
 from proband.web.api import payments, rooms, routes
@@ -37,7 +37,7 @@ def _require_token() -> None:
         )
 
 
-def _holder(token: str) -> Account | None:
+def _holder(token: str) -> UserAccount | None:
     shared = (app_state().api_token or "").encode(errors="replace")
     if shared and hmac.compare_digest(token.encode(errors="replace"), shared):
         return SHARED_TOKEN

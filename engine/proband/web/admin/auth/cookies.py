@@ -11,7 +11,7 @@ import secrets
 
 from flask import Response, request
 
-from proband.core.accounts import SHARED_PASSWORD, Account
+from proband.core.accounts import SHARED_PASSWORD, UserAccount
 from proband.services import accounts
 from proband.store.transaction import Transaction
 from proband.web.app_state import app_state
@@ -62,7 +62,7 @@ def has_valid_csrf_token() -> bool:
     return bool(secret()) and hmac.compare_digest(sent, csrf_token().encode())
 
 
-def logged_in_account() -> Account | None:
+def logged_in_account() -> UserAccount | None:
     """Return whose login this request has. It is read anew each time, so a change holds at once."""
     engine = app_state().engine
     with engine.db.read() as tx:
