@@ -38,7 +38,8 @@ def start_with(handler, tmp_path, request, command="serve"):
 
     request.addfinalizer(clean_up)
     for process in processes:
-        process.send_signal(signal.SIGHUP)
+        with suppress(psutil.NoSuchProcess):  # Its parent has stopped it already.
+            process.send_signal(signal.SIGHUP)
     return server, client, processes
 
 
