@@ -8,10 +8,12 @@ import click
 
 from benchmarks import (
     admin,
+    big_groups,
     builder,
     claims,
     growth,
     importing,
+    long_games,
     models,
     postgres,
     power,
@@ -32,6 +34,8 @@ BENCHMARKS: dict[str, Callable[[Path], Iterator[tuple[str, str]]]] = {
     "slow-disk": slow_disk.run,
     "postgres": postgres.run,
     "growth": growth.run,
+    "long-games": long_games.run,
+    "big-groups": big_groups.run,
     "thinking": thinking.run,
     "release": release.run,
     "waiting": waiting.run,

@@ -26,23 +26,19 @@ def run(db: Path) -> Iterator[tuple[str, str]]:
     yield "proband --help", f"{seconds:.2f} s"
     with served([GAME, "--db", db.with_stem("game")]) as server:
         first, last = _long_game(server)
-    yield f"CPU per page turn, round 1 and {ROUNDS:,}", _compared(first, last, "ms")
+    yield f"CPU per page turn, round 1 and {ROUNDS:,}", meter.compared(first, last, "ms")
 
     crowding.fill(db, ORIGINALS)
     _multiply(db)
     yield f"A session of {PARTICIPANTS:,}", f"{db.stat().st_size / 1e6:,.0f} MB"
     paths = db.with_stem("empty"), db
     small, large = (_median_seconds(lambda path=path: _start(path)) for path in paths)  # type: ignore[misc]
-    yield "Start to first reply, empty and large", _compared(small, large, "s")
+    yield "Start to first reply, empty and large", meter.compared(small, large, "s")
     with served([turns.STUDY, "--db", paths[0]]) as new, served([turns.STUDY, "--db", db]) as old:
         # Alternate between the servers, because a shared machine's speed drifts.
         pairs = [[turns.load(one, 48).cpu_ms for one in (new, old)] for _ in range(_REPEATS)]
     small, large = map(median, zip(*pairs, strict=True))
-    yield "CPU per page turn, empty and large", _compared(small, large, "ms")
-
-
-def _compared(first: float, last: float, unit: str) -> str:
-    return f"{first:.2f} and {last:.2f} {unit}: {last / first:.2f} times"
+    yield "CPU per page turn, empty and large", meter.compared(small, large, "ms")
 
 
 def _median_seconds(do: Callable[[], object]) -> float:

@@ -18,3 +18,7 @@ def cpu_seconds(server: Server) -> float:
 def megabytes(server: Server) -> list[float]:
     """Return each process's resident memory. Memory that they share is counted in each."""
     return [process.memory_info().rss / 1e6 for process in processes(server)]
+
+
+def compared(first: float, last: float, unit: str) -> str:
+    return f"{first:.2f} and {last:.2f} {unit}: {last / first:.2f} times"

@@ -18,7 +18,7 @@ from proband.core.ids import number_of
 from proband.core.position import Position
 from proband.runtime.context import SessionContext
 from proband.runtime.pages.screen import screen
-from proband.runtime.pages.updates import poll_state
+from proband.runtime.pages.updates import CrowdCache, poll_state
 from proband.runtime.sessions.lifecycle import require_session
 from proband.runtime.sessions.versions import VersionCache
 from proband.store.database import open_database
@@ -107,7 +107,7 @@ class PageSamples:
         if (seen_by in known and known[seen_by].file) or len(known) >= MOST_VARIANTS:
             return
         try:
-            seen = screen(ctx, player.number, poll_state(ctx, player, {}), masked=True)
+            seen = screen(ctx, player.number, poll_state(ctx, player, CrowdCache()), masked=True)
         except StudyError:
             name = None
         else:

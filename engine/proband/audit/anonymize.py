@@ -29,7 +29,7 @@ def events(
         if event.kind == EventKind.SET and (files := uploads & payload["values"].keys()):
             values = payload["values"]
             payload = payload | {
-                "values": values | {name: _without_file_names(values[name]) for name in files}
+                "values": values | {name: without_file_names(values[name]) for name in files}
             }
         if not params and payload.get("params"):
             payload = payload | {"params": {}}
@@ -47,7 +47,7 @@ def events(
         yield event, event._replace(payload=payload)
 
 
-def _without_file_names(value: Any) -> Any:
+def without_file_names(value: Any) -> Any:
     """Rename each uploaded file in a value to "file", keeping its extension.
 
     People often name a file after themselves. A field with `each` has a file in each row.
@@ -56,7 +56,7 @@ def _without_file_names(value: Any) -> Any:
         return value
     if isinstance(value.get("name"), str) and "id" in value:
         return value | {"name": f"file{PurePath(value['name']).suffix[:6]}"}
-    return {key: _without_file_names(part) for key, part in value.items()}
+    return {key: without_file_names(part) for key, part in value.items()}
 
 
 def copy(tx: Transaction, session: SessionState, target: Transaction, params: bool = True) -> None:

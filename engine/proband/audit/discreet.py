@@ -10,6 +10,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
+from proband.audit.anonymize import without_file_names
 from proband.audit.erase.redaction import masked
 from proband.audit.erase.text_search import LONG, AuthorTexts, TextMasks, texts_in, with_texts
 from proband.core.field_kinds import Trait, has_trait
@@ -25,6 +26,7 @@ from proband.store.queries.variables import Points, Record, StoredValue
 from proband.store.transaction import Transaction
 from proband.study.forms.view import FormData
 from proband.study.text.masked import MASK
+from proband.study.text.renderer import StoredFile
 
 
 class _PlainMasks(TextMasks):
@@ -40,7 +42,9 @@ class PersonalTexts:
     def __init__(self, tx: Transaction, sessions: Sequence[str]) -> None:
         self._tx, self._sessions = tx, [require_session(tx, name) for name in sessions]
         books = (codebook_of(tx, session) for session in self._sessions)
-        self._variables = [v for book in books for v in book.variables if v.personal]
+        variables = [variable for book in books for variable in book.variables]
+        self._variables = [variable for variable in variables if variable.personal]
+        self.uploads = {variable.name for variable in variables if variable.spread == "file"}
         self._names = {variable.name for variable in self._variables}
 
     def is_personal(self, name: str) -> bool:
@@ -107,6 +111,10 @@ class DiscreetTransaction(Transaction):
         return self._filtered(self._real.waves)
 
     @property
+    def uploads(self) -> Any:
+        return self._filtered(self._real.uploads)
+
+    @property
     def roster(self) -> Any:
         def find(session: str, query: RosterFilter, offset: int, limit: int) -> Any:
             query = replace(query, in_labels=False)
@@ -127,6 +135,10 @@ class DiscreetTransaction(Transaction):
         match found:
             case StoredValue() if texts.is_personal(found.name) and not self._for_screen:
                 return found._replace(text=codec.to_text(MASK))
+            case StoredValue() if found.name in texts.uploads:
+                return found._replace(text=codec.dumps(without_file_names(codec.loads(found.text))))
+            case StoredFile():
+                return replace(found, name="file")
             case StoredValue() | Record():
                 return found._replace(text=texts.mask_json(found.text))
             case Points():
@@ -158,6 +170,8 @@ class DiscreetTransaction(Transaction):
                 name: MASK if is_whole or name in named or texts.is_personal(name) else value
                 for name, value in payload[part].items()
             }
+            for name in payload[part].keys() & texts.uploads:
+                payload[part][name] = without_file_names(payload[part][name])
         if event.personal:
             payload |= {name: MASK for name in rules.texts if payload.get(name)}
         gone: dict[str, Any] = {"label": None, "params": {}}

@@ -90,6 +90,8 @@ def power(
     design = PowerDesign(study, tuple(assignments), seed, agent, stated)
     console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
     columns, samples = (*Progress.get_default_columns(), MofNCompleteColumn()), []
+    if stated:
+        console.print(f'An effect of {effect:g} on "{outcome}", whose spread is {spread:g}.')
     console.print(f"{counted(runs, 'run')} each with {', '.join(map(str, sizes))} people.")
     try:
         with Progress(*columns, console=console, transient=True) as bar:
@@ -138,9 +140,13 @@ def _print_curves(samples: Sequence["SampleSummary"], plan: "Plan") -> None:
             )
     for title, rows in curves.items():
         print_table(title, rows)
+        enough = [row["People"] for row in rows if float(str(row["Power"])) >= 0.8]
+        click.echo(
+            f"{enough[0]} people reach 0.80." if enough else "None of these sizes reaches 0.80."
+        )
     click.echo(
         "\nPower is the share of runs with p < 0.05, two-sided. 0.80 is the usual aim.\n"
-        "Error is its Monte Carlo standard error. Four times the runs halve it."
+        "Error says how far chance may have moved that share. Four times the runs halve it."
     )
     if rates.currency:
         click.echo("Cost is what the participants get, without a panel's fee.")

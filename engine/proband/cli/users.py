@@ -14,6 +14,7 @@ from proband.core.errors import ProbandError, did_you_mean
 if TYPE_CHECKING:
     from proband.store.database import Database
 
+_HOW_TO_CHANGE = "If that is a slip, correct it with: proband user change NAME --study STUDY"
 _ROLES = click.Choice([str(role) for role in Role])
 _studies = click.option(
     "--study",
@@ -156,7 +157,11 @@ def _study_names(db: "Database", studies: tuple[str, ...]) -> tuple[str, ...]:
         known = {plain_name(session.study) for session in tx.state.sessions()}
     for name in sorted({*names} - known):
         hint = did_you_mean(name, known)
-        click.secho(f'No study "{name}" has run on this server yet.{hint}', fg="yellow", err=True)
+        click.secho(
+            f'No study "{name}" has run on this server yet.{hint}\n{_HOW_TO_CHANGE}',
+            fg="yellow",
+            err=True,
+        )
     return names
 
 

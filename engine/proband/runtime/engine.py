@@ -18,7 +18,7 @@ from proband.runtime.flow import deadlines, recovery
 from proband.runtime.flow.parking import Resume, park
 from proband.runtime.pages import actions, pictures, script_actions, script_rows
 from proband.runtime.pages.screen import Screen, SubmissionResult, screen
-from proband.runtime.pages.updates import CachedCounts, PollState, poll_state
+from proband.runtime.pages.updates import CrowdCache, PollState, poll_state
 from proband.runtime.pages.visit import Submission, Visit
 from proband.runtime.sessions import joining, lifecycle, presence
 from proband.runtime.sessions.joining import JoinRequest
@@ -64,8 +64,8 @@ class Engine(SessionHost):
     """
 
     @cached_property
-    def _cached_counts(self) -> CachedCounts:
-        return {}
+    def _crowds(self) -> CrowdCache:
+        return CrowdCache()
 
     def join_info(self, name: str, join_request: JoinRequest) -> JoinInfo:
         """Say whether a visitor could join a session. This creates no participant."""
@@ -226,11 +226,21 @@ class Engine(SessionHost):
 
         return self._read_current(token, present, read)
 
-    def poll_state(self, token: str, present: bool = True) -> tuple[str, PollState]:
-        """Return the name of the player's session, and what their open page must watch for."""
-        return self._read_current(
-            token, present, lambda ctx, _, state: (ctx.session.name, state), polling=True
-        )
+    def poll(
+        self, token: str, present: bool, is_news: Callable[[PollState], bool]
+    ) -> tuple[str, PollState, Screen | None]:
+        """Return the name of the player's session, and what their open page must watch for.
+
+        If `is_news` says so of that state, also return their screen, from the same read.
+        """
+
+        def read(
+            ctx: SessionContext, number: int, state: PollState
+        ) -> tuple[str, PollState, Screen | None]:
+            shown = screen(ctx, number, state, None, is_masked(token)) if is_news(state) else None
+            return ctx.session.name, state, shown
+
+        return self._read_current(token, present, read, polling=True)
 
     def _read_current(
         self,
@@ -252,7 +262,7 @@ class Engine(SessionHost):
                     returned = present and presence.has_come_back(ctx, player, polling)
                     stale = returned or recovery.is_stranded(ctx, player)
                     if not (stale or deadlines.is_behind(ctx, player)):
-                        return read(ctx, number, poll_state(ctx, player, self._cached_counts))
+                        return read(ctx, number, poll_state(ctx, player, self._crowds))
                 except StudyError as error:
                     failure = error
             self._write_overdue(player, returned, failure)

@@ -136,7 +136,9 @@ def set_second_factor(db: Database, name: str, secret: str | None, step: int, ac
     """Turn two-factor login on with this secret, or off with None."""
     verb = f"turned two-factor login {'on' if secret else 'off'} for"
     with _changing(db, name, actor, verb) as (tx, stored):
-        tx.accounts.save(stored._replace(second_factor=secret, last_step=step))
+        tx.accounts.save(
+            stored._replace(second_factor=secret, last_step=max(step, stored.last_step))
+        )
 
 
 def forget_wrong_tries(db: Database, name: str, address: str) -> None:

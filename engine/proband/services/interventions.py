@@ -14,6 +14,8 @@ from proband.store.accounts.activity import ActivityKind
 from proband.store.events import Cause
 from proband.study.text.renderer import UNSET
 
+_CLEARER = {"pay": "correct the payment", "correct": "correct a value"}
+
 
 def intervene(
     engine: Engine,
@@ -35,7 +37,7 @@ def intervene(
         result = interventions.intervene(ctx, command, visits)
         if result.done:
             whom = f"participant{'s' * (len(result.done) > 1)} {', '.join(map(str, result.done))}"
-            what = f'used "{command.name}" on {whom} of "{session}"'
+            what = f'used "{_CLEARER.get(command.name, command.name)}" on {whom} of "{session}"'
             actor.record(ctx.tx, ActivityKind.INTERVENTION, what, session)
     return result
 

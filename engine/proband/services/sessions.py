@@ -106,9 +106,7 @@ def update_session(engine: Engine, name: str, changes: SessionChanges, actor: Ac
         _put_away(engine.db, name, changes["put_away"], actor)
         return
     with engine.writing(name, Cause.ADMIN) as ctx:
-        named = [
-            f"{p} {'on' if given[p] else 'off'}" if type(given[p]) is bool else p for p in parts
-        ]
+        named = [f"{'not ' * (given[part] is False)}{part}" for part in parts]
         for part in parts:
             _SETTERS[part](ctx, given[part])
         actor.record(

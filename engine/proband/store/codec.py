@@ -135,11 +135,11 @@ def from_text(text: str, plain: bool = False) -> Any:
     return decode(value, plain) if text[0] in "[{" else value
 
 
-def from_texts(texts: Iterable[str]) -> list[Any]:
-    """Decode many values as plain data. This is several times quicker than one by one."""
+def from_texts(texts: Iterable[str], plain: bool = True) -> list[Any]:
+    """Decode many values. This is several times quicker than one by one."""
     joined = ",".join(texts)
     values: list[Any] = loads(f"[{joined}]")
-    return decode(values, plain=True) if '"$"' in joined else values
+    return decode(values, plain) if '"$"' in joined else values
 
 
 def _encode_custom(value: Any) -> tuple[str, str, Any]:

@@ -110,6 +110,9 @@ class _CheckedTransaction(Transaction):
         def player(_: str, number: int, *more: Any) -> None:
             self._require_unit(player_key(number))
 
+        def group(_: str, number: int, *more: Any) -> None:
+            self._require_unit(group_key(number))
+
         def place(_: str, found: WaitingPlace, *more: Any) -> None:
             self._require_unit(found.pool)
 
@@ -124,7 +127,9 @@ class _CheckedTransaction(Transaction):
         )
         self.variables = checked(
             tx.variables,
-            **dict.fromkeys(("newest", "names", "records", "last_records", "points"), unit),
+            **dict.fromkeys(
+                ("newest", "series", "names", "records", "last_records", "points"), unit
+            ),
         )
         self.state = checked(
             tx.state,
@@ -138,7 +143,7 @@ class _CheckedTransaction(Transaction):
             **dict.fromkeys(("waiting_places", "seats"), no_check),
             **dict.fromkeys(("waiting", "first_waiting", "count_waiting"), place),
             **dict.fromkeys(("has_key", "count_acts"), player),
-            members=lambda _, group: self._require_unit(group_key(group)),
+            **dict.fromkeys(("members", "has_dropouts", "elsewhere"), group),
         )
 
     @property

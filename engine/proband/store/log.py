@@ -107,6 +107,21 @@ class Log:
         select = "SELECT max(seq) FROM events WHERE session = ? AND subject = ?"
         return int(self._sql.one(select, session, subject)[0] or 0)
 
+    def last_of_members(self, session: str, group: int) -> dict[str, int]:
+        """Return `last_of` for each member whom a group still counts on, by their key."""
+        select = (
+            "SELECT 'p' || number, (SELECT max(seq) FROM events WHERE subject = 'p' || number "
+            "AND events.session = members.session) FROM members "
+            "WHERE session = ? AND grp = ? AND replaced = 0 AND out_step IS NULL ORDER BY number"
+        )
+        return dict(self._sql.all(select, session, group))
+
+    def snapshot(self) -> object:
+        """Return a value that is the same for all read transactions that see the same log."""
+        if self._sql.concurrent:
+            return self._sql.one("SELECT pg_current_snapshot()::text")[0]
+        return self.last()
+
     def last(self) -> int:
         return int(self._sql.one("SELECT max(seq) FROM events")[0] or 0)
 

@@ -176,6 +176,8 @@ FORMAT_2 = """
 ALTER TABLE sessions ADD COLUMN excludes TEXT NOT NULL DEFAULT '{}';
 ALTER TABLE sessions ADD COLUMN hide_outcomes INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE sessions ADD COLUMN put_away INTEGER NOT NULL DEFAULT 0;
+CREATE INDEX players_dropping_out ON players (session, grp)
+    WHERE grp IS NOT NULL AND status != 'finished' AND (gone = 1 OR status != 'active');
 CREATE TABLE waves (
     session TEXT NOT NULL, number INTEGER NOT NULL, seq INTEGER NOT NULL, step TEXT NOT NULL,
     scope TEXT NOT NULL, state TEXT NOT NULL, opens REAL NOT NULL, closes REAL, grace REAL,

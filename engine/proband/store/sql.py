@@ -16,7 +16,7 @@ class Sql(Protocol):
 
     Statements use only the SQL that SQLite and PostgreSQL share, and mark their parameters with
     `?`. They may have two hints for SQLite's query planner, which are removed for PostgreSQL:
-    INDEXED BY, and a + before a column.
+    INDEXED BY, and a + before a column. `group_concat` is renamed for PostgreSQL.
     """
 
     concurrent: bool

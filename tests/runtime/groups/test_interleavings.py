@@ -131,7 +131,7 @@ class Game(RuleBasedStateMachine):
             self.site.now += step
             for token in self.tokens:
                 if token not in self.closed:
-                    engine.poll_state(token)
+                    engine.poll(token, True, lambda state: False)
             ticker.heartbeat()
             while ticker.tick():
                 pass

@@ -49,7 +49,11 @@ def site(site_of):
     site = site_of(
         p.Assign("arm", ["a", "b"]),
         p.Page(
-            "ask", p.Text("name", personal=True), p.Integer("born", personal=True), p.Text("word")
+            "ask",
+            p.Text("name", personal=True),
+            p.Integer("born", personal=True),
+            p.Text("word"),
+            p.Upload("cv"),
         ),
         p.Do(greet),
         p.Do(fail),
@@ -69,7 +73,7 @@ def site(site_of):
     )
     site.tabs = [site.join(f"label={LABEL[:-1]}{n}&source={PARAMETER}") for n in "def"]
     for tab, word in zip(site.tabs, [f"I am {LABEL}", "fail", "done"], strict=True):
-        tab.post(name=NAME, born=1234567, word=word)
+        tab.post(name=NAME, born=1234567, word=word, cv=(io.BytesIO(b"x"), "CV_Meier.pdf"))
     site.tabs[0].post(iban="DE99SECRET0001", _do="draft")
     site.tabs[2].post(iban="DE99SECRET0002", n=3)
     site.api("POST", "/rooms", {"name": "s", "seats": ["1", "2"]})
@@ -95,7 +99,14 @@ def send(admin, method, path):
 
 
 def assert_nothing_personal(site, text, where, but_labels=False):
-    secrets = [*NAME.split(), "1234567", "DE99SECRET", PARAMETER, *(t.token for t in site.tabs)]
+    secrets = [
+        *NAME.split(),
+        "1234567",
+        "DE99SECRET",
+        "Meier",
+        PARAMETER,
+        *(t.token for t in site.tabs),
+    ]
     found = [one for one in [*secrets, *[LABEL[:-1]] * (not but_labels)] if one in text]
     assert found == [], where
 

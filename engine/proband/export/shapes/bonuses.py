@@ -110,8 +110,7 @@ class BonusList:
         if self.lacks_rate:
             raise ProbandError(
                 f"The study pays in {self.rates.currency}, and Prolific would read the amounts as "
-                "pounds or dollars.\nEnter an exchange rate on the admin's Payment tab, and take "
-                "the list from there."
+                "pounds or dollars.\nEnter an exchange rate first, on the Payment tab."
             )
 
     @cached_property

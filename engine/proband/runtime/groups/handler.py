@@ -55,10 +55,14 @@ class WaitingHandler:
         pool = Pool.parse(self.place.pool)
         # A cohort's lobby waits for all its members, whichever smaller group they are in now.
         group = None if pool.stratum else group_number(pool.owner)
-        for player in membership.others(self.ctx, self.place, gone):
-            in_group = group in (None, player.group)
-            if in_group and membership.can_still_arrive(self.ctx, player, self.place.at):
-                yield player
+        ctx = self.ctx
+        if group is None:
+            others = membership.others(ctx, self.place, gone)
+        else:
+            others = map(
+                ctx.player, ctx.tx.groups.elsewhere(ctx.session.name, group, self.place, gone)
+            )
+        return (one for one in others if membership.can_still_arrive(ctx, one, self.place.at))
 
     def missing(self) -> int | None:
         """Return how many more players must come, or None if that cannot be known."""

@@ -33,12 +33,16 @@ class WaitHandler(WaitingHandler):
     """Releases a `Wait` once everyone in its group or session has arrived."""
 
     def try_release(self) -> None:
+        # Stop early while anyone may join, or only present players are missing. This saves loading
+        # all the players of a large group or session at each arrival.
+        session = self.ctx.session
         if self.place.pool == SESSION:
-            # Stop early while anyone may join, or only present players are missing. This saves
-            # loading all the waiting players of a large session at each arrival.
-            only_present = not any(self.gone_blockers())
-            if self.ctx.session.admits or (only_present and any(self.blockers())):
+            if session.admits or (not any(self.gone_blockers()) and any(self.blockers())):
                 return
+        elif any(self.blockers()) and not self.ctx.tx.groups.has_dropouts(
+            session.name, number_of(self.place.pool)
+        ):
+            return
         if not _handle_dropouts(self, even_if_arrived=False):
             return
         if any(self.blockers()) or any(self.gone_blockers()):

@@ -1,17 +1,16 @@
 """Works out when an open page must be updated, without rendering it.
 
 A page polls with the `PollState.state` that it was rendered with. The poll route in
-`web.participant.routes` gets the current one from `Engine.poll_state`, and sends a new screen if
+`web.participant.routes` gets the current one from `Engine.poll`, and sends a new screen if
 they differ. Otherwise it may hold the request open until an event arrives on one of the `channels`.
 This is how a waiting player's browser learns that they have been released.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from proband.core.ids import SESSION, Pool, group_key, is_group
+from proband.core.ids import SESSION, Pool, group_key, is_group, player_key
 from proband.core.waves import PersonWave
 from proband.runtime.context import SessionContext
-from proband.runtime.groups import membership
 from proband.runtime.groups.waiting import handler_at
 from proband.runtime.sessions import presence
 from proband.runtime.waves import progress
@@ -35,8 +34,15 @@ _NEAR_SECONDS = 1200
 EVERYONE = "*"
 """The channel for events that change every page: the start and the end of a pause."""
 
-CachedCounts = dict[tuple[str, WaitingPlace], tuple[float, int | None]]
-"""By session and crowded place, when it was last counted and how many players were missing."""
+
+@dataclass
+class CrowdCache:
+    """Keeps what all pages of a crowd would otherwise each work out for themselves."""
+
+    counts: dict[tuple[str, WaitingPlace], tuple[float, int | None]] = field(default_factory=dict)
+    """By session and place, when it was last counted and how many players were missing."""
+    groups: dict[tuple[str, int], tuple[object, tuple[str, ...], int]] = field(default_factory=dict)
+    """By session and large group, the `Log.snapshot` for which `_watched` last gave what."""
 
 
 @dataclass(frozen=True)
@@ -66,7 +72,7 @@ class PollState:
         return f"{self.visit}.{self.revision}.{self.missing or 0}"
 
 
-def poll_state(ctx: SessionContext, player: PlayerState, crowds: CachedCounts) -> PollState:
+def poll_state(ctx: SessionContext, player: PlayerState, crowds: CrowdCache) -> PollState:
     """Return the player's `PollState`. `crowds` is a cache that the caller keeps between calls."""
     visit, idle = f"{player.visit}.{player.parked or 0}", ctx.plan.study.idle
     revision = max(player.revision, ctx.session.revision)
@@ -93,30 +99,45 @@ def poll_state(ctx: SessionContext, player: PlayerState, crowds: CachedCounts) -
         ctx.plan_of(player.number).pages.get(player.position.step),
     )
     if page:
-        channels += [SESSION, *_group_channels(ctx, player.group)]
+        watched, revision = _watched(ctx, player, crowds)
         # A condition may depend on the time, or on someone who is in no group with them.
         poll_interval = (
             min(poll_interval, _UNTIL_SECONDS) if callable(page.until) else poll_interval
         )
-        # A sum, not the maximum: on PostgreSQL, an earlier event may commit after a later one.
-        revision = sum(ctx.tx.log.last_of(player.session, unit) for unit in channels)
-        return PollState(visit, revision, None, left, tuple(channels), poll_interval)
+        return PollState(visit, revision, None, left, watched, poll_interval)
     node = ctx.plan_of(player.number).nodes.get(player.position.step)
     if node and isinstance(node.step, WaitingStep) and (chat := node.step.chat_page):
         shared = group_key(player.group) if chat.per == "group" and player.group else SESSION
         channels.append(shared)
         revision += ctx.tx.log.last_of(player.session, shared)
-    counted_at, missing = crowds.get((player.session, place), (0, None))
+    counted_at, missing = crowds.counts.get((player.session, place), (0, None))
     if ctx.now - counted_at > _CROWD_SECONDS:
         handler = handler_at(ctx, place)
         missing = handler.missing() if handler else None
         if ctx.tx.groups.count_waiting(player.session, place) > _CROWD:
-            crowds[player.session, place] = ctx.now, missing
+            crowds.counts[player.session, place] = ctx.now, missing
         elif is_group(place.pool) and not Pool.parse(place.pool).stratum:
             channels += _group_channels(ctx, player.group)
         else:
             channels.append(f"@{place.at.step}")
     return PollState(visit, revision, missing, left, tuple(channels), poll_interval)
+
+
+def _watched(
+    ctx: SessionContext, player: PlayerState, crowds: CrowdCache
+) -> tuple[tuple[str, ...], int]:
+    """Return the channels of a live page, and a number that grows with each event on them."""
+    log, session, key = ctx.tx.log, player.session, (player.session, player.group or 0)
+    if (known := crowds.groups.get(key)) and known[0] == log.snapshot() and player.key in known[1]:
+        return known[1:]
+    last = log.last_of_members(session, player.group) if player.group else {}
+    units = [SESSION, player.key, *([group_key(player.group)] if player.group else [])]
+    last |= {unit: log.last_of(session, unit) for unit in units if unit not in last}
+    # A sum, not the maximum: on PostgreSQL, an earlier event may commit after a later one.
+    found = (EVERYONE, *last), sum(last.values())
+    if len(last) > _CROWD:
+        crowds.groups[key] = log.snapshot(), *found
+    return found
 
 
 def _shown_deadlines(ctx: SessionContext, player: PlayerState) -> list[Deadline]:
@@ -147,4 +168,5 @@ def _resting_state(ctx: SessionContext, wave: PersonWave, visit: str, revision: 
 def _group_channels(ctx: SessionContext, group: int | None) -> list[str]:
     if group is None:
         return []
-    return [group_key(group), *(player.key for player in membership.members(ctx, group))]
+    seats = ctx.tx.groups.members(ctx.session.name, group)
+    return [group_key(group), *(player_key(seat.number) for seat in seats if seat.out is None)]

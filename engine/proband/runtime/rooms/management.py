@@ -34,7 +34,9 @@ def set_seats(tx: Transaction, name: str, names: Sequence[str]) -> None:
     """Replace a room's list of seats. Refuse to remove one at which someone is taking part."""
     room = stations.require_room(tx, name)
     if lost := [seat for seat in _busy_seats(tx, room) if seat not in names]:
-        raise ProbandError(f"Someone is taking part at {quoted(lost)}.\nKeep that seat for now.")
+        raise ProbandError(
+            f"Someone is taking part at {quoted(lost)}.\nLet them finish, or clear the room."
+        )
     for seat in tx.rooms.seats(name):
         if seat.name not in names:
             stations.vacate(tx, room, seat, 0)
@@ -65,7 +67,7 @@ def start(
         room = _require_free(tx, name)
         taken = [seat for seat in tx.rooms.seats(name) if seat.name in chosen and seat.key]
         if not taken:
-            raise ProbandError("No seat is chosen.\nOpen the seats' links, or tick some seats.")
+            raise ProbandError("No seat is chosen.\nOpen the seats' links, or choose some seats.")
         options = replace(options, size=len(taken), entry=EntryPolicy.INVITED)
         session = _switch_session(tx, room, plan, options, engine.clock(), idle=None)
         with engine.settling(tx, session, Cause.ADMIN) as ctx:

@@ -9,16 +9,22 @@ to. They differ for a variable that was first set before the loop.
 """
 
 from collections.abc import Callable, Iterator, Mapping
+from functools import lru_cache
 from typing import Any
 
 from proband.core.errors import UsageError, did_you_mean
 from proband.core.ids import SESSION, is_player, player_number
-from proband.core.position import Position, Scope, encloses, is_later_pass, loops_of
+from proband.core.position import Position, Scope, encloses, is_later_pass, loops_of, scope_text
 from proband.runtime.context import SessionContext
 from proband.store import codec
 from proband.store.queries.variables import StoredValue, values_by_pass
 from proband.study.keys import key_text
 from proband.study.loading.order import is_before
+
+
+@lru_cache(maxsize=64)
+def _scope_texts(loop: str, count: int) -> list[str]:
+    return [scope_text(((loop, number),)) for number in range(1, count + 1)]
 
 
 class Lookup:
@@ -83,6 +89,31 @@ class Lookup:
         # Leave out the current pass if it has no value yet.
         pending = passes and values[-1] is None and encloses(max(passes), here)
         return values[:-1] if pending else values
+
+    def plain_history(self, unit: str, name: str) -> list[str] | None:
+        """Return the JSON texts of what `history` would give, if the case is the usual one.
+
+        That is a variable which was set in each pass so far of the loop that the reader is in.
+        This makes no object for each pass, so thousands of passes cost little more than a few.
+        """
+        if len(here := self._at.scope) != 1:
+            return None
+        counter = next(self._newest(self._counting_player(unit), here[0][0]), None)
+        latest = next(self._newest(unit, name), None)
+        if not (counter and latest and counter.scope == here):
+            return None
+        scopes, texts = self._ctx.tx.variables.series(self._ctx.session.name, unit, name)
+        loop, number = here[0]
+        wanted = _scope_texts(loop, 1 << number.bit_length())
+        if len(scopes) <= number and scopes == wanted[: len(scopes)]:
+            # Nothing was set before the loop, so a pass has only its own value.
+            return texts if len(scopes) >= number - 1 else None
+        if latest.home or scopes[0] or latest.scope not in (here, ((loop, number - 1),)):
+            return None
+        # The variable was first set before the loop, and is carried from pass to pass.
+        last = dict(zip(scopes, texts, strict=True))
+        last.setdefault(wanted[number - 1], texts[-1])
+        return [*last.values()][1:] if [*last][1:] == wanted[:number] else None
 
     def passes(
         self, unit: str, loops: tuple[str, ...], counters: Mapping[str, Any]

@@ -123,6 +123,8 @@ class VariableAccess(DataAccess):
             self._save(unit, {name: cached})
             cached.assigned, cached.loaded = False, codec.to_text(cached.value)
             cached.stored = self._lookup_for(unit).find(unit, name)
+        if not counters and (texts := self._lookup_for(unit).plain_history(unit, name)):
+            return codec.from_texts(texts, plain=False)
         found = self._lookup_for(unit).history(unit, name, counters)
         if not (found and all(found)):
             self._require_kept(unit, name)

@@ -40,6 +40,7 @@ def _translated(statement: str) -> str:
     """Remove the hints for SQLite, and turn each `?` into `$1`, `$2` and so on."""
     numbers = itertools.count(1)
     plain = re.sub(r" INDEXED BY \w+|(?<= )\+(?=[a-z])", "", statement)
+    plain = plain.replace("group_concat(", "string_agg(")
     return re.sub(r"\?", lambda _: f"${next(numbers)}", plain)
 
 

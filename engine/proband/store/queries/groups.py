@@ -51,6 +51,34 @@ class Groups:
         select = f"{_MEMBERS} WHERE session = ? AND grp = ? AND replaced = 0"
         return sorted(map(_member, self._sql.all(select, session, group)), key=lambda m: m.member)
 
+    def has_dropouts(self, session: str, group: int) -> bool:
+        """Return True if the group still counts on someone who is gone or has left."""
+        select = (
+            "SELECT 1 FROM players INDEXED BY players_dropping_out WHERE session = ? AND grp = ? "
+            "AND grp IS NOT NULL AND status != 'finished' AND (gone = 1 OR status != 'active') "
+            "AND EXISTS (SELECT 1 FROM members AS m WHERE m.session = players.session "
+            "AND m.grp = players.grp AND m.number = players.number AND replaced = 0 "
+            "AND out_step IS NULL) LIMIT 1"
+        )
+        return self._sql.one(select, session, group) is not None
+
+    def elsewhere(self, session: str, group: int, place: WaitingPlace, gone: bool) -> Iterator[int]:
+        """Yield the numbers of the group's active members who are not at this place.
+
+        Most callers need only the first, so the rest are read only if they are asked for.
+        """
+        select = (
+            "SELECT m.number FROM members AS m CROSS JOIN players AS p "
+            "WHERE m.session = ? AND m.grp = ? AND m.number > ? AND replaced = 0 "
+            "AND out_step IS NULL AND p.session = m.session AND p.number = m.number "
+            "AND p.grp = m.grp AND +status = 'active' AND +gone = ? "
+            "AND (coalesce(pool, '') != ? OR p.step != ? OR p.scope != ?) ORDER BY m.number LIMIT ?"
+        )
+        if first := self._sql.one(select, session, group, 0, gone, *_key(place), 1):
+            yield first[0]
+            rest = self._sql.all(select, session, group, first[0], gone, *_key(place), 2**62)
+            yield from (number for (number,) in rest)
+
     def seats(self, session: str, number: int, step: str | None = None) -> list[Member]:
         """Return a player's seats, oldest group first. With `step`, only those from that Match."""
         select = f"{_MEMBERS} INDEXED BY members_by_player WHERE session = ? AND number = ?"

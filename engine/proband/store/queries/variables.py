@@ -111,6 +111,18 @@ class Variables:
         rows = self._sql.all(select, _INHERITED, session, unit, _DECISION)
         return None if None in map(itemgetter(1), rows) else dict(rows)
 
+    def series(self, session: str, unit: str, name: str) -> tuple[list[str], list[str]]:
+        """Return the scopes and the JSON texts of all of a variable's values, oldest first.
+
+        One row holds them all, which takes a tenth of the time of a row for each.
+        """
+        select = (
+            f"SELECT {_joined('scope', 'value')} FROM (SELECT scope, value FROM facts "
+            "WHERE session = ? AND unit = ? AND name = ? AND hidden = 0 ORDER BY seq) t"
+        )
+        scopes, texts = self._sql.one(select, session, unit, name)
+        return (scopes.split("\n"), texts.split("\n")) if texts else ([], [])
+
     def names(self, session: str, unit: str) -> list[str]:
         select = "SELECT DISTINCT name FROM facts WHERE session = ? AND unit = ?"
         return [name for (name,) in self._sql.all(select, session, unit)]
@@ -166,22 +178,44 @@ def values_by_pass(
     by_home: dict[Scope, list[StoredValue]] = {}
     for stored in values:
         by_home.setdefault(stored.home, []).append(stored)
-    return [_at_end(by_home, scope, began, or_later) for scope, began in passes.items()]
+    # What was not set by the end of a pass was not set by the end of an earlier one. So go from the
+    # last pass to the first, and skip those values. Otherwise the time would be quadratic.
+    found, candidates, later = [], dict[Scope, int](), None
+    for scope, began in reversed([*passes.items()]):
+        if not (later and is_later_pass(later, scope) and passes[later] >= began):
+            candidates = {}
+        found.append(_at_end(by_home, candidates, scope, began, or_later))
+        later = scope
+    return found[::-1]
 
 
 def _at_end(
-    by_home: dict[Scope, list[StoredValue]], scope: Scope, began: int, or_later: bool
+    by_home: dict[Scope, list[StoredValue]],
+    candidates: dict[Scope, int],
+    scope: Scope,
+    began: int,
+    or_later: bool,
 ) -> StoredValue | None:
+    """Return the value at the end of one pass. `candidates` counts those not yet ruled out."""
+
     def is_set_by_then(stored: StoredValue) -> bool:
         within = encloses(scope, stored.scope) or is_later_pass(scope, stored.scope)
         return within or (stored.seq < began and not is_later_pass(stored.scope, scope))
 
-    for depth in range(len(scope), -1, -1):
-        if values := by_home.get(scope[:depth]):
-            found = next(filter(is_set_by_then, reversed(values)), None)
-            if found or or_later:
-                return found or values[-1]
+    for home in (scope[:depth] for depth in range(len(scope), -1, -1)):
+        if values := by_home.get(home):
+            count = candidates.get(home, len(values))
+            while count and not is_set_by_then(values[count - 1]):
+                count -= 1
+            candidates[home] = count
+            if count or or_later:
+                return values[count - 1]  # With none set by then, this is the last.
     return None
+
+
+def _joined(*columns: str) -> str:
+    """Return SQL that joins each column's texts by line breaks, which none of them can hold."""
+    return ", ".join(f"group_concat({column}, '\n')" for column in columns)
 
 
 def _stored_value(row: Any) -> StoredValue:

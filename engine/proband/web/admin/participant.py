@@ -16,7 +16,7 @@ from proband.runtime.admin import corrections
 from proband.runtime.admin.follow_ups import follow_ups
 from proband.runtime.admin.interventions import require_player
 from proband.runtime.pages.screen import screen
-from proband.runtime.pages.updates import poll_state
+from proband.runtime.pages.updates import CrowdCache, poll_state
 from proband.runtime.pages.visit import Visit
 from proband.runtime.waves.progress import awaited_wave
 from proband.store import codec
@@ -89,7 +89,7 @@ def _current_page(view: SessionView, player: PlayerState) -> dict[str, Any]:
     draft, ctx = view.tx.drafts.get(player), view.ctx
     visit = Visit.of(ctx, player.number) if ctx else None
     try:
-        state = poll_state(ctx, player, {}).state if ctx else ""
+        state = poll_state(ctx, player, CrowdCache()).state if ctx else ""
         questions = visit.page.form(draft, visit.renderer()).questions() if visit else {}
     except StudyError:
         state, questions = "", {}
@@ -128,7 +128,7 @@ def show_screen() -> str:
         if player.active and player.position.step not in ctx.plan_of(player.number).nodes:
             abort(409, "This participant is at a step that an edit of the study has removed.")
         masked = not current.sees_personal()
-        seen = screen(ctx, player.number, poll_state(ctx, player, {}), masked=masked)
+        seen = screen(ctx, player.number, poll_state(ctx, player, CrowdCache()), masked=masked)
         if masked and seen.ending:  # A panel's link may hold the label.
             seen = replace(seen, ending=replace(seen.ending, link=None))
     return render_screen(app_state().theme_of(seen), seen, "-", read_only=True)

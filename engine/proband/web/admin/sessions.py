@@ -9,6 +9,7 @@ from flask import Blueprint, Response, request
 from proband.agents.llm.settings import unconnected
 from proband.core.errors import counted
 from proband.export.formats.excel import write_excel_csv
+from proband.export.shapes.payment_runs import Ledger
 from proband.export.snapshot import Sheet
 from proband.runtime.sessions import completion_codes, lifecycle
 from proband.services import invitations, sessions
@@ -72,7 +73,10 @@ def home() -> str:
 def put_away(name: str, change: str) -> Response:
     away = change == "put_away"
     sessions.update_session(app_state().engine, name, {"put_away": away}, current.actor())
-    return done(f'{"Put away" if away else "Brought back"} "{name}".', to(".home"))
+    with viewing(name) as view:
+        is_unpaid = any(run.state == "prepared" for run in Ledger(view.tx, name).runs.values())
+    warning = "\nIt has a payment run that is not marked as paid." * (away and is_unpaid)
+    return done(f'{"Put away" if away else "Brought back"} "{name}".{warning}', to(".home"))
 
 
 @routes.post("/sessions/<name>/delete")

@@ -32,8 +32,8 @@ def _require_token() -> None:
         scheme, _, sent = request.headers.get("Authorization", "").partition(" ")
         g.account = (scheme.lower() == "bearer" and _holder(sent.strip())) or abort(
             401,
-            "Send the server's PROBAND_API_TOKEN, or an account's token, as: "
-            "Authorization: Bearer TOKEN",
+            "The token is missing or not valid. Send the server's PROBAND_API_TOKEN, or an "
+            "account's token, as: Authorization: Bearer TOKEN",
         )
 
 

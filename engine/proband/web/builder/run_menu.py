@@ -7,6 +7,7 @@ from typing import Any
 from flask import Blueprint
 
 from proband.core.errors import ProbandError, counted
+from proband.core.numbers import possible_readings
 from proband.runtime.sessions import deploy
 from proband.runtime.sessions.simulation_design import read_design
 from proband.simulation.power.runs import outcomes_of, require_stated
@@ -105,8 +106,8 @@ def _plan_sample(folder: Folder, plan: Plan, tool: str) -> RunResult:
             "number."
         )
     if tool == "sample":
-        is_running = processes.BackgroundCommand(folder.builder_folder).is_running
-        return RunResult("power" if is_running else "sample", details=choices)
+        has_run = "An effect of" in processes.BackgroundCommand(folder.builder_folder).output
+        return RunResult("power" if has_run else "sample", details=choices)
     try:
         effect, spread = (_form_number(name) for name in ("effect", "spread"))
         stated = require_stated(plan, form_text("outcome"), effect, spread, form_text("by"))
@@ -125,10 +126,10 @@ def _plan_sample(folder: Folder, plan: Plan, tool: str) -> RunResult:
 
 
 def _form_number(name: str) -> float:
-    try:
-        return float(form_text(name))
-    except ValueError:
-        raise ProbandError(f"The {name} must be a number, such as 0.5.") from None
+    readings = {*possible_readings(form_text(name)).values()}
+    if len(readings) != 1:
+        raise ProbandError(f"The {name} must be a number, such as 0.5.")
+    return float(readings.pop())
 
 
 def _simulate(folder: Folder, tool: str, personas: list[str]) -> RunResult:

@@ -112,10 +112,9 @@ def _events(
     yield {}  # The browser learns at once that the connection works.
     while True:
         since = engine.db.feed.mark()
-        session, current = engine.poll_state(token, present=is_first)
+        session, current, screen = engine.poll(token, is_first, lambda now: now.state != known)
         is_first = False  # A request that is still open does not prove that its page is.
-        if current.state != known:
-            screen = engine.show(token, present=False)
+        if screen:
             theme = state.theme_of(screen)
             yield {
                 "screen": render_screen(

@@ -16,6 +16,8 @@ log = logging.getLogger("proband")
 
 _PAUSES = (EventKind.PAUSED, EventKind.UNPAUSED)
 _Channel = tuple[str, str]
+_Audience = tuple[str, tuple[str, ...]]
+"""A session, and the channels that some requests wait on. All pages of a group have the same."""
 
 
 @dataclass(eq=False)
@@ -37,7 +39,8 @@ class Watcher:
     def __init__(self, feed: Feed) -> None:
         self._feed = feed
         self._lock = threading.Lock()
-        self._listeners: defaultdict[_Channel, set[Listener]] = defaultdict(set)
+        self._listeners: dict[_Audience, set[Listener]] = {}
+        self._audiences: defaultdict[_Channel, set[_Audience]] = defaultdict(set)
         # The mark up to which the feed has been read. None while no thread follows it.
         self._seen: int | None = None
         self.closed = False
@@ -53,12 +56,14 @@ class Watcher:
     @contextmanager
     def listening(self, session: str, channels: Iterable[str], since: int) -> Iterator[Listener]:
         """Yield a listener that is woken by each notification on the channels after `since`."""
-        listener, keys = Listener(since), [(session, channel) for channel in set(channels)]
+        listener, audience = Listener(since), (session, tuple(channels))
         with self._lock:
             if self.closed:
                 listener.woken.set()
-            for key in keys:
-                self._listeners[key].add(listener)
+            if audience not in self._listeners:
+                for channel in audience[1]:
+                    self._audiences[session, channel].add(audience)
+            self._listeners.setdefault(audience, set()).add(listener)
             if self._seen is None:
                 threading.Thread(target=self._follow, daemon=True).start()
             behind = self._seen is None or since < self._seen
@@ -71,10 +76,16 @@ class Watcher:
             yield listener
         finally:
             with self._lock:
-                for key in keys:
-                    self._listeners[key].discard(listener)
-                    if not self._listeners[key]:
-                        del self._listeners[key]
+                self._remove(listener, audience)
+
+    def _remove(self, listener: Listener, audience: _Audience) -> None:
+        self._listeners[audience].discard(listener)
+        if not self._listeners[audience]:
+            del self._listeners[audience]
+            for key in {(audience[0], channel) for channel in audience[1]}:
+                self._audiences[key].discard(audience)
+                if not self._audiences[key]:
+                    del self._audiences[key]
 
     def close(self) -> None:
         """Wake all waiting requests, and let none wait from now on. The server is stopping."""
@@ -103,7 +114,8 @@ class Watcher:
                 for notification in self._feed.after(self._seen or 0) if self._listeners else ():
                     self._seen = notification.mark
                     for key in self._channels(notification):
-                        for listener in self._listeners.get(key, ()):
+                        audiences = self._audiences.get(key, ())
+                        for listener in (one for a in audiences for one in self._listeners[a]):
                             if notification.mark > listener.since:
                                 listener.has_news = True
                                 listener.woken.set()
@@ -113,7 +125,7 @@ class Watcher:
     def _channels(self, notification: Notification) -> list[_Channel]:
         """Return the channels that a notification concerns. See `PollState.channels`."""
         if notification.subject == ANY:
-            return [key for key in self._listeners if notification.session in (ANY, key[0])]
+            return [key for key in self._audiences if notification.session in (ANY, key[0])]
         extra = (
             f"@{notification.step}"
             if notification.kind == EventKind.QUEUED

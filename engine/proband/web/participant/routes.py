@@ -18,6 +18,7 @@ from htmx_flask import request as htmx_request
 from proband.core import limits
 from proband.runtime.pages.late import is_late_change
 from proband.runtime.pages.screen import Screen
+from proband.runtime.pages.updates import PollState
 from proband.runtime.pages.visit import Submission
 from proband.runtime.sessions.joining import JoinRequest, NotAdmitted
 from proband.runtime.sessions.presence import POLL_SECONDS
@@ -141,10 +142,14 @@ def poll(token: str) -> Response:
         # The server is stopping. After a 204, the page would ask again at once, over and over.
         abort(503)
     deadline = time.monotonic() + (min(hold, POLL_SECONDS) if hold > 0 else 0)
+
+    def is_news(current: PollState) -> bool:
+        return not state.startswith(f"{current.visit}.{current.revision}.")
+
     since = engine.db.feed.mark() if hold > 0 else 0
-    session, current = engine.poll_state(token)
+    session, current, screen = engine.poll(token, True, is_news)
     began, left = time.monotonic(), current.seconds_left
-    while current.channels and state.startswith(f"{current.visit}.{current.revision}."):
+    while current.channels and not screen:
         if current.state != state:
             # Only the number of missing players has changed. Wait a moment, because the group
             # may be about to be released.
@@ -154,10 +159,10 @@ def poll(token: str) -> Response:
             break
         # A request that is still open does not prove that its page is, hence present=False.
         since = engine.db.feed.mark()
-        session, current = engine.poll_state(token, present=False)
+        session, current, screen = engine.poll(token, False, is_news)
         began, left = time.monotonic(), current.seconds_left
     if current.state != state:
-        response = _screen_response(engine.show(token, present=False), token)
+        response = _screen_response(screen or engine.show(token, present=False), token)
     else:
         response = Response(status=204, headers={"Proband-Screen": "same"})
         if left is not None:

@@ -1,6 +1,8 @@
 """Serves the page on which people change their own password, second factor and API token."""
 
 import re
+from base64 import b32encode
+from hashlib import sha256
 
 import pyotp
 import wtforms
@@ -31,7 +33,11 @@ class ProofForm(wtforms.Form):
 def show(token: str = "") -> str:
     with app_state().engine.db.read() as tx:
         stored = accounts.named(tx, current.account().name)
-    secret = pyotp.random_base32()
+    # It follows from the login's own secret, so that a reload shows the key that was scanned.
+    salt = stored.last_step if stored else 0
+    secret = b32encode(
+        sha256(f"two-factor {salt} {cookies.secret()}".encode()).digest()[:20]
+    ).decode()
     return page(
         "own_account.html",
         stored=stored,
@@ -79,6 +85,9 @@ def _proven() -> str:
     if not passwords.check(
         engine.db, name, form.present.data, form.code.data, sender(), engine.clock()
     ):
-        raise ProbandError("Your present password or your code is wrong.")
+        raise ProbandError(
+            "Your present password or your code is wrong.\n"
+            "A code works only once, so you may have to wait for the next."
+        )
     accounts.forget_wrong_tries(engine.db, name, sender())
     return name

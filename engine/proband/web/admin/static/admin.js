@@ -103,6 +103,8 @@ document.addEventListener("change", ({ target }) => {
   if (!target.form?.matches("[data-submit-on-change]")) return;
   target.form.action = `#${target.id}`;
   target.form.submit();
+  // Until the new page is there, a button would still act on the old choices.
+  for (const button of document.querySelectorAll("main form[method=post] button")) button.disabled = true;
 });
 
 // Choosing another study loads the seat map anew. Take along the ticks that were changed by hand.
