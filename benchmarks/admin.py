@@ -48,6 +48,7 @@ def run(db: Path) -> Iterator[tuple[str, str]]:
             finally:
                 stop.set()
         tracking.result()
+        quiet, again = (get("/results")[0] for _ in range(2))
         worker = meter.megabytes(server)[1]
     slowest = f"slowest {1000 * max(monitor):.0f} ms"
     yield "Monitor", f"median {1000 * median(monitor):.0f} ms, {slowest}"
@@ -55,7 +56,8 @@ def run(db: Path) -> Iterator[tuple[str, str]]:
     yield "Memory", f"export process {peak[0]:.0f} MB, worker {worker:.0f} MB"
     p99 = 1000 * quantiles(during, n=100)[98]
     yield "Page turns during the export", f"{len(during) / seconds:.0f} a second, p99 {p99:.0f} ms"
-    yield "Results page", f"{results:.1f} s"
+    yield "Results page, under that load", f"{results:.2f} s"
+    yield "Without it, and a reload", f"{quiet:.2f} and {again:.2f} s"
     yield "Slowest page turn throughout", f"{1000 * max(took for _, took in times):.0f} ms"
 
 

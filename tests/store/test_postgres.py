@@ -24,8 +24,10 @@ import proband as p
 from proband.runtime.engine import Engine
 from proband.runtime.pages.visit import Submission
 from proband.runtime.sessions.joining import JoinRequest
+from proband.runtime.ticker import Ticker
 from proband.store import schema
 from proband.store.database import open_database
+from proband.store.postgres import statements
 from proband.store.sql import Unavailable
 from proband.study.loading.loader import load
 from proband.testing import bots
@@ -45,8 +47,11 @@ def contents(location):
 def test_a_database_is_copied_there_and_back_whole(schemas, tmp_path):
     source, url, back = tmp_path / "a.db", schemas.location(), tmp_path / "b.db"
     source.write_bytes(SAMPLE.read_bytes())
-    run("copy", source, url), run("copy", url, back)
-    assert contents(source) == contents(url) == contents(back) and contents(url)["uploads"]
+    before = contents(source)
+    run("copy", source, url)
+    assert contents(url) == before != contents(source)  # The source has recorded the copy.
+    run("copy", url, back)
+    assert contents(back) == before and before["uploads"]
     for shape in ("wide", "long", "answers", "transcripts", "payments", "log"):
         assert exported(url, "s", shape) == exported(source, "s", shape)
     assert "holds data already" in run("copy", source, url, code=1).output
@@ -133,6 +138,43 @@ def test_a_turn_that_is_stuck_holds_up_its_own_group_and_nobody_else(site_of):
 
 
 @on_postgres
+def test_a_turn_that_is_stuck_holds_up_neither_the_lobby_nor_another_group_s_timeout(site_of):
+    inside, go_on = threading.Event(), threading.Event()
+
+    def slow(player):
+        if player.number == 1:
+            inside.set()
+            assert go_on.wait(60)
+
+    site = site_of(p.Match(2), p.Page("a"), p.Do(slow), p.Page("b", timeout=5), p.Page("c"))
+    first, _ = site.join(), site.join()
+    first.reload()
+    with ThreadPoolExecutor() as pool:
+        stuck = pool.submit(first.post)
+        assert inside.wait(60)
+        try:
+            site.join()
+            site.join().post()
+            site.now += 4.5
+            with site.db.write(exclusive=False) as tx:
+                tx.deployments.save_heartbeat(site.plan.name, site.now)
+            site.now += 1
+            Ticker(site.engine).tick()
+            with site.db.read() as tx:
+                assert (tx.state.player("s", 4).position.step, stuck.done()) == ("c", False)
+        finally:
+            go_on.set()
+    assert_rebuilds(site.db, "s")
+
+
+def test_a_page_turn_takes_six_round_trips(site_of, monkeypatch):
+    site = site_of(p.Page("a", p.Text("word"), p.Integer("n")), p.Page("b", p.Text("more")))
+    tab, trips, exchange = site.join(), [], statements.exchange
+    monkeypatch.setattr(statements, "exchange", lambda *sent: trips.append(1) or exchange(*sent))
+    tab.post(word="x", n=1)
+    assert (tab.page, len(trips)) == ("b", 6)
+
+
 def test_turns_at_the_same_time_give_what_one_after_the_other_would(site_of):
     def count(player):
         player.session["count"] = player.session.get("count", 0) + 1

@@ -102,7 +102,9 @@ class DiscreetTransaction(Transaction):
         self.log = self._filtered(tx.log)
         self.groups = self._filtered(tx.groups)
         self.state = self._filtered(tx.state, link_parameters=lambda *_: Counter())
-        self.variables = self._filtered(tx.variables, unlooped=lambda *_: None)
+        # The shortcuts give bare texts, which could not be cleaned. So they find nothing.
+        shortcuts = dict.fromkeys(("unlooped", "plain_answers", "series"), lambda *_: None)
+        self.variables = self._filtered(tx.variables, **shortcuts)
         self.drafts = self._filtered(tx.drafts, get=self._draft)
         self.tokens = self._filtered(None, of=lambda *_: "")
 

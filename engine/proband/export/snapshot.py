@@ -26,7 +26,7 @@ from proband.store import codec
 from proband.store.events import ValueSource
 from proband.store.queries.groups import Member
 from proband.store.queries.state import PlayerState
-from proband.store.queries.variables import StoredValue
+from proband.store.queries.variables import Points, StoredValue
 from proband.store.transaction import Transaction
 
 _AFTER_ALL = 2**61
@@ -226,7 +226,6 @@ class Person:
         self.stored_values = (
             snapshot.stored_values(player.key, names) if names or names is None else []
         )
-        self.points = tx.variables.points(player.session, player.key)
         self.seats = tx.groups.seats(player.session, player.number) if player.group else []
         self._keys = {
             v.scope: v for v in self.stored_values if v.scope and v.name.endswith("__key")
@@ -243,6 +242,10 @@ class Person:
             origin = tx.log.event(player.visit).payload.get("from") if player.ended else None
             step, scope = (origin[0], parse_scope(origin[1])) if origin else player.position
             self._lobby = scope if step in snapshot.matches else None
+
+    @cached_property
+    def points(self) -> list[Points]:
+        return self.snapshot.tx.variables.points(self.player.session, self.player.key)
 
     def fixed(self) -> list[Any]:
         """Return the values of FIXED_COLUMNS, with which `wide` and `long` start."""

@@ -67,6 +67,11 @@ class Engine(SessionHost):
     def _crowds(self) -> CrowdCache:
         return CrowdCache()
 
+    @cached_property
+    def _just_written(self) -> dict[str, PlayerState]:
+        """By token, a player whose page is about to be read. It saves round trips to PostgreSQL."""
+        return {}
+
     def join_info(self, name: str, join_request: JoinRequest) -> JoinInfo:
         """Say whether a visitor could join a session. This creates no participant."""
         with self.db.read() as tx:
@@ -190,6 +195,8 @@ class Engine(SessionHost):
                 self._catch_up(ctx, number, present=True)
                 result = apply(ctx, number)
                 settle(ctx)
+                if self.db.shared:
+                    self._just_written[token] = ctx.player(number)
         self.report_errors(ctx)
         return result
 
@@ -284,6 +291,16 @@ class Engine(SessionHost):
             settle(ctx)
         self.report_errors(ctx)
 
+    @retry_with_wider_lock(LockScope.OWN_GROUP)
+    def write_for_clock(
+        self, lock_scope: LockScope, name: str, number: int, write: Callable[[SessionContext], None]
+    ) -> None:
+        """Call `write` for a player whose time is up, and lock no more than that needs."""
+        with self.transaction() as unlocked, locked(unlocked, name, number, lock_scope) as tx:
+            write(ctx := self._context_to_write(tx, name, Cause.CLOCK))
+            settle(ctx)
+        self.report_errors(ctx)
+
     def ping(self, token: str) -> None:
         """Note that the player has their page open."""
         with self.read_as_player(token):
@@ -327,7 +344,10 @@ class Engine(SessionHost):
         self.report_errors(ctx)
 
     def _context_of(self, tx: Transaction, token: str, present: bool) -> tuple[SessionContext, int]:
+        if player := self._just_written.pop(token, None):
+            tx.read_ahead(player)
         name, number = _require_token_holder(tx, token)
+        tx.expect(lambda: tx.state.player(name, number))
         ctx = self.context(tx, name)
         if present:
             self._note_seen(ctx, number)

@@ -5,7 +5,10 @@ second. The `Sandbox` and simulations call `tick` as they move their own clock. 
 `flow.deadlines.catch_up` and `sessions.presence.mark_gone`.
 """
 
+from functools import partial
+
 from proband.core.ids import is_player, number_of
+from proband.runtime.context import SessionContext
 from proband.runtime.engine import Engine
 from proband.runtime.flow import recovery
 from proband.runtime.flow.deadlines import (
@@ -17,6 +20,7 @@ from proband.runtime.flow.deadlines import (
 )
 from proband.runtime.sessions import presence
 from proband.store.events import Cause
+from proband.store.queries.state import Deadline
 from proband.store.sql import Unavailable
 from proband.store.transaction import Transaction
 
@@ -73,15 +77,13 @@ class Ticker:
         if absent or deadlines:
             self.save_presence()
         for name, number, _ in absent:
-            with engine.writing(name, Cause.CLOCK) as ctx:
-                if ctx.tx.presence.has_expired(name, number, ctx.now):
-                    presence.mark_gone(ctx, number)
+            engine.write_for_clock(name, number, partial(_mark_if_expired, number=number))
         for deadline in deadlines:
-            with engine.writing(deadline.session, Cause.CLOCK) as ctx:
-                if is_player(deadline.unit) and ctx.player(number_of(deadline.unit)).active:
-                    recovery.park_if_stranded(ctx, number_of(deadline.unit))
-                    catch_up(ctx, number_of(deadline.unit))
-                else:
+            if is_player(deadline.unit):
+                fire = partial(_fire, deadline=deadline)
+                engine.write_for_clock(deadline.session, number_of(deadline.unit), fire)
+            else:
+                with engine.writing(deadline.session, Cause.CLOCK) as ctx:
                     stop_expired_clock(ctx, deadline)
         return bool(deadlines or absent)
 
@@ -106,3 +108,16 @@ class Ticker:
             except Unavailable:
                 self._engine.expiries = expiries | self._engine.expiries
                 raise
+
+
+def _mark_if_expired(ctx: SessionContext, number: int) -> None:
+    if ctx.tx.presence.has_expired(ctx.session.name, number, ctx.now):
+        presence.mark_gone(ctx, number)
+
+
+def _fire(ctx: SessionContext, deadline: Deadline) -> None:
+    if ctx.player(number := number_of(deadline.unit)).active:
+        recovery.park_if_stranded(ctx, number)
+        catch_up(ctx, number)
+    else:
+        stop_expired_clock(ctx, deadline)

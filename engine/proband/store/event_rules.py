@@ -45,7 +45,7 @@ RULES: Mapping[str, EventRules] = {
     EventKind.ARRIVED: EventRules(payloads.Arrived, reference="back"),
     EventKind.QUEUED: EventRules(payloads.Queued),
     EventKind.LEFT: EventRules(payloads.Left),
-    EventKind.MATCHED: EventRules(payloads.Matched, LockScope.SESSION),
+    EventKind.MATCHED: EventRules(payloads.Matched, LockScope.COUNTERS),
     EventKind.UNSEATED: EventRules(payloads.Unseated),
     EventKind.REPLACED: EventRules(payloads.Replaced, LockScope.SESSION),
     EventKind.INHERITED: EventRules(payloads.Inherited),

@@ -11,7 +11,7 @@ class LockScope(IntEnum):
     OWN_GROUP = 0
     """The player's group, or the player alone if they have none."""
     COUNTERS = 1
-    """Also what is counted across the session: its participants, arms and collections."""
+    """Also what the session counts: its participants, arms, collections and lobbies."""
     SESSION = 2
     """The whole session."""
 

@@ -5,16 +5,18 @@ that it reads or writes is checked against that lock. If it touches more, it is 
 runs again with a wider lock. Transactions that run together thus share no data, so their order does
 not matter. On SQLite there is one writer at a time, and nothing is checked.
 
+The lock on the counters also covers the lobbies: whoever has no group and waits with others. So a
+first `Match` holds up only those who join or wait, and none of the groups that are playing.
+
 Some things change only while the whole session is locked, so any transaction may read them: the
-session's variables and clocks, who is in which group, and who waits with people outside their
-group.
+session's variables and clocks, and who has left a group or waits with people outside it.
 """
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from proband.core.ids import SESSION, group_key, is_player, number_of, player_key
+from proband.core.ids import SESSION, Pool, group_key, is_player, number_of, player_key
 from proband.core.statuses import FINISHED
 from proband.store import payloads
 from proband.store.event_rules import RULES
@@ -44,9 +46,13 @@ def locked(
     tx.lock_session(session, shared=True)
     if lock_scope is LockScope.COUNTERS:
         tx.lock(f"tallies {session}")
-    own_group = _own_group(tx.state.player(session, number)) if number else ""
-    if own_group:
-        tx.lock(f"circle {session} {own_group}")
+    own_group = ""
+    if number:
+        tx.expect(lambda: tx.state.session(session))
+        player, found = tx.state.player(session, number), tx.state.session(session)
+        tx.lock(f"circle {session} {(own_group := _own_group(player))}")
+        tx.read_ahead(player, writing=True)
+        tx.expect(lambda: found and tx.deployments.version(found.study))
     checker = _CheckedTransaction(tx, session, own_group, lock_scope)
     yield checker
     if checker.lock_error:  # Study code caught the error, but the retry is still needed.
@@ -99,6 +105,8 @@ class _CheckedTransaction(Transaction):
             lock_scope,
         )
         self._covered_units: set[str] = set()
+        self._new_groups: set[str] = set()
+        """The groups that this transaction has formed. No other can see them before its commit."""
 
         def no_check(*_: Any) -> None:
             pass
@@ -114,7 +122,10 @@ class _CheckedTransaction(Transaction):
             self._require_unit(group_key(number))
 
         def place(_: str, found: WaitingPlace, *more: Any) -> None:
-            self._require_unit(found.pool)
+            if found.unit == SESSION:  # Each player who is then read is checked as well.
+                self.require_scope(LockScope.COUNTERS)
+            else:
+                self._require_unit(found.pool)
 
         def checked(part: object, **rules: Callable[..., object]) -> Any:
             return _CheckedQueries(part, self, **rules)
@@ -133,7 +144,7 @@ class _CheckedTransaction(Transaction):
         )
         self.state = checked(
             tx.state,
-            **dict.fromkeys(("session", "labelled", "has_taken_part"), no_check),
+            **dict.fromkeys(("session", "labelled", "has_taken_part", "oldest_clock"), no_check),
             **dict.fromkeys(("deadlines", "assignment", "arms_given", "hidden_assignments"), unit),
             player=player,
             arms=lambda *_: self.require_scope(LockScope.COUNTERS),
@@ -141,7 +152,7 @@ class _CheckedTransaction(Transaction):
         self.groups = checked(
             tx.groups,
             **dict.fromkeys(("waiting_places", "seats"), no_check),
-            **dict.fromkeys(("waiting", "first_waiting", "count_waiting"), place),
+            **dict.fromkeys(("waiting", "first_waiting", "count_waiting", "count_ready"), place),
             **dict.fromkeys(("has_key", "count_acts"), player),
             **dict.fromkeys(("members", "has_dropouts", "elsewhere"), group),
         )
@@ -167,6 +178,9 @@ class _CheckedTransaction(Transaction):
                 self._own_group,
                 key,
             )
+            if not player.group and player.pool and Pool.parse(player.pool).owner == SESSION:
+                self.require_scope(LockScope.COUNTERS)
+                covered = True
         else:
             covered = key == self._own_group
         if not covered:
@@ -184,11 +198,22 @@ class _CheckedTransaction(Transaction):
                 self.require_scope(LockScope.SESSION)
             self._own_group = event.subject
             self._covered_units.add(event.subject)
-        waits_with_outsiders = kind in (EventKind.ARRIVED, EventKind.QUEUED) and pool not in (
-            None,
-            self._own_group,
-            event.subject,
-        )
-        if waits_with_outsiders:
-            self.require_scope(LockScope.SESSION)
+        if kind == EventKind.MATCHED:
+            self._check_new_group(event)
+        is_own = pool in (None, self._own_group, event.subject, *self._new_groups)
+        if kind in (EventKind.ARRIVED, EventKind.QUEUED) and not is_own:
+            player = self._tx.state.player(self._session, number_of(event.subject))
+            is_lobby = kind == EventKind.QUEUED and Pool.parse(pool or "").owner == SESSION
+            self.require_scope(
+                LockScope.COUNTERS if is_lobby and not player.group else LockScope.SESSION
+            )
         self._require_unit(event.subject)
+
+    def _check_new_group(self, event: Event) -> None:
+        """Ask for the whole session if a member has had a group. Else cover the new one."""
+        for number, _ in event.read(payloads.Matched)["seats"]:
+            self._require_unit(player_key(number))
+            if self._tx.state.player(self._session, number).group:
+                self.require_scope(LockScope.SESSION)
+        self._new_groups.add(event.subject)
+        self._covered_units.add(event.subject)

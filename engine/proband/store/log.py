@@ -15,8 +15,7 @@ _COLUMNS = (
     "session, time, subject, kind, step, scope, version, cause, owner, personal, payload, run, call"
 )
 _EVENTS = f"SELECT {_COLUMNS}, seq FROM events"
-_APPEND = f"INSERT INTO events ({_COLUMNS}) VALUES ({'?, ' * 12}?)"
-_COPY = f"INSERT INTO events ({_COLUMNS}, seq) VALUES ({'?, ' * 13}?)"
+_APPEND = f"INSERT INTO events ({_COLUMNS}, seq) VALUES ({'?, ' * 13}?)"
 
 
 class Log:
@@ -36,7 +35,7 @@ class Log:
             dumps(event.payload), event.run, event.call and dumps(event.call),
         )  # fmt: skip
         if seq := event.seq:
-            self._sql.run(_COPY, *row, seq)
+            self._sql.run(_APPEND, *row, seq)
         else:
             seq = self._sql.insert_event(_APPEND, row)
         project(self._sql, event, seq)

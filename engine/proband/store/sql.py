@@ -1,6 +1,6 @@
 """Defines how the rest of the store runs SQL, whether on SQLite or on PostgreSQL."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, Protocol
 
@@ -25,7 +25,16 @@ class Sql(Protocol):
     def run(self, statement: str, *parameters: Any) -> None: ...
     def run_many(self, statement: str, rows: Iterable[Sequence[Any]]) -> None: ...
     def insert_event(self, statement: str, row: Sequence[Any]) -> int:
-        """Insert an event and return its `seq`. The database's feed will report it."""
+        """Insert an event and return its `seq`, which is the statement's last parameter.
+
+        The database's feed will report it.
+        """
+
+    def read_ahead(self, *reads: Callable[[], object], numbers: bool = False) -> None:
+        """Say which queries will soon be asked, so that one round trip can fetch them all.
+
+        Each of `reads` is a function that makes one query. With `numbers`, events will be written.
+        """
 
     def continue_numbering(self) -> None:
         """Number new events after the highest `seq`. Call this after copying events in."""

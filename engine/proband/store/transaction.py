@@ -1,5 +1,6 @@
 """Gathers all the queries that can be run in one transaction."""
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 
 from proband.store.accounts.activity import Activity
@@ -19,7 +20,7 @@ from proband.store.queries.presence import Presence
 from proband.store.queries.published import Published
 from proband.store.queries.rooms import Rooms
 from proband.store.queries.roster import Roster
-from proband.store.queries.state import State
+from proband.store.queries.state import PlayerState, State
 from proband.store.queries.tokens import Tokens
 from proband.store.queries.uploads import Uploads
 from proband.store.queries.variables import Variables
@@ -122,6 +123,25 @@ class Transaction:
 
     def lock_session(self, session: str, shared: bool = False) -> None:
         self._sql.lock(f"session {session}", shared)
+
+    def expect(self, read: Callable[[], object]) -> None:
+        """Fetch the result of a function's one query together with the next query."""
+        self._sql.read_ahead(read)
+
+    def read_ahead(self, player: PlayerState, writing: bool = False) -> None:
+        """Fetch what a request by this player will read, together with the next query.
+
+        `player` may be out of date, which costs only a round trip. On SQLite, this does nothing.
+        """
+        if self._sql.concurrent:
+            state = State(self._sql)
+            self._sql.read_ahead(
+                lambda: state.session(player.session),
+                lambda: state.player(player.session, player.number),
+                lambda: self.drafts.get(player),
+                *[lambda: state.deadlines(player.session, player.key)] * player.timed,
+                numbers=writing,
+            )
 
     def savepoint(self) -> AbstractContextManager[None]:
         """Undo what the block wrote if it raises."""

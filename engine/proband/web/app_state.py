@@ -4,6 +4,7 @@ import threading
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Any
 
 from flask import current_app, request
 
@@ -36,6 +37,8 @@ class AppState:
         self.join_limiter = JoinLimiter()
         self._themes: dict[str | None, tuple[object, dict[str | None, Theme]]] = {}
         self.export_slots = threading.Semaphore(_EXPORTS_AT_ONCE)
+        self.last_results: tuple[object, dict[str, Any]] | None = None
+        """What the Results tab last showed, after all that this depended on."""
 
     @property
     def themes(self) -> dict[str | None, Theme]:

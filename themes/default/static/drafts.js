@@ -44,7 +44,15 @@ function restore(kept) {
   changed(0);
 }
 
-export function changed(wait = TYPING_MS) {
+// In a large session, a page polls less often, and saves as much less often: 15 s at the longest.
+// A page that something else can end, such as a clock, always saves soon.
+function usualWait() {
+  const { poll } = screen().dataset;
+  const canEnd = "hold" in screen().dataset || Number.isFinite(secondsLeft());
+  return canEnd ? TYPING_MS : Math.max(TYPING_MS, (1000 * (poll ?? 0)) / 3);
+}
+
+export function changed(wait = usualWait()) {
   edits++;
   memory.write();
   if ("reactive" in form().dataset) wait = Math.min(wait, REACTIVE_MS);
@@ -117,7 +125,7 @@ document.addEventListener("input", ({ target }) => {
 document.addEventListener("change", ({ target }) => {
   const clicked = !["text", "textarea", "date"].includes(target.type);
   if (isAnswer(target) && clicked) {
-    changed(target.type === "file" || "reactive" in form().dataset ? 0 : TYPING_MS);
+    changed(target.type === "file" || "reactive" in form().dataset ? 0 : usualWait());
   }
 });
 

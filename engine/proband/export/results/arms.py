@@ -59,17 +59,26 @@ def compare_arms(
     found = defaultdict[str, list[tuple[int, str, float]]](list)
     before = defaultdict[str, defaultdict[str, list[float]]](lambda: defaultdict(list))
     attrition, people = Attrition(), list[tuple[str, int, str]]()
+    unwanted = set[str]()
     for person in replace(split, finished=False).people(sessions):
         player, arms = person.player, split.arms(person)
         attrition.statuses[arms.first][splits.status_of(player)] += 1
         if arms.first == splits.NO_ARM or not split.includes(player):
             continue
         assigned_at = _assigned_at(person, split.by)
+        if not player.corrected:
+            kept = (
+                v for v in person.stored_values if v.name not in unwanted or v.seq < assigned_at
+            )
+            person.stored_values = [*kept]
+        known = len(found)
         for one in measurements(person):
             if not _is_before(person, one, assigned_at):
                 found[one.name].append((len(people), arms.at(one.scope), one.value))
             elif not one.scope:
                 before[one.name][arms.first].append(one.value)
+        if len(found) > known:
+            unwanted = _unwanted(sessions, [*found], outcome)
         people.append((player.session, clusters.of(player), arms.first))
     outcomes = _in_study_order(sessions, [*found])
     outcome = outcome or next(iter(outcomes), "")
@@ -86,6 +95,14 @@ def compare_arms(
         [_balance(name, before[name]) for name in _in_study_order(sessions, [*before])],
         attrition,
     )
+
+
+def _unwanted(sessions: SessionSet, outcomes: list[str], chosen: str) -> set[str]:
+    """Return the variables that need not be read again: they are listed, and are not compared."""
+    chosen = chosen or _in_study_order(sessions, outcomes)[0]
+    with_rows = {v.name for v in sessions.codebook.variables if v.repeated}
+    listed = {name.partition(" = ")[0] for name in outcomes}
+    return listed - with_rows - {chosen.partition(" = ")[0], field_of(chosen)}
 
 
 def _compare(

@@ -1,29 +1,27 @@
 """Summarises the answers to each question by arm. It needs the codebook, but no study code."""
 
 import math
-from collections import Counter, defaultdict, deque
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from decimal import Decimal
+from itertools import chain
 from typing import Any
 
 from proband.core.codebook import Variable
 from proband.core.field_kinds import Trait, has_trait
-from proband.core.ids import field_of
 from proband.core.numbers import plain
 from proband.export.formats.text import as_text
 from proband.export.results import splits
+from proband.export.results.tallies import Tallies, Tally, is_number
 from proband.export.session_set import SessionSet
-from proband.export.shapes.labels import ColumnLabels, readable, row_label, with_row_ends
-from proband.export.shapes.rows import single_answers
-from proband.store.events import ValueSource
-from proband.study.forms.view import OPT_OUT, UNTOUCHED
+from proband.export.shapes.labels import readable, row_label, with_row_ends
 from proband.study.keys import key_text
 from proband.study.reports.charts import Point, mean_point
 
 _BINS = 10
 _MOST_BARS = 30
-_SAMPLES = 20
+_Counted = list[tuple[Any, int]]
 
 
 @dataclass(frozen=True)
@@ -50,111 +48,60 @@ class Summary:
     """How many of the answers are an untouched default."""
 
 
-@dataclass
-class _Answers:
-    """Collects the answers to one question or row while the players are being read.
-
-    Options and numbers are kept in `values`. Texts and files are only counted and sampled.
-    """
-
-    values: defaultdict[str, list[Any]] = field(default_factory=lambda: defaultdict(list))
-    passes: defaultdict[tuple[Any, str], list[float]] = field(
-        default_factory=lambda: defaultdict(list)
-    )
-    written: Counter[str] = field(default_factory=Counter)
-    samples: deque[tuple[str, str]] = field(default_factory=lambda: deque(maxlen=_SAMPLES))
-    opt_outs: Counter[str] = field(default_factory=Counter)
-    untouched: int = 0
-
-
 def summaries(sessions: SessionSet, split: splits.Split) -> tuple[list[str], list[Summary]]:
-    """Return the arms in order, and a summary for each question or row of `each`.
-
-    Values that `on_timeout` supplied do not count as answers.
-    """
-    variables = ColumnLabels(sessions.codebook).variables
-    asked = {n: v for n, v in variables.items() if v.asked and n not in sessions.withheld}
-    found = {name: {row: _Answers() for row in _rows(v)} for name, v in asked.items()}
-    counted = {n for n, v in asked.items() if has_trait(v.kind, Trait.OPTION | Trait.NUMBER)}
-    files = {n for n, v in asked.items() if has_trait(v.kind, Trait.FILE)}
-    seen: set[str] = set()
-    for person in split.people(sessions):
-        player_arms = split.arms(person)
-        for stored, row, value, source in single_answers(person.snapshot, person):
-            if value is None or source == ValueSource.DEFAULT:
-                continue
-            if stored.name not in asked:
-                if field_of(stored.name) in asked and stored.name in variables:
-                    rows = found[field_of(stored.name)]
-                    answers = rows.get(row) or rows.setdefault(None, _Answers())
-                    _count_companion(answers, variables[stored.name], value)
-                continue
-            # Rows that differ between people, such as one per partner, are taken together.
-            rows, arm = found[stored.name], player_arms.at(stored.scope)
-            answers = rows.get(row) or rows.setdefault(None, _Answers())
-            seen.add(arm)
-            if stored.name not in counted:
-                answers.written[arm] += 1
-                text = value["name"] if stored.name in files else as_text(value)
-                answers.samples.appendleft((arm, text))
-                continue
-            answers.values[arm].append(value)
-            if stored.scope and _is_number(value):
-                answers.passes[person.keys(stored.scope)[-1], arm].append(float(value))
-    order = splits.in_order(sessions.codebook, split.by, seen) or [splits.EVERYONE]
+    """Return the arms in order, and a summary for each question or row of `each`."""
+    tallies = Tallies(sessions, split)
+    order = splits.in_order(sessions.codebook, split.by, tallies.arms) or [splits.EVERYONE]
     return order, [
-        _summary(asked[name], row, answers, order)
-        for name, rows in found.items()
+        _summary(tallies, name, row, answers, order)
+        for name, rows in tallies.found.items()
         for row, answers in sessions.throttle.through(rows.items())
     ]
 
 
-def _count_companion(answers: _Answers, companion: Variable, value: Any) -> None:
-    """Count an opt-out or an untouched default with the question that it belongs to."""
-    if companion.kind == OPT_OUT:
-        answers.opt_outs[_label(companion, key_text(value))] += 1
-    elif companion.kind == UNTOUCHED:
-        answers.untouched += bool(value)
-
-
-def _rows(variable: Variable) -> list[str | None]:
-    return [*variable.rows] if variable.rows else [None]
-
-
-def _summary(variable: Variable, row: str | None, answers: _Answers, order: list[str]) -> Summary:
+def _summary(
+    tallies: Tallies, name: str, row: str | None, answers: Tally, order: list[str]
+) -> Summary:
     values = {arm: answers.values[arm] for arm in order if answers.values.get(arm)}
-    variable = with_row_ends(variable, row or "")
-    numbers = all(_is_number(value) for given in values.values() for value in given)
+    variable = with_row_ends(tallies.asked[name], row or "")
+    numbers = all(is_number(value) for given in values.values() for value, _ in given)
     has_mean = numbers and has_trait(variable.kind, Trait.NUMBER)
     if variable.spread == "ranks":
         bars = list(_mean_ranks(variable, values))
     else:
         binned = has_mean and not has_trait(variable.kind, Trait.OPTION)
         bars = list(_shares(variable, values, binned))
-    means = [mean_point(arm, arm, [*map(float, v)]) for arm, v in values.items() if has_mean]
+    means = [mean_point(arm, arm, _each(v)) for arm, v in values.items() if has_mean]
     by_pass = sorted(answers.passes.items(), key=lambda pair: (str(type(pair[0][0])), pair[0]))
+    is_file, opt_outs = has_trait(variable.kind, Trait.FILE), Counter[str]()
+    for (companion, key), count in answers.opt_outs.items():
+        opt_outs[_label(tallies.variables[companion], key)] += count
     return Summary(
         name=variable.name if row is None else f"{variable.name}__{row}",
         label=readable(variable.label) if row is None else row_label(variable, row),
         step=variable.step,
-        counts=answers.written or {arm: len(given) for arm, given in values.items()},
+        counts=answers.written or {arm: _total(given) for arm, given in values.items()},
         bars=bars,
         means=means,
         passes=[mean_point(key, arm, given) for (key, arm), given in by_pass if has_mean],
-        samples=list(answers.samples),
+        samples=[(arm, one["name"] if is_file else as_text(one)) for arm, one in answers.samples],
         ranks=variable.spread == "ranks",
         loop=variable.loops[-1] if variable.loops else None,
-        opt_outs=answers.opt_outs,
+        opt_outs=opt_outs,
         untouched=answers.untouched,
     )
 
 
-def _shares(variable: Variable, values: Mapping[str, list[Any]], binned: bool) -> Iterator[Point]:
+def _shares(variable: Variable, values: Mapping[str, _Counted], binned: bool) -> Iterator[Point]:
     """Yield each option's or bin's share of the answers in each arm."""
-    counts = {
-        arm: Counter(one for value in given for one in _keys(value, binned))
-        for arm, given in values.items()
-    }
+    counts, totals = (
+        {arm: Counter[Any]() for arm in values},
+        {a: _total(v) for a, v in values.items()},
+    )
+    for arm, given in values.items():
+        for value, count in given:
+            for key in _keys(value, binned):
+                counts[arm][key] += count
     total = sum(counts.values(), Counter[Any]())
     if binned:
         classes = _bins(sorted(total))
@@ -166,7 +113,15 @@ def _shares(variable: Variable, values: Mapping[str, list[Any]], binned: bool) -
     for label, members in classes:
         for arm, counted in counts.items():
             number = sum(counted[member] for member in members)
-            yield Point(label, arm, number / len(values[arm]), number)
+            yield Point(label, arm, number / totals[arm], number)
+
+
+def _total(given: _Counted) -> int:
+    return sum(count for _, count in given)
+
+
+def _each(given: _Counted) -> list[float]:
+    return [*chain.from_iterable([float(value)] * count for value, count in given)]
 
 
 def _keys(value: Any, binned: bool) -> list[Any]:
@@ -202,17 +157,13 @@ def _bins(numbers: list[Decimal]) -> list[tuple[str, list[Decimal]]]:
     return [(label(n * width), members[n]) for n in range(min(members), max(members) + 1)]
 
 
-def _mean_ranks(variable: Variable, values: Mapping[str, list[Any]]) -> Iterator[Point]:
+def _mean_ranks(variable: Variable, values: Mapping[str, _Counted]) -> Iterator[Point]:
     """Yield each option's mean rank in each arm."""
     places = defaultdict[tuple[str, str], list[float]](list)
     for arm, rankings in values.items():
-        for ranking in (ranking for ranking in rankings if isinstance(ranking, list)):
-            for place, option in enumerate(ranking, 1):
-                places[key_text(option), arm].append(place)
+        for ranking, count in rankings:
+            for place, option in enumerate(ranking if isinstance(ranking, list) else (), 1):
+                places[key_text(option), arm] += [place] * count
     for key in list(dict.fromkeys([*(variable.options or ()), *(k for k, _ in places)])):
         for arm in (arm for arm in values if (key, arm) in places):
             yield mean_point(_label(variable, key), arm, places[key, arm])
-
-
-def _is_number(value: Any) -> bool:
-    return type(value) in (int, float, Decimal) and math.isfinite(value)

@@ -102,8 +102,9 @@ class Lookup:
         latest = next(self._newest(unit, name), None)
         if not (counter and latest and counter.scope == here):
             return None
-        scopes, texts = self._ctx.tx.variables.series(self._ctx.session.name, unit, name)
-        loop, number = here[0]
+        if not (series := self._ctx.tx.variables.series(self._ctx.session.name, unit, name)):
+            return None
+        (scopes, texts), (loop, number) = series, here[0]
         wanted = _scope_texts(loop, 1 << number.bit_length())
         if len(scopes) <= number and scopes == wanted[: len(scopes)]:
             # Nothing was set before the loop, so a pass has only its own value.

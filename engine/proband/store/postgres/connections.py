@@ -1,15 +1,15 @@
 """Opens connections to PostgreSQL, and keeps them in pools."""
 
 import logging
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, Self
 
 import psycopg
 from psycopg.types.numeric import IntLoader
 from psycopg_pool import ConnectionPool, PoolTimeout
 
-from proband.store.postgres.statements import Connection, problem
+from proband.store.postgres.pipeline import Connection
 from proband.store.sql import Unavailable
 
 POOL_SIZE = 5
@@ -26,8 +26,13 @@ _SET_UP = f"""
 """
 
 # In an outage, the pool would log several warnings for each request, in its own terms.
-# `Connections.take` raises one error with the reason instead.
+# `Connections.borrowed` raises one error with the reason instead.
 logging.getLogger("psycopg.pool").setLevel(logging.ERROR)
+
+
+def problem(name: str, error: psycopg.Error) -> str:
+    """Return a message with only the error's first line, because the rest may quote a row."""
+    return f"The database {name} cannot be used: {str(error).strip().partition(chr(10))[0]}"
 
 
 def connect(conninfo: str) -> Connection:
@@ -38,7 +43,7 @@ def connect(conninfo: str) -> Connection:
 
 
 def _configure(connection: Connection) -> None:
-    connection.prepared_max = 256
+    connection.prepare_threshold = None  # After a rollback, psycopg would drop ours too.
     connection.adapters.register_loader("numeric", IntLoader)  # Only sums have that type.
     connection.execute(_SET_UP)
 
@@ -67,7 +72,7 @@ class Connections:
     """
 
     def __init__(self, conninfo: str, name: str) -> None:
-        self._name = name
+        self.name = name
         self._problem: str | None = None
         """Why the last attempt to connect failed, if it did."""
         self._pool = ConnectionPool[Connection](
@@ -82,8 +87,22 @@ class Connections:
             reconnect_timeout=0,
         )
 
-    def take(self) -> Connection:
-        """Borrow a connection. Raise `Unavailable` if none can be opened or becomes free."""
+    @contextmanager
+    def borrowed(self) -> Iterator[Connection]:
+        """Lend a connection. Raise `Unavailable` if none can be opened or becomes free.
+
+        Afterwards, the pool replaces it if it is broken.
+        """
+        connection = self._take()
+        try:
+            yield connection
+        finally:
+            # The pool would roll back too, but treats an open transaction as a mistake.
+            with suppress(psycopg.Error):
+                connection.rollback()
+            self._pool.putconn(connection)
+
+    def _take(self) -> Connection:
         for seconds in (_OUTAGE_SECONDS, _TIMEOUT_SECONDS):
             try:
                 return self._pool.getconn(seconds)
@@ -91,18 +110,11 @@ class Connections:
                 if self._problem:
                     raise Unavailable(self._problem) from None
         raise Unavailable(
-            f"All connections to {self._name} have been busy for {_TIMEOUT_SECONDS} seconds."
+            f"All connections to {self.name} have been busy for {_TIMEOUT_SECONDS} seconds."
         )
-
-    def give_back(self, connection: Connection) -> None:
-        """Return a connection to the pool, which replaces it if it is broken."""
-        # The pool would roll back too, but treats an open transaction as a mistake.
-        with suppress(psycopg.Error):
-            connection.rollback()
-        self._pool.putconn(connection)
 
     def close(self) -> None:
         self._pool.close()
 
     def _note_attempt(self, error: psycopg.Error | None) -> None:
-        self._problem = problem(self._name, error) if error else None
+        self._problem = problem(self.name, error) if error else None

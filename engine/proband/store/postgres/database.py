@@ -1,20 +1,19 @@
 """Opens a PostgreSQL database, and runs transactions on its pooled connections."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
-from psycopg.pq import TransactionStatus
-from psycopg.sql import Literal
 
 from proband.core.errors import ProbandError
 from proband.store import schema as formats
 from proband.store.postgres import schema
-from proband.store.postgres.connections import POOL_SIZE, Connections, connect
+from proband.store.postgres.connections import Connections, connect, problem
 from proband.store.postgres.feed import NoticeFeed, notice
-from proband.store.postgres.statements import Connection, PostgresStatements, lock_key, problem
+from proband.store.postgres.pipeline import Connection
+from proband.store.postgres.statements import PostgresStatements, lock_key
 from proband.store.sql import Unavailable
 from proband.store.transaction import Transaction
 from proband.store.trial_write import Recovery, try_writing
@@ -29,9 +28,10 @@ _DEFAULTS = {
 }
 # The timeout ends the transaction of a machine that has died, and so frees its locks.
 _WRITE = (
-    "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '60s'"
+    "BEGIN ISOLATION LEVEL READ COMMITTED",
+    "SET LOCAL idle_in_transaction_session_timeout = '60s'",
 )
-_READ = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+_READ = ("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY",)
 _OLDER_READERS = (
     "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND pid != pg_backend_pid() "
     "AND backend_type = 'client backend' AND age(backend_xmin) >= age($1::text::xid8::xid)"
@@ -70,7 +70,7 @@ class PostgresDatabase:
         # Readers have their own pool, so that pages still load while writers wait for a lock.
         self._writers = Connections(self._conninfo, self.name)
         self._readers = Connections(self._conninfo, self.name)
-        self._schema = ""
+        self._schema = self._channel = ""
         try:
             self._prepare(create)
         except BaseException:
@@ -116,10 +116,10 @@ class PostgresDatabase:
 
     @contextmanager
     def _write(self, exclusive: bool) -> Iterator[Transaction]:
-        lock = (
-            f"pg_advisory_xact_lock{'' if exclusive else '_shared'}({lock_key(self._schema, '')})"
-        )
-        with self._transaction(f"{_WRITE}; SELECT {lock}", self._writers) as sql:
+        with self._transaction(_WRITE, self._writers) as sql:
+            sql.lock("", shared=not exclusive)
+            if exclusive:
+                sql.send()  # The caller may rely on this lock for something outside the database.
             yield Transaction(sql)
 
     @contextmanager
@@ -128,51 +128,23 @@ class PostgresDatabase:
             yield Transaction(sql)
 
     @contextmanager
-    def _transaction(self, begin: str, connections: Connections) -> Iterator[PostgresStatements]:
-        connection, sql = self._begin(begin, connections)
+    def _transaction(
+        self, begin: Sequence[str], connections: Connections
+    ) -> Iterator[PostgresStatements]:
+        sql = PostgresStatements(connections, self._schema, begin)
         try:
             yield sql
-            self._commit(connection, sql)
+            # NOTIFY comes after COMMIT, because inside the transaction it would make all commits
+            # queue behind one lock. Both go together, so it is sent even if this process dies.
+            notify = ("SELECT pg_notify($1, $2)", (self._channel, notice(sql.new_events)))
+            sql.commit(*[notify] * bool(sql.new_events))
         finally:
             if sql.disk_failed and connections is self._writers:
                 self.refuses_writes = True
-            sql.failure = Unavailable("This transaction is over.")
-            connections.give_back(connection)
-
-    def _begin(self, begin: str, connections: Connections) -> tuple[Connection, PostgresStatements]:
-        """Start a transaction, skipping connections that broke when the database restarted.
-
-        The pool's own check for those would cost every transaction one more round trip.
-        """
-        tries_left = POOL_SIZE
-        while True:
-            connection = connections.take()
-            sql = PostgresStatements(connection, self.name, self._schema)
-            try:
-                sql.script(begin)
-            except BaseException:
-                broken = connection.broken
-                connections.give_back(connection)
-                if not (broken and tries_left):
-                    raise
-                tries_left -= 1
-            else:
-                return connection, sql
+            sql.end()
 
     def _connect(self) -> Connection:
         return connect(self._conninfo)
-
-    def _commit(self, connection: Connection, sql: PostgresStatements) -> None:
-        # After a failed statement, COMMIT would roll back and still report success.
-        if connection.info.transaction_status == TransactionStatus.INERROR:
-            raise sql.failure or Unavailable(f"A statement failed in {self.name}.")
-        # NOTIFY comes after COMMIT, because inside the transaction it would make all commits queue
-        # behind one lock. Both go in one message, so it is sent even if this process dies.
-        notify = (
-            sql.new_events
-            and f"; NOTIFY {self._channel}, {Literal(notice(sql.new_events)).as_string(connection)}"
-        )
-        sql.script(f"COMMIT{notify or ''}")
 
     def purge(self) -> None:
         """Rewrite the tables with VACUUM FULL. This cannot clear PostgreSQL's own WAL."""

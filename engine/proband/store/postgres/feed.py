@@ -13,7 +13,7 @@ from itertools import takewhile
 import psycopg
 
 from proband.store.feed import ANY, Notification
-from proband.store.postgres.statements import Connection
+from proband.store.postgres.pipeline import Connection
 
 _NOTIFICATIONS_KEPT = 50_000
 _LONGEST_NOTICE = 7_900

@@ -6,11 +6,12 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from proband.core.position import Scope, encloses, is_later_pass, parse_scope, scope_text
-from proband.store.events import ValueSource
+from proband.store.events import ANSWERS, ValueSource
 from proband.store.sql import Sql
 
 _NO_LIMIT = 2**62
 _INHERITED, _DECISION = str(ValueSource.INHERITED), str(ValueSource.DECISION)
+_DEFAULT, _ANSWERS = str(ValueSource.DEFAULT), sorted(map(str, ANSWERS))
 _VALUES = "SELECT name, seq, step, scope, home, source, value FROM facts"
 _RECORDS = "SELECT unit, name, seq, time, step, scope, owner, row FROM records"
 
@@ -111,7 +112,7 @@ class Variables:
         rows = self._sql.all(select, _INHERITED, session, unit, _DECISION)
         return None if None in map(itemgetter(1), rows) else dict(rows)
 
-    def series(self, session: str, unit: str, name: str) -> tuple[list[str], list[str]]:
+    def series(self, session: str, unit: str, name: str) -> tuple[list[str], list[str]] | None:
         """Return the scopes and the JSON texts of all of a variable's values, oldest first.
 
         One row holds them all, which takes a tenth of the time of a row for each.
@@ -121,7 +122,22 @@ class Variables:
             "WHERE session = ? AND unit = ? AND name = ? AND hidden = 0 ORDER BY seq) t"
         )
         scopes, texts = self._sql.one(select, session, unit, name)
-        return (scopes.split("\n"), texts.split("\n")) if texts else ([], [])
+        return (scopes.split("\n"), texts.split("\n")) if texts else None
+
+    def plain_answers(self, session: str, unit: str) -> dict[str, str] | None:
+        """Return each last answer as JSON text, by name, as a shortcut for the results.
+
+        Return None if any answer is in a loop, or is a default.
+        """
+        name = "CASE WHEN scope = '' AND source != ? THEN name ELSE '*' END AS name"
+        select = (
+            f"SELECT {_joined('name', 'value')} FROM (SELECT {name}, value FROM facts "
+            f"WHERE session = ? AND unit = ? AND source IN ({', '.join('?' * len(_ANSWERS))}) "
+            "ORDER BY facts.name, seq) t"
+        )
+        names, texts = self._sql.one(select, _DEFAULT, session, unit, *_ANSWERS)
+        found = dict(zip(names.split("\n"), texts.split("\n"), strict=True)) if names else {}
+        return None if "*" in found else found
 
     def names(self, session: str, unit: str) -> list[str]:
         select = "SELECT DISTINCT name FROM facts WHERE session = ? AND unit = ?"

@@ -1,7 +1,7 @@
 """Runs the store's SQL statements on SQLite."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, NoReturn
 
@@ -53,13 +53,16 @@ class SqliteStatements:
             self.fail(error)
 
     def insert_event(self, statement: str, row: Sequence[Any]) -> int:
-        return self.stream(statement, *row).lastrowid or 0
+        return self.stream(statement, *row, None).lastrowid or 0
 
     def one(self, statement: str, *parameters: Any) -> Any:
         return self.stream(statement, *parameters).fetchone()
 
     def all(self, statement: str, *parameters: Any) -> list[Any]:
         return self.stream(statement, *parameters).fetchall()
+
+    def read_ahead(self, *reads: Callable[[], object], numbers: bool = False) -> None:
+        """Do nothing, because a query takes no round trip."""
 
     def continue_numbering(self) -> None:
         """Do nothing, because SQLite always continues from the highest number."""

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from statistics import fmean, stdev
+from statistics import fmean
 from typing import Any, Literal
 
 from proband.core.errors import did_you_mean
@@ -122,7 +122,9 @@ def mean_point(x: Any, series: Any, values: Sequence[float]) -> Point:
     n, mean = len(values), fmean(values)
     if n < 2:
         return Point(x, series, mean, n)
-    margin = t_quantile(n - 1) * stdev(values) / math.sqrt(n)
+    # `statistics.stdev` is exact, and takes twenty times as long.
+    spread = math.dist(values, [mean] * n) / math.sqrt(n - 1)
+    margin = t_quantile(n - 1) * spread / math.sqrt(n)
     return Point(x, series, mean, n, mean - margin, mean + margin)
 
 

@@ -79,7 +79,7 @@ def _of_block(title: str, block: ReportBlock) -> Figure | None:
     if isinstance(block, str) or not block:
         return None
     columns = list(dict.fromkeys(column for row in block for column in row))
-    return Figure(title, Sheet([*map(str, columns)], ([*map(row.get, columns)] for row in block)))
+    return Figure(title, Sheet([*map(str, columns)], [[*map(row.get, columns)] for row in block]))
 
 
 def _forest(title: str, compare: Compare) -> Figure | None:

@@ -26,6 +26,7 @@ from proband.study.reports.compare import Compare
 from proband.web.access import current
 from proband.web.admin.responses import SessionView, page, viewing
 from proband.web.admin.results.figures import figures
+from proband.web.app_state import app_state
 from proband.web.downloads import send_bytes
 
 routes = Blueprint("results", __name__)
@@ -93,6 +94,16 @@ def _chosen_sessions(view: SessionView) -> SessionSet:
 
 
 def _results(view: SessionView) -> dict[str, Any]:
+    """Return what `_work_out` does. A reload or a download reuses it, until anything is logged."""
+    choices = [pair for pair in request.args.items(multi=True) if pair[0] != "figure"]
+    version = view.ctx and view.ctx.plan.version
+    key = view.session.name, choices, current.sees_personal(), version, view.tx.log.snapshot()
+    if (last := app_state().last_results) is None or last[0] != key:
+        last = app_state().last_results = key, _work_out(view)
+    return last[1]
+
+
+def _work_out(view: SessionView) -> dict[str, Any]:
     """Work out all that the Results tab shows, and return it by the names in its template."""
     sessions, args = _chosen_sessions(view), request.args
     found = chosen_split(sessions)
