@@ -19,10 +19,12 @@ from benchmarks import (
     power,
     release,
     slow_disk,
+    soak,
     streams,
     tasks,
     thinking,
     turns,
+    two_servers,
     verify,
     waiting,
     waves,
@@ -33,6 +35,7 @@ BENCHMARKS: dict[str, Callable[[Path], Iterator[tuple[str, str]]]] = {
     "turns": turns.run,
     "slow-disk": slow_disk.run,
     "postgres": postgres.run,
+    "two-servers": two_servers.run,
     "growth": growth.run,
     "long-games": long_games.run,
     "big-groups": big_groups.run,
@@ -49,6 +52,7 @@ BENCHMARKS: dict[str, Callable[[Path], Iterator[tuple[str, str]]]] = {
     "waves": waves.run,
     "claims": claims.run,
     "power": power.run,
+    "soak": soak.run,
 }
 
 
@@ -56,11 +60,11 @@ BENCHMARKS: dict[str, Callable[[Path], Iterator[tuple[str, str]]]] = {
 @click.argument("names", nargs=-1, type=click.Choice(list(BENCHMARKS)))
 @click.option("--peers", is_flag=True, help="Compare with oTree and uproot instead.")
 def main(names: list[str], peers: bool) -> None:
-    """Run the named benchmarks, or all of them."""
+    """Run the named benchmarks, or all but soak."""
     if peers:
         compare.run()
         return
-    for name in names or BENCHMARKS:
+    for name in names or [name for name in BENCHMARKS if name != "soak"]:
         click.secho(name, bold=True)
         # Stay in the checkout: the system's temporary folder may be in memory, where fsync is free.
         with tempfile.TemporaryDirectory(prefix=".bench-", dir=".") as folder:

@@ -15,7 +15,7 @@ from proband.testing.server import Server, served
 STUDY = Path(__file__).parent / "assembly"
 SMALL, LARGE = 40, 400
 _SUBMITS = 1_600
-_CHANGES = 3
+_CHANGES = 5
 
 
 def run(db: Path) -> Iterator[tuple[str, str]]:

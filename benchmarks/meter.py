@@ -22,3 +22,9 @@ def megabytes(server: Server) -> list[float]:
 
 def compared(first: float, last: float, unit: str) -> str:
     return f"{first:.2f} and {last:.2f} {unit}: {last / first:.2f} times"
+
+
+def memory(server: Server) -> str:
+    """Return all processes' memory, as the sum of each one's and with shared pages counted once."""
+    once = sum(process.memory_full_info().pss for process in processes(server)) / 1e6
+    return f"{once:.0f} MB ({sum(megabytes(server)):.0f} MB if shared memory is counted in each)"

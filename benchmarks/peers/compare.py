@@ -23,13 +23,14 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from benchmarks.peers import game, survey
+from benchmarks.peers import game, phone, survey
 from benchmarks.peers.on_otree import OTree
 from benchmarks.peers.on_proband import Proband
 from benchmarks.peers.on_uproot import Uproot
 from benchmarks.peers.system import System
 from benchmarks.release import PLAYERS
 from benchmarks.turns import AT_ONCE
+from proband.testing.browser import chromium
 
 
 def run() -> None:
@@ -44,14 +45,14 @@ def run() -> None:
         f"Game: {PLAYERS} players at once."
     )
     Console(width=100).print(table)
-    ours, *theirs = (turns.cpu_seconds for turns, _ in results)
+    ours, *theirs = (turns.cpu_seconds for turns, *_ in results)
     shares = " and ".join(
         f"{ours / cpu:.0%} of {peer.name}'s" for peer, cpu in zip(systems[1:], theirs, strict=True)
     )
     click.echo(f"Proband's CPU per page turn is {shares}, on {_hardware()}.")
 
 
-def _measure(system: System) -> tuple[survey.Turns, list[float]]:
+def _measure(system: System) -> tuple[survey.Turns, list[float], phone.Felt]:
     click.echo(f"Measuring {system.name} ...", err=True)
     # Stay in the checkout: the system's temporary folder may be in memory, where fsync is free.
     with tempfile.TemporaryDirectory(prefix=".bench-", dir=".") as name:
@@ -63,10 +64,13 @@ def _measure(system: System) -> tuple[survey.Turns, list[float]]:
             survey.check(turns, system.stored(server, folder, survey.STUDY))
             records = system.stored(server, folder, game.STUDY)
             game.check(played, records)
-    return turns, list(game.delays(played, records))
+        (folder / "phone").mkdir()
+        with system.serve(folder / "phone") as server, chromium() as browser:
+            felt = phone.run(system, server, browser)
+    return turns, list(game.delays(played, records)), felt
 
 
-def _figures(turns: survey.Turns, delays: list[float]) -> dict[str, str]:
+def _figures(turns: survey.Turns, delays: list[float], felt: phone.Felt) -> dict[str, str]:
     reply, release = quantiles(turns.replies, n=100), quantiles(delays, n=100)
     count = len(turns.replies)
     return {
@@ -78,6 +82,10 @@ def _figures(turns: survey.Turns, delays: list[float]) -> dict[str, str]:
         "Release time, p99": f"{1000 * release[98]:.0f} ms",
         "Bytes per page turn": f"{turns.received / count:,.0f}",
         "Memory, all processes": f"{turns.megabytes:.0f} MB",
+        "Phone: first question": f"{felt.first_page:.2f} s",
+        "Phone: bytes until then": f"{felt.first_bytes / 1000:,.0f} kB",
+        "Phone: page turn": f"{1000 * felt.page_turn:.0f} ms",
+        "CPU per participant, in browsers": f"{1000 * felt.cpu_seconds:.0f} ms",
     }
 
 

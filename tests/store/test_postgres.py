@@ -167,6 +167,7 @@ def test_a_turn_that_is_stuck_holds_up_neither_the_lobby_nor_another_group_s_tim
     assert_rebuilds(site.db, "s")
 
 
+@on_postgres
 def test_a_page_turn_takes_six_round_trips(site_of, monkeypatch):
     site = site_of(p.Page("a", p.Text("word"), p.Integer("n")), p.Page("b", p.Text("more")))
     tab, trips, exchange = site.join(), [], statements.exchange
@@ -175,6 +176,7 @@ def test_a_page_turn_takes_six_round_trips(site_of, monkeypatch):
     assert (tab.page, len(trips)) == ("b", 6)
 
 
+@on_postgres
 def test_turns_at_the_same_time_give_what_one_after_the_other_would(site_of):
     def count(player):
         player.session["count"] = player.session.get("count", 0) + 1

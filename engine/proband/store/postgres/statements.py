@@ -5,7 +5,7 @@ import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 import psycopg
@@ -170,9 +170,11 @@ class PostgresStatements:
         self.run("SELECT setval(pg_get_serial_sequence('events', 'seq'), max(seq)) FROM events")
 
     def read_ahead(self, *reads: Callable[[], object], numbers: bool = False) -> None:
+        if numbers:
+            self._ahead[_DRAW, (_FIRST_NUMBERS,)] = None
         self._is_noting = True
         try:
-            for read in (*reads, partial(self.all, _DRAW, _FIRST_NUMBERS)) if numbers else reads:
+            for read in reads:
                 with suppress(_Noted):
                     read()
         finally:
