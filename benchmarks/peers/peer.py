@@ -1,6 +1,7 @@
 """Installs oTree or uproot into a virtual environment of its own, and runs its server."""
 
 import os
+import re
 import shutil
 import socket
 import subprocess
@@ -57,7 +58,11 @@ def served(
         yield server
     finally:
         _stop(server)
-    if "Traceback" in (text := log.read_text()):
+    # oTree logs this harmless error when a real browser leaves a page.
+    text = re.sub(
+        r"closing handshake failed\n.*?(?=^INFO|\Z)", "", log.read_text(), flags=re.S | re.M
+    )
+    if "Traceback" in text:
         raise RuntimeError(f"{command.name} failed:\n{text[text.index('Traceback') :][:4000]}")
 
 
