@@ -21,6 +21,7 @@ class WriterQueue:
         self._lock = threading.Lock()
         self._waiting: list[tuple[float, int, threading.Event]] = []
         self._tickets = itertools.count()
+        self._expects_priority_until = 0.0
         self._busy = False
 
     @property
@@ -31,6 +32,8 @@ class WriterQueue:
     def wait_to_write(self, priority: bool = False) -> Iterator[None]:
         """Wait for the writers ahead, and keep all others waiting until the block ends."""
         ready = None
+        if priority:
+            self._expects_priority_until = time.monotonic() + _HEAD_START_SECONDS
         with self._lock:
             if self._busy:
                 ready = threading.Event()
@@ -40,6 +43,10 @@ class WriterQueue:
         try:
             if ready:
                 ready.wait()
+                if not priority and time.monotonic() < self._expects_priority_until:
+                    # gevent reads its sockets only during a real sleep. Without one, the whole
+                    # queue would be written before a request with priority is even seen.
+                    time.sleep(1e-6)
             else:
                 # Under gevent, this lets the requests that have already arrived join the queue.
                 time.sleep(0)
