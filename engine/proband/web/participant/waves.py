@@ -5,7 +5,6 @@ import hashlib
 
 from flask import Blueprint, abort, redirect, request
 from flask.typing import ResponseReturnValue
-from icalendar import Alarm, Calendar, Event
 
 from proband.runtime.admin.commands import AdminCommand
 from proband.runtime.waves import letters
@@ -23,6 +22,8 @@ _ENTRY_SECONDS = 1800
 @routes.get("/p/<token>/calendar.ics")
 def calendar(token: str) -> ResponseReturnValue:
     """Send an entry for the person's calendar, at the opening of their next wave."""
+    from icalendar import Alarm, Calendar, Event  # It takes 5 MB, and few studies have waves.
+
     screen = app_state().engine.show(token, present=False)
     if screen.rest is None:
         return redirect(f"../{token}", 303)
