@@ -41,6 +41,7 @@ def locked(
         tx.lock_session(session)
         yield tx
         return
+    found = None if number else tx.state.session(session)
     # Locks are always taken in this order, so that two transactions cannot deadlock. Their names
     # must not change, because old and new servers may run together.
     tx.lock_session(session, shared=True)
@@ -49,10 +50,11 @@ def locked(
     own_group = ""
     if number:
         tx.expect(lambda: tx.state.session(session))
-        player, found = tx.state.player(session, number), tx.state.session(session)
-        tx.lock(f"circle {session} {(own_group := _own_group(player))}")
-        tx.read_ahead(player, writing=True)
-        tx.expect(lambda: found and tx.deployments.version(found.study))
+        player = tx.state.player(session, number)
+        found, own_group = tx.state.session(session), _own_group(player)
+        tx.lock(f"circle {session} {own_group}")
+        tx.read_ahead(player)
+    tx.expect(lambda: found and tx.deployments.version(found.study), will_write=True)
     checker = _CheckedTransaction(tx, session, own_group, lock_scope)
     yield checker
     if checker.lock_error:  # Study code caught the error, but the retry is still needed.

@@ -124,11 +124,14 @@ class Transaction:
     def lock_session(self, session: str, shared: bool = False) -> None:
         self._sql.lock(f"session {session}", shared)
 
-    def expect(self, read: Callable[[], object]) -> None:
-        """Fetch the result of a function's one query together with the next query."""
-        self._sql.read_ahead(read)
+    def expect(self, read: Callable[[], object], will_write: bool = False) -> None:
+        """Fetch the result of a function's one query together with the next query.
 
-    def read_ahead(self, player: PlayerState, writing: bool = False) -> None:
+        With `will_write`, also fetch the numbers for new events.
+        """
+        self._sql.read_ahead(read, numbers=will_write)
+
+    def read_ahead(self, player: PlayerState) -> None:
         """Fetch what a request by this player will read, together with the next query.
 
         `player` may be out of date, which costs only a round trip. On SQLite, this does nothing.
@@ -140,7 +143,6 @@ class Transaction:
                 lambda: state.player(player.session, player.number),
                 lambda: self.drafts.get(player),
                 *[lambda: state.deadlines(player.session, player.key)] * player.timed,
-                numbers=writing,
             )
 
     def savepoint(self) -> AbstractContextManager[None]:

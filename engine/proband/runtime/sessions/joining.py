@@ -7,6 +7,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from proband.core import limits
 from proband.core.errors import ProbandError
@@ -124,6 +125,10 @@ def recognise(ctx: SessionContext, join_request: JoinRequest) -> Visitor:
     tx, session, label = ctx.tx, ctx.session, join_request.label(ctx.plan)
     if label and len(label) > limits.URL_PARAM_CHARS:
         raise BadLink(f"A label may have {limits.URL_PARAM_CHARS} characters.")
+    # Others wait to join meanwhile, so on PostgreSQL all of the following takes one round trip.
+    for text in _spellings(label) if label else ():
+        tx.expect(partial(tx.tokens.is_invited, session.name, text))
+        tx.expect(partial(tx.state.labelled, session.name, text))
     if join_request.key and (number := tx.tokens.started_with(session.name, join_request.key)):
         return Visitor(label, number, proven=True)
     if join_request.invitation is not None:
