@@ -107,7 +107,8 @@ def intervene(name: str) -> Response:
         raise ProbandError("\n".join(_refusals(result)))
     whom = counted(len(result.done), "participant")
     whom = f"participant {result.done[0]}" if len(result.done) == 1 else whom
-    note = "\n".join([f"{_NOTICE_STARTS[command.name]} {whom}.", *_refusals(result)])
+    refusals = map(current.masked, _refusals(result))
+    note = "\n".join([f"{_NOTICE_STARTS[command.name]} {whom}.", *refusals])
     if command.name == "correct":
         note += _follow_ups_note(name, result.done[0])
         return done(note, to("participant.show", name=name, number=result.done[0]))
