@@ -68,7 +68,7 @@ def report(session: Session) -> dict[str, object]:
     # The members of a group influence each other, so each group counts as one observation.
     return {
         "Contributions": Chart(rows, x="round", y="contribution", unit="group", kind="line"),
-        "Earnings by group": Chart(rows, x="group", y="payoff", unit="participant"),
+        "Earnings by group": Chart(session.table("wide"), x="group", y="payoff"),
     }
 
 
