@@ -4,11 +4,14 @@ import csv
 import io
 import random
 import re
+import socket
 import textwrap
 import time
+from contextlib import suppress
 from pathlib import Path
 
 from axe_playwright_python.sync_playwright import Axe
+from benchmarks import meter
 from click.testing import CliRunner
 
 import backends
@@ -288,3 +291,15 @@ def groups_of(rows):
     for row in rows:
         groups.setdefault(row["group"], []).append(int(row["participant"]))
     return {tuple(members) for group, members in groups.items() if group}
+
+
+def kill(server):
+    """Kills all of a server's processes, and waits until its port can be used again."""
+    for process in meter.processes(server):
+        process.kill()
+    # A process looks dead while its last threads still hold the port.
+    address, give_up = ("127.0.0.1", int(server.url.rpartition(":")[2])), time.monotonic() + 30
+    while time.monotonic() < give_up:
+        with suppress(OSError), socket.create_server(address):
+            return
+        time.sleep(0.02)

@@ -4,12 +4,11 @@ import threading
 import time
 
 import pytest
-from benchmarks import meter
 from benchmarks.endpoint import Hang, Raw, Streamed
 from playwright.sync_api import expect
 
 from proband.testing.server import served
-from support import exported, log_in, run, start, violations, write_study
+from support import exported, kill, log_in, run, start, violations, write_study
 
 STUDY = """
 study = Study(
@@ -115,10 +114,7 @@ def test_after_a_kill_the_reply_comes_once_and_the_log_has_what_was_shown_before
         page = start(context, f"{server.url}/join/s")
         send(page, "How?")
         expect(page.locator(".draft")).to_contain_text("A first tr")
-        for process in (processes := meter.processes(server)):
-            process.kill()
-        while any(p.is_running() and p.status() != "zombie" for p in processes[1:]):
-            time.sleep(0.02)
+        kill(server)
     with served([*arguments, "--port", server.url.rpartition(":")[2]]):
         expect(page.locator(".line .written")).to_have_text(["The whole reply."], timeout=20_000)
     assert replies(tmp_path) == [("The whole reply.", "", "A first tr")]

@@ -3,8 +3,6 @@
 import os
 import re
 import shutil
-import signal
-from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
@@ -13,7 +11,7 @@ from playwright.sync_api import expect
 
 from proband.study.loading.loader import bundled
 from proband.testing.server import served
-from support import ROOT, exported, log_in, run, start, violations, write_study
+from support import ROOT, exported, kill, log_in, run, start, violations, write_study
 
 expect.set_options(timeout=20_000)
 
@@ -104,12 +102,6 @@ def test_a_thousand_jspsych_trials_outlast_a_cut_lost_replies_and_a_killed_serve
     assert {row["record__attempt"] for row in rows} == {"1"}
     assert exported(tmp_path / "x.db", "s")[0]["t"] == "7"
     run("verify", "s", "--db", tmp_path / "x.db")
-
-
-def kill(server):
-    own = server.process.pid
-    for process in (own, *Path(f"/proc/{own}/task/{own}/children").read_text().split()):
-        os.kill(int(process), signal.SIGKILL)
 
 
 def test_a_task_cannot_learn_the_address_but_has_what_a_web_page_has(context, serve, tmp_path):

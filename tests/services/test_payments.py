@@ -10,12 +10,11 @@ from datetime import timedelta
 from decimal import Decimal
 from urllib.parse import urlsplit
 
-import psutil
 import pytest
 
 import proband as p
 from proband.testing.server import served
-from support import API_TOKEN, Site, assert_rebuilds, exported, run, write_study
+from support import API_TOKEN, Site, assert_rebuilds, exported, kill, run, write_study
 
 pytestmark = pytest.mark.both_databases
 SOURCE = """
@@ -173,11 +172,6 @@ def test_two_runs_around_a_correction_add_up_with_a_kill_before_the_reply(
         headers = {"Authorization": f"Bearer {API_TOKEN}"}
         connection.request("POST", f"/api/v1/sessions/s/{path}", json.dumps(body or {}), headers)
         return closing(connection)
-
-    def kill(server):
-        master = psutil.Process(server.process.pid)
-        for process in [master, *master.children(recursive=True)]:
-            process.kill()
 
     def ask(*request):
         with send(*request) as connection:
