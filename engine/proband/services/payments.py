@@ -101,7 +101,7 @@ def prepare(
 def _direct_lines(dues: Sequence[PaymentDue], choice: PayChoice) -> Iterator[RunLine]:
     for due in dues:
         if due.owed and choice.includes(due.player):
-            yield RunLine(due.player.number, due.owed, min(due.owed, due.fee), due.fee * 0)
+            yield RunLine.in_full(due)
 
 
 def mark_paid(db: Database, session: str, number: int, actor: Actor) -> None:

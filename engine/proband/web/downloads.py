@@ -6,6 +6,9 @@ from flask import Response, request, send_file
 
 from proband.core.errors import ProbandError
 from proband.export.exporter import Export
+from proband.export.formats.excel import guard_formulas
+from proband.export.formats.text import write_csv
+from proband.export.snapshot import Sheet
 from proband.runtime.sessions.lifecycle import require_session
 from proband.services.export_worker import write_in_subprocess
 from proband.store.accounts.activity import ActivityKind
@@ -37,6 +40,13 @@ def send_export(session: str) -> Response:
     response.content_length = size
     response.headers["Cache-Control"] = "no-store"
     return response
+
+
+def as_csv(sheet: Sheet) -> bytes:
+    """Return a table as a CSV file in which a spreadsheet program reads no text as a formula."""
+    file = io.BytesIO()
+    write_csv(guard_formulas(sheet), file)
+    return file.getvalue()
 
 
 def send_bytes(content: bytes, name: str) -> Response:

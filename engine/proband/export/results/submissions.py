@@ -11,7 +11,7 @@ from proband.core.errors import SourceLocation, StudyError
 from proband.core.position import Position
 from proband.core.statuses import FINISHED
 from proband.core.waves import WaveState
-from proband.export.shapes.bonuses import PROLIFIC_ID
+from proband.runtime.sessions.joining import PROLIFIC_ID
 from proband.store.queries.state import PlayerState
 from proband.store.transaction import Transaction
 from proband.study.tables.reader import read_lines

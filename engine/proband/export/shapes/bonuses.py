@@ -1,6 +1,5 @@
 """Builds the shape `bonuses`, the list of IDs and amounts from which a panel pays people."""
 
-import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
@@ -11,9 +10,9 @@ from proband.core.numbers import Rates
 from proband.export.shapes.payment_runs import Ledger, RunLine
 from proband.export.shapes.payments import PaymentDue, payments_due
 from proband.export.snapshot import Sheet, Snapshot
+from proband.runtime.sessions.joining import PROLIFIC_ID
 from proband.store.queries.state import PlayerState
 
-PROLIFIC_ID = re.compile("[0-9a-fA-F]{24}")
 _PROLIFIC_CURRENCIES = ("GBP", "USD")
 _SCREENED_OUT = "screened_out"
 _MOST_NAMED = 20
@@ -98,7 +97,7 @@ class BonusList:
                 if self.panel_pays_fee(due.player.status):
                     yield RunLine(due.player.number, max(due.owed, due.fee), due.fee, due.fee)
                 else:
-                    yield RunLine(due.player.number, due.owed, min(due.owed, due.fee), due.fee * 0)
+                    yield RunLine.in_full(due)
 
     def sheet(self) -> Sheet:
         """Return the list as a table without a header. Raise `ProbandError` if it lacks a rate."""

@@ -5,9 +5,10 @@ from decimal import Decimal
 
 from proband.core.numbers import Rates
 from proband.export.results.submissions import submission_ids
-from proband.export.shapes.bonuses import PROLIFIC_ID, exchanged
+from proband.export.shapes.bonuses import exchanged
 from proband.export.shapes.payment_runs import PaymentRun, PayMethod
 from proband.export.snapshot import Sheet
+from proband.runtime.sessions.joining import PROLIFIC_ID
 from proband.store.transaction import Transaction
 
 

@@ -39,6 +39,11 @@ class RunLine(NamedTuple):
     by_panel: Decimal
     """The part of the amount that a panel pays by itself, and so is on no list."""
 
+    @classmethod
+    def in_full(cls, due: PaymentDue) -> "RunLine":
+        """Return the line that lists all that a person is owed, with the fee."""
+        return cls(due.player.number, due.owed, min(due.owed, due.fee), due.fee * 0)
+
     @property
     def listed(self) -> Decimal:
         return self.amount - self.by_panel

@@ -31,7 +31,7 @@ from proband.study.text.language import Language
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f\ud800-\udfff]")
 # What a panel leaves in the link when it has not put in an ID: {{%PROLIFIC_PID%}}, %SURVEY_CODE%.
 _PLACEHOLDER = re.compile(r"\$?\{.*\}|%.*%|\[.*\]|<.*>|\$\{?e://.*")
-_PROLIFIC_ID = re.compile(r"[0-9a-fA-F]{24}")
+PROLIFIC_ID = re.compile(r"[0-9a-fA-F]{24}")
 _START_KEY = re.compile(r"[\w-]{16,64}", re.ASCII)
 
 
@@ -86,7 +86,7 @@ class JoinRequest:
         # A link that was put together by hand may have the name in small letters, or "?" for "&".
         given = [text, *(value for key, value in self.params.items() if key.upper() == name)]
         ids = (value.partition("?")[0].strip().lower() for value in given)
-        return next(filter(_PROLIFIC_ID.fullmatch, ids), text)
+        return next(filter(PROLIFIC_ID.fullmatch, ids), text)
 
     def language(self, plan: Plan) -> Language:
         return plan.best_language([self.params.get("lang", ""), *self.languages])
@@ -116,7 +116,7 @@ def find_labelled(tx: Transaction, session: str, label: str) -> int | None:
 
 def _spellings(label: str) -> list[str]:
     """Return the ways in which a label may be stored, the exact one first."""
-    cases = [label.lower(), label.upper()] if _PROLIFIC_ID.fullmatch(label) else []
+    cases = [label.lower(), label.upper()] if PROLIFIC_ID.fullmatch(label) else []
     return list(dict.fromkeys([label, *cases]))
 
 

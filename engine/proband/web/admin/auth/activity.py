@@ -1,17 +1,13 @@
 """Serves the record of who did what, as a page and as a CSV file."""
 
-import io
-
 from flask import Blueprint, Response, request
 
-from proband.export.formats.excel import guard_formulas
-from proband.export.formats.text import write_csv
 from proband.export.snapshot import Sheet, moment
 from proband.store.accounts.activity import ActivityEntry, ActivityKind
 from proband.web.access import current
 from proband.web.admin.responses import page
 from proband.web.app_state import app_state
-from proband.web.downloads import send_bytes
+from proband.web.downloads import as_csv, send_bytes
 
 routes = Blueprint("activity", __name__)
 
@@ -47,6 +43,5 @@ def download() -> Response:
     current.record(ActivityKind.EXPORT, "exported the record of activity")
     with app_state().engine.db.read() as tx:
         entries = tx.activity.newest_first(**filters(), offset=0, limit=2**62)
-    rows, file = ([moment(entry.time), *entry[1:]] for entry in entries), io.BytesIO()
-    write_csv(guard_formulas(Sheet([*ActivityEntry._fields], rows)), file)
-    return send_bytes(file.getvalue(), "activity.csv")
+    rows = ([moment(entry.time), *entry[1:]] for entry in entries)
+    return send_bytes(as_csv(Sheet([*ActivityEntry._fields], rows)), "activity.csv")

@@ -1,6 +1,5 @@
-"""Has what the pages about payment share: the form that chooses people, paging, and lists."""
+"""Has what the pages about payment share: the form that chooses people, and paging."""
 
-import io
 import re
 from collections.abc import Sequence
 from typing import TypeVar
@@ -8,9 +7,6 @@ from typing import TypeVar
 from flask import request
 from wtforms import ValidationError
 
-from proband.export.formats.excel import guard_formulas
-from proband.export.formats.text import write_csv
-from proband.export.snapshot import Sheet
 from proband.services.payments import PayChoice
 from proband.web.admin.fields import ExchangeRateField, TextField, TextListField
 from proband.web.admin.forms import OnceForm
@@ -72,9 +68,3 @@ def page_count(rows: Sequence[object]) -> int:
 
 def page_of(rows: Sequence[_T]) -> Sequence[_T]:
     return rows[(page_number() - 1) * _ROWS_PER_PAGE : page_number() * _ROWS_PER_PAGE]
-
-
-def as_csv(sheet: Sheet) -> bytes:
-    file = io.BytesIO()
-    write_csv(guard_formulas(sheet), file)
-    return file.getvalue()

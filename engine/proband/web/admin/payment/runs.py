@@ -14,7 +14,7 @@ from proband.web.admin import forms
 from proband.web.admin.payment import lists
 from proband.web.admin.responses import SessionView, done, to, viewing
 from proband.web.app_state import app_state
-from proband.web.downloads import send_bytes
+from proband.web.downloads import as_csv, send_bytes
 
 routes = Blueprint("runs", __name__)
 
@@ -48,7 +48,7 @@ def show(name: str, run: int) -> str:
             pages=lists.page_count(found.lines),
             lowered=[due.player for due in dues if sum(ledger.balance(due)[:2]) > due.owed],
             panel=panel,
-            text_of=lambda by_submission: lists.as_csv(panel.sheet(by_submission)).decode(),
+            text_of=lambda by_submission: as_csv(panel.sheet(by_submission)).decode(),
         )
 
 
@@ -61,7 +61,7 @@ def download(name: str, run: int, kind: str) -> Response:
             sheet = payment_runs(Snapshot(view.tx, name, personal=False), run)
         else:
             sheet = panel_lines(view.tx, found, view.codebook.rates).sheet(kind == "submissions")
-        content = lists.as_csv(sheet)
+        content = as_csv(sheet)
     current.record(ActivityKind.EXPORT, f'downloaded the payment run {run} of "{name}"', name)
     return send_bytes(content, f"{name}-run-{run}-{kind}.csv")
 

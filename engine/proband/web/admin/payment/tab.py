@@ -14,7 +14,7 @@ from proband.store.accounts.activity import ActivityKind
 from proband.web.access import current
 from proband.web.admin.payment import lists
 from proband.web.admin.responses import SessionView, viewing
-from proband.web.downloads import send_bytes
+from proband.web.downloads import as_csv, send_bytes
 
 routes = Blueprint("payment", __name__)
 
@@ -47,7 +47,7 @@ def show(name: str) -> str:
             in_debt=sum(due.payment < 0 for due in dues),
             active=sum(due.player.active for due in dues),
             bonuses=bonuses,
-            bonus_lines=lists.as_csv(bonuses.sheet()).decode() if bonuses.rows else "",
+            bonus_lines=as_csv(bonuses.sheet()).decode() if bonuses.rows else "",
             statuses=Counter(due.player.status for due in everyone),
         )
 
@@ -58,7 +58,7 @@ def bonuses(name: str) -> Response:
         remaining = [*map(Ledger(view.tx, name).remaining, _dues(view))]
         sheet = lists.PaymentForm(request.args).choice.bonus_list(remaining, view.codebook).sheet()
     current.record(ActivityKind.EXPORT, f'downloaded a bonus list of "{name}"', name)
-    return send_bytes(lists.as_csv(sheet), f"{name}-bonuses.csv")
+    return send_bytes(as_csv(sheet), f"{name}-bonuses.csv")
 
 
 @routes.get("/sessions/<name>/receipts")

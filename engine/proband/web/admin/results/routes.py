@@ -1,6 +1,5 @@
 """Serves the Results tab, with the downloads of its plots and tables, and the Funnel tab."""
 
-import io
 from dataclasses import replace
 from typing import Any
 
@@ -8,8 +7,6 @@ from flask import Blueprint, Response, request
 from werkzeug.utils import secure_filename
 
 from proband.core.errors import StudyError
-from proband.export.formats.excel import guard_formulas
-from proband.export.formats.text import write_csv
 from proband.export.results import splits
 from proband.export.results.arms import compare_arms
 from proband.export.results.clusters import clusters
@@ -27,7 +24,7 @@ from proband.web.access import current
 from proband.web.admin.responses import SessionView, page, viewing
 from proband.web.admin.results.figures import figures
 from proband.web.app_state import app_state
-from proband.web.downloads import send_bytes
+from proband.web.downloads import as_csv, send_bytes
 
 routes = Blueprint("results", __name__)
 
@@ -51,14 +48,13 @@ def download(name: str, ending: str) -> Response:
     if figure is None or (ending == "svg" and figure.plot is None):
         raise NotFound("The results have no such plot or table now.\nReload the tab Results.")
     current.record(ActivityKind.EXPORT, f'downloaded a plot or table of "{name}"', name)
-    file = io.BytesIO()
     if ending == "csv":
-        write_csv(guard_formulas(figure.sheet), file)
+        content = as_csv(figure.sheet)
     else:
-        file.write(page("plot.svg", figure=figure).strip().encode())
+        content = page("plot.svg", figure=figure).strip().encode()
     kind = request.args["figure"].partition(":")[0]  # Two figures may have one title.
     stem = secure_filename(f"{name} {kind} {figure.title}")[:80]
-    return send_bytes(file.getvalue(), f"{stem}.{ending}")
+    return send_bytes(content, f"{stem}.{ending}")
 
 
 @routes.get("/sessions/<name>/funnel")
